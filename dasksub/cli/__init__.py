@@ -1,0 +1,44 @@
+"""The command line: one small module a verb, each importing the stack only when it runs."""
+
+import signal
+from importlib import import_module
+from typing import Any
+
+import click
+
+from dasksub import __version__
+from dasksub.errors import InputError
+
+VERBS = ["demo", "init", "data", "methods", "plan", "run", "show", "compare", "report", "export"]
+BAD_INPUT = 2
+INTERRUPTED = 130
+
+
+class _Verbs(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return VERBS
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return import_module(f"dasksub.cli.{cmd_name}").command if cmd_name in VERBS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # A batch system announces the wall time with SIGTERM; it must save as Ctrl-C does.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly when a pager closes
+        except (InputError, OSError) as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(BAD_INPUT)
+        except KeyboardInterrupt as interrupt:
+            click.echo(f"Interrupted. {interrupt}".strip(), err=True)
+            ctx.exit(INTERRUPTED)
+        finally:
+            signal.signal(signal.SIGTERM, before)
+
+
+@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="dasksub")
+def main() -> None:
+    """Evaluate robust subspace methods in batches, on a laptop or a cluster."""

@@ -1,0 +1,1 @@
+"""The zarr dataset, its readers, the catalogue and the MNIST variations."""

@@ -1,0 +1,16 @@
+"""The error for anything that the user can put right."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input. The message names the file, the place, the cause and the fix."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or else lists them all."""
+    known = sorted(choices)
+    if near := get_close_matches(word.lower(), known, n=1):
+        return f'Did you mean "{near[0]}"?'
+    return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."

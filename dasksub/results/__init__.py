@@ -1,0 +1,1 @@
+"""Views, statistics, tables, plots and the report."""

@@ -1,0 +1,1 @@
+"""Protocols, corruptions, feature steps and methods, as a sweep names them."""

@@ -1,0 +1,1 @@
+"""The sweep file, its expansion into evaluations, and the plan."""
