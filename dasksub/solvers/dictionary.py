@@ -101,9 +101,10 @@ def dot(left: FloatArray, right: FloatArray) -> float:
 def _sink(scores: FloatArray, names: IntArray, size: int, score: float, name: int) -> None:
     """Replace the least entry of a heap."""
     place = 0
-    while (child := 2 * place + 1) < size:
+    while 2 * place + 1 < size:
+        child = 2 * place + 1
         if child + 1 < size:
-            child += scores[child + 1] < scores[child]
+            child += np.int64(scores[child + 1] < scores[child])
         if scores[child] >= score:
             break
         scores[place], names[place] = scores[child], names[child]
