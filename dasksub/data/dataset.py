@@ -1,0 +1,208 @@
+"""A stored dataset: its description from one small file, its rows through checked reads."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import fsspec
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dasksub.arrays import Array, IntArray
+from dasksub.data.layout import FORMAT, FORMAT_KEY, PARTS, chunk_key, decode, label_array
+from dasksub.errors import InputError
+
+_CHUNKS_AT_ONCE = 8  # fetched side by side from an object store
+_REPAIR = "Restore the folder from a copy, or import the data again with --overwrite."
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """One array, with the size and checksum that each chunk had when it was written."""
+
+    name: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    chunk_rows: int
+    sizes: list[int]
+    checksums: list[int]
+
+    @classmethod
+    def described_by(cls, name: str, metadata: dict[str, Any]) -> "_Stored":
+        stored = cls(
+            name,
+            tuple(metadata["shape"]),
+            np.dtype(object if metadata["data_type"] == "string" else metadata["data_type"]),
+            metadata["chunk_grid"]["configuration"]["chunk_shape"][0],
+            metadata["attributes"]["chunk_bytes"],
+            metadata["attributes"]["chunk_crc32"],
+        )
+        if (
+            not len(stored.sizes)
+            == len(stored.checksums)
+            == -(-stored.shape[0] // stored.chunk_rows)
+        ):
+            raise ValueError(f"{name} has been resized or rechunked")
+        return stored
+
+    def key(self, index: int) -> str:
+        return chunk_key(self.name, index, len(self.shape))
+
+
+class Dataset:
+    """Labelled samples in zarr. Get one from `open_dataset`."""
+
+    def __init__(self, location: str, group: dict[str, Any]) -> None:
+        facts, arrays = group["attributes"], group["consolidated_metadata"]["metadata"]
+        self.location = location
+        self.has_parts = "part" in arrays
+        names = ["x", "y", "part"] if self.has_parts else ["x", "y"]
+        self._arrays = {name: _Stored.described_by(name, arrays[name]) for name in names}
+        self.n_samples = self._arrays["x"].shape[0]
+        self.sample_shape = self._arrays["x"].shape[1:]
+        self.dtype = self._arrays["x"].dtype
+        self.fingerprint: str = facts["fingerprint"]
+        self.classes = label_array(facts["classes"])
+        self.counts: IntArray = np.reshape(facts["counts"], (len(PARTS), len(self.classes)))
+        self.n_missing: int = facts["n_missing"]
+        self.recreation = bool(facts["recreation"])
+        self.credit: str = facts["credit"]
+        self.notes: list[str] = facts["notes"].splitlines()
+        if any(array.shape[0] != self.counts.sum() for array in self._arrays.values()):
+            raise ValueError("its number of samples has changed")
+
+    def __repr__(self) -> str:
+        shape = (self.n_samples, *self.sample_shape)
+        return f"<Dataset {public(self.location)}: {shape}, {len(self.classes)} classes>"
+
+    def labels(self) -> IntArray:
+        """Every row's position in ``classes``."""
+        return self._codes("y", self.classes.tolist(), np.int32)
+
+    def parts(self) -> IntArray:
+        """Every row's part: 0 train, 1 validation, 2 test."""
+        if not self.has_parts:
+            return np.zeros(self.n_samples, np.int8)
+        return self._codes("part", PARTS, np.int8)
+
+    def read(self, rows: ArrayLike) -> Array:
+        """The samples at ``rows``, in that order. Each chunk that they touch is read once."""
+        x, rows = self._arrays["x"], np.asarray(rows).ravel()
+        samples = np.empty((len(rows), *self.sample_shape), self.dtype)
+        if not len(rows):
+            return samples
+        if rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= self.n_samples:
+            raise IndexError(f"rows must be integers from 0 to {self.n_samples - 1}")
+        chunks, offsets = np.divmod(rows.astype(np.int64), x.chunk_rows)
+        order = np.argsort(chunks, kind="stable")
+        needed, starts = np.unique(chunks[order], return_index=True)
+        wanted = np.split(order, starts[1:])
+        for places, chunk in zip(wanted, self._chunks(x, needed.tolist()), strict=True):
+            samples[places] = chunk[offsets[places]]
+        return samples
+
+    def check_files(self) -> None:
+        """Find a deleted or truncated chunk from a listing, without reading any data."""
+        files, root = _locate(self.location)
+        try:
+            files.invalidate_cache()
+            listing = files.find(root, detail=True)
+        except Exception as error:
+            raise _unreadable(self.location, error) from None
+        for array in self._arrays.values():
+            for index, size in enumerate(array.sizes):
+                if listing.get(f"{root}/{array.key(index)}", {}).get("size") != size:
+                    # Reading names the fault, and clears a server that merely cannot list.
+                    next(self._chunks(array, [index]))
+
+    def _codes(self, name: str, values: Sequence[Any], dtype: type) -> IntArray:
+        array, code = self._arrays[name], {value: i for i, value in enumerate(values)}
+        codes: IntArray = np.empty(self.n_samples, dtype)
+        for index, chunk in enumerate(self._chunks(array, range(len(array.sizes)))):
+            target = codes[index * array.chunk_rows :][: array.chunk_rows]
+            try:
+                target[:] = np.fromiter(map(code.__getitem__, chunk.tolist()), dtype, len(target))
+            except KeyError:
+                raise _damaged(self.location, "its list of classes has been edited") from None
+        return codes
+
+    def _chunks(self, array: _Stored, indices: Sequence[int]) -> Iterator[Array]:
+        files, root = _locate(self.location)
+        for start in range(0, len(indices), _CHUNKS_AT_ONCE):
+            batch = indices[start : start + _CHUNKS_AT_ONCE]
+            paths = [f"{root}/{array.key(index)}" for index in batch]
+            fetched = files.cat_ranges(paths, None, None, on_error="return")
+            for index, stored in zip(batch, fetched, strict=True):
+                self._verify(array, index, stored)
+                yield decode(stored, array.dtype).reshape(array.chunk_rows, *array.shape[1:])
+
+    def _verify(self, array: _Stored, index: int, stored: bytes | Exception) -> None:
+        if isinstance(stored, FileNotFoundError):
+            fault = "is missing"
+        elif isinstance(stored, Exception):
+            raise _unreadable(self.location, stored)
+        elif len(stored) != array.sizes[index]:
+            fault = f"has {len(stored):,} bytes in place of {array.sizes[index]:,}"
+        elif zlib.crc32(stored) != array.checksums[index]:
+            fault = "has changed since it was written"
+        else:
+            return
+        raise _damaged(self.location, f"the chunk {array.key(index)} {fault}")
+
+
+def open_dataset(location: str | Path) -> Dataset:
+    """Open the dataset at a path or fsspec URL. This reads its metadata and nothing else."""
+    location = str(location)
+    if "://" not in location:
+        location = str(Path(location).expanduser().absolute())
+    shown = public(location)
+    how = "Make one with: dasksub data import SOURCE --out NAME.zarr"
+    try:
+        files, root = _locate(location)
+        text = files.cat_file(f"{root}/zarr.json")
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"There is no dataset at {shown}. Check the path. {how}") from None
+    except Exception as error:  # every remote file system has error types of its own
+        raise _unreadable(location, error) from None
+    try:
+        group = json.loads(text)
+        version = group.get("attributes", {}).get(FORMAT_KEY)
+        if version == FORMAT:
+            return Dataset(location, group)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise _damaged(location, f"zarr.json does not describe it ({error})") from None
+    if version is None:
+        raise InputError(f"{shown} is a zarr store, but not a dasksub dataset. {how}")
+    raise InputError(
+        f"{shown} has dataset format {version}, and this dasksub reads format {FORMAT}. "
+        "Upgrade dasksub."
+    )
+
+
+def public(location: str) -> str:
+    """A location fit to show or store: a URL loses its user, password and query."""
+    return re.sub(r"://[^?]*@", "://", location).split("?")[0] if "://" in location else location
+
+
+def _locate(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    if "://" not in location:  # a folder's name may hold "::", which chains URLs
+        return fsspec.filesystem("file"), Path(location).as_posix()
+    files, root = fsspec.url_to_fs(location)
+    return files, root.rstrip("/")
+
+
+def _damaged(location: str, fault: str) -> InputError:
+    return InputError(f"The dataset {public(location)} is damaged: {fault}. {_REPAIR}")
+
+
+def _unreadable(location: str, error: Exception) -> InputError:
+    # A library's message may quote the URL, secrets and all.
+    cause = str(error) if public(location) == location else type(error).__name__
+    fix = "Check the location and your access to it; credentials come from the environment."
+    if isinstance(error, ImportError):
+        fix = 'Install the package for this kind of URL; for S3: pip install "dasksub[s3]"'
+    return InputError(f"Cannot read {public(location)}: {cause.rstrip('.')}. {fix}")

@@ -1,0 +1,66 @@
+"""Putting a finished dataset in its place, all at once and over nothing else."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from dasksub.data.dataset import public
+from dasksub.data.layout import FORMAT_KEY
+from dasksub.errors import InputError
+
+_OURS = {"zarr.json", "x", "y", "part", ".DS_Store"}
+
+
+@contextmanager
+def staged(path: str | Path, overwrite: bool) -> Iterator[Path]:
+    """A hidden folder beside ``path`` that becomes ``path`` if the block ends well."""
+    if "://" in str(path):
+        raise InputError(
+            f"Cannot write to {public(str(path))}: give a local folder, then copy it there."
+        )
+    target = Path(path).expanduser().resolve()
+    _check_free(target, overwrite)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    former = draft.with_suffix(".replaced")
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        _check_free(target, overwrite)
+        if target.exists():
+            target.rename(former)
+        draft.rename(target)
+    finally:
+        if former.exists() and not target.exists():
+            former.rename(target)
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(former, ignore_errors=True)
+
+
+def _check_free(target: Path, overwrite: bool) -> None:
+    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        return
+    if not _is_dataset(target):
+        raise InputError(
+            f"{target} exists and is not a dasksub dataset, so it is never replaced. "
+            "Choose another name."
+        )
+    if not overwrite:
+        raise InputError(
+            f"{target} already exists. Choose another name, or replace it with --overwrite "
+            "(overwrite=True in Python)."
+        )
+    if others := sorted({entry.name for entry in target.iterdir()} - _OURS):
+        raise InputError(
+            f'{target} also holds "{others[0]}", which replacing it would delete. '
+            "Move that out, or choose another name."
+        )
+
+
+def _is_dataset(folder: Path) -> bool:
+    try:
+        return FORMAT_KEY in json.loads((folder / "zarr.json").read_bytes())["attributes"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return False

@@ -1,0 +1,59 @@
+"""Labels are integers or text. This turns whatever a file or a caller has into those."""
+
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from dasksub.arrays import Array, IntArray
+from dasksub.data.layout import label_array, natural_order
+from dasksub.data.limits import MAX_CLASSES
+from dasksub.errors import InputError
+
+
+class LabelCoder:
+    """Collects labels block by block, at four bytes a row."""
+
+    def __init__(self) -> None:
+        self._code: dict[int | str, int] = {}
+        self._blocks: list[IntArray] = []
+
+    def add(self, labels: Array, source: str, first_row: int) -> None:
+        values, code = labels.tolist(), {}
+        for value in dict.fromkeys(values):
+            try:
+                code[value] = self._code.setdefault(_plain(value), len(self._code))
+            except ValueError as fault:
+                row = first_row + next(i for i, v in enumerate(values) if v is value)
+                raise InputError(f"{source}, sample {row + 1}: {fault}") from None
+        if len(self._code) > MAX_CLASSES:
+            raise InputError(
+                f"{source} has more than {MAX_CLASSES:,} different labels, which is the limit. "
+                "Check that these are the classes, and not an id or a measurement."
+            )
+        self._blocks.append(np.fromiter(map(code.__getitem__, values), np.int32, len(values)))
+
+    def finish(self) -> tuple[Array, IntArray]:
+        """The classes in natural order, and each row's position among them."""
+        seen: list[Any] = list(self._code)
+        if any(isinstance(label, str) for label in seen):
+            seen = [str(label) for label in seen]
+        classes = natural_order(set(seen))
+        position = {label: i for i, label in enumerate(classes)}
+        recode = np.array([position[label] for label in seen], np.int32)
+        return label_array(classes), recode[np.concatenate(self._blocks)]
+
+
+def _plain(label: Any) -> int | str:
+    label = label.item() if isinstance(label, np.generic) else label
+    label = label.decode(errors="backslashreplace") if isinstance(label, bytes) else label
+    if isinstance(label, str) and label.strip():
+        return label
+    if isinstance(label, Real) and abs(label) < 2**63 and label % 1 == 0:
+        return int(label)  # type: ignore[call-overload]
+    if str(label).strip() in {"", "None", "nan", "<NA>", "NaT"}:
+        raise ValueError("the label is missing. Give every sample a label, or remove this one.")
+    raise ValueError(
+        f"the label {label!r} is neither an integer nor text. Labels name classes; "
+        "if this is a class's name, give it as text."
+    )

@@ -1,0 +1,26 @@
+"""The largest data that we take. Each limit is far above real use and is checked early."""
+
+import math
+
+from dasksub.errors import InputError
+
+MAX_SAMPLES = 100_000_000
+MAX_FEATURES = 2**24  # values in one sample: a 4096 x 4096 image
+MAX_CELLS = 10**11  # samples x features
+MAX_CLASSES = 100_000
+MAX_COLUMNS = 200_000  # of a table, before and after one-hot coding
+MAX_CATEGORIES = 1_000  # in one column
+
+
+def check_size(source: object, n_samples: int, sample_shape: tuple[int, ...]) -> None:
+    """Refuse data beyond the limits."""
+    n_features = math.prod(sample_shape)
+    for size, limit, unit in [
+        (n_features, MAX_FEATURES, "values in each sample"),
+        (n_samples, MAX_SAMPLES, "samples"),
+        (n_samples * n_features, MAX_CELLS, "values in all"),
+    ]:
+        if size > limit:
+            raise InputError(
+                f"{source} has {size:,} {unit}, and the limit is {limit:,}. Use a smaller part."
+            )

@@ -1,0 +1,202 @@
+"""Writing a dataset from a stream of blocks, in memory that does not grow with the data."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dasksub.arrays import Array, IntArray
+from dasksub.data import layout
+from dasksub.data.dataset import Dataset, open_dataset
+from dasksub.data.destination import staged
+from dasksub.data.labels import LabelCoder
+from dasksub.data.layout import PARTS, shape_text
+from dasksub.data.limits import check_size
+from dasksub.data.storage import ArrayWriter, close_group
+from dasksub.errors import InputError
+
+CHUNK_BYTES = 2**20
+BLOCK_CELLS = 2**20  # how much a reader hands over at a time
+_LABEL_ROWS = 2**17
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive samples of one source. All blocks of a dataset share a shape and dtype."""
+
+    x: Array
+    y: Array
+    source: str  # for messages
+    part: str | None = None
+
+
+@dataclass
+class Description:
+    """What is stored about the data. Readers may add to it until their last block is written."""
+
+    credit: str = ""
+    recreation: bool = False
+    notes: list[str] = field(default_factory=list)
+    feature_names: list[str] = field(default_factory=list)
+
+
+def save_dataset(
+    path: str | Path,
+    x: Any,
+    y: Any,
+    *,
+    test: tuple[Any, Any] | None = None,
+    validation: tuple[Any, Any] | None = None,
+    overwrite: bool = False,
+) -> Dataset:
+    """Store samples ``x`` of shape (n, ...) and their labels ``y``, integers or text.
+
+    With ``test=(x, y)`` or ``validation=(x, y)``, the first pair is the training part.
+    """
+    pairs = {"train": (x, y)}
+    for part, pair in [("validation", validation), ("test", test)]:
+        if pair is not None:
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise InputError(f"{part} must be a pair: {part}=(x_{part}, y_{part}).")
+            pairs[part] = pair
+    samples = {part: _numbers(pair[0], f"The {part} data") for part, pair in pairs.items()}
+    dtype = np.result_type(*(array.dtype for array in samples.values()))
+    blocks = (
+        replace(block, x=block.x.astype(dtype, copy=False), part=part if len(pairs) > 1 else None)
+        for part, array in samples.items()
+        for block in array_blocks(array, pairs[part][1], f"The {part} data")
+    )
+    return write_dataset(path, blocks, Description(), overwrite=overwrite)
+
+
+def array_blocks(x: Any, y: Any, source: str) -> Iterator[Block]:
+    """Cut an array into blocks. It may be sparse, or lazy like those of zarr and HDF5."""
+    labels = y if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)
+    if len(x.shape) < 2 or 0 in x.shape:
+        raise InputError(
+            f"{source} has the shape {tuple(x.shape)}. It needs one or more samples along the "
+            "first axis, and their features along the others."
+        )
+    if labels.size != x.shape[0] or labels.size not in labels.shape:
+        raise InputError(
+            f"{source} has {x.shape[0]:,} samples, but its labels have the shape {labels.shape}. "
+            "Give one label for each sample."
+        )
+    check_size(source, x.shape[0], x.shape[1:])
+    labels, step = labels.reshape(-1), block_rows(x.shape[1:])
+    for start in range(0, len(labels), step):
+        rows = x[start : start + step]
+        rows = rows.toarray() if hasattr(rows, "toarray") else rows
+        yield Block(_numbers(rows, source), labels[start : start + step], source)
+
+
+def block_rows(sample_shape: Iterable[int]) -> int:
+    """How many samples of this shape make a block."""
+    return min(max(1, BLOCK_CELLS // int(np.prod(list(sample_shape)))), 2**16)
+
+
+def write_dataset(
+    path: str | Path, blocks: Iterable[Block], about: Description, *, overwrite: bool = False
+) -> Dataset:
+    """Write ``blocks`` as a dataset, which appears at ``path`` whole or not at all."""
+    with staged(path, overwrite) as folder:
+        draft = _Draft(folder)
+        for block in blocks:
+            draft.add(block)
+        draft.finish(about)
+    return open_dataset(path)
+
+
+def _numbers(x: Any, source: str) -> Any:
+    if hasattr(x, "tocsr"):
+        return x.tocsr()
+    try:
+        x = x.astype(float).filled(np.nan) if np.ma.is_masked(x) else np.asarray(x)
+        x = x.astype(float) if x.dtype == object else x
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{source} is not an array of numbers of one shape: {error}") from None
+    if x.dtype.kind not in "biuf" or x.dtype.itemsize > 8:
+        raise InputError(f"{source} holds {x.dtype} values. Convert them to integers or floats.")
+    return x.astype(np.uint8 if x.dtype == bool else x.dtype.newbyteorder("<"), copy=False)
+
+
+class _Draft:
+    """A dataset under way. Its metadata comes last, so until then it cannot be opened."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._x: ArrayWriter | None = None
+        self._first_source = ""
+        self._labels = LabelCoder()
+        self._parts: list[IntArray] = []
+        self._rows_from: dict[str, int] = {}
+        self._n_missing = 0
+        self._hash = hashlib.sha256()
+
+    def add(self, block: Block) -> None:
+        x, source = np.ascontiguousarray(block.x), block.source
+        if self._x is None:
+            self._x = ArrayWriter(self._folder, "x", x, max(1, CHUNK_BYTES // x[0].nbytes))
+            self._first_source = source
+        if x.shape[1:] != self._x.sample_shape:
+            raise InputError(
+                f"{source} has samples of size {shape_text(x.shape[1:])}, against "
+                f"{shape_text(self._x.sample_shape)} in {self._first_source}. "
+                "All parts need the same features."
+            )
+        check_size(source, self._x.n_rows + len(x), x.shape[1:])
+        first_row = self._rows_from.get(source, 0)
+        if x.dtype.kind == "f" and not np.isfinite(x).all():
+            self._n_missing += _count_missing(x, source, first_row)
+        self._labels.add(block.y, source, first_row)
+        if block.part:
+            self._parts.append(np.full(len(x), PARTS.index(block.part), np.int8))
+        self._rows_from[source] = first_row + len(x)
+        self._hash.update(x)
+        self._x.append(x)
+
+    def finish(self, about: Description) -> None:
+        if self._x is None:
+            raise InputError("There are no samples to store.")
+        classes, labels = self._labels.finish()
+        arrays = [self._x, self._write_coded("y", classes, labels)]
+        parts = np.concatenate(self._parts) if self._parts else np.zeros(len(labels), np.int8)
+        if self._parts:
+            arrays.append(self._write_coded("part", layout.label_array(list(PARTS)), parts))
+        if about.feature_names:
+            self._x.attributes["feature_names"] = about.feature_names
+        kind = [self._x.dtype.name, self._x.sample_shape, classes.tolist(), len(arrays)]
+        for content in (labels, parts, json.dumps(kind).encode()):
+            self._hash.update(content)
+        counts = [np.bincount(labels[parts == i], minlength=len(classes)) for i in range(3)]
+        facts = {
+            layout.FORMAT_KEY: layout.FORMAT,
+            "fingerprint": self._hash.hexdigest(),
+            "classes": classes.tolist(),
+            "counts": np.ravel(counts).tolist(),
+            "n_missing": self._n_missing,
+            "recreation": int(about.recreation),
+            "credit": about.credit,
+            "notes": "\n".join(about.notes),
+        }
+        close_group(self._folder, arrays, facts)
+
+    def _write_coded(self, name: str, values: Array, codes: IntArray) -> ArrayWriter:
+        array = ArrayWriter(self._folder, name, values, _LABEL_ROWS)
+        for start in range(0, len(codes), _LABEL_ROWS):
+            array.append(values[codes[start : start + _LABEL_ROWS]])
+        return array
+
+
+def _count_missing(x: Array, source: str, first_row: int) -> int:
+    if len(infinite := np.argwhere(np.isinf(x.reshape(len(x), -1)))):
+        row, feature = infinite[0]
+        raise InputError(
+            f"{source}, sample {first_row + row + 1}: feature {feature + 1} is infinite. "
+            "Replace it with a number, or with NaN if it is unknown."
+        )
+    return int(np.isnan(x).sum())
