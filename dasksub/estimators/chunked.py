@@ -1,0 +1,62 @@
+"""A dask or zarr array as a source of samples, read by tasks on the current dask scheduler."""
+
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+import zarr
+
+from dasksub.arrays import Array, IntArray
+from dasksub.solvers.blocks import Summary, block_length
+
+_BLOCKS_PER_PART = 64
+_MERGED_AT_ONCE = 8
+
+
+class Chunked:
+    """A source whose parts have a fixed, bounded size, whatever the chunks that hold them."""
+
+    def __init__(self, samples: Any) -> None:
+        if isinstance(samples, zarr.Array):
+            samples = da.from_array(
+                _Reopened(samples), samples.chunks, name=False, meta=np.empty(0, samples.dtype)
+            )
+        elif np.isnan(samples.shape).any():  # rows were picked by a lazy mask
+            samples = samples.copy().compute_chunk_sizes()
+        self.shape: tuple[int, ...] = samples.shape
+        self.dtype: np.dtype[Any] = samples.dtype
+        self._part_length = _BLOCKS_PER_PART * block_length(self.shape[1:])
+        parts = samples.rechunk((self._part_length, *self.shape[1:]), method="tasks")
+        self._parts = parts.to_delayed().ravel()
+
+    def fold(
+        self, summarise: Callable[[Array], Summary], merge: Callable[[list[Summary]], Summary]
+    ) -> Summary:
+        summaries = list(map(dask.delayed(summarise, pure=False), self._parts))
+        while len(summaries) > 1:
+            summaries = [
+                dask.delayed(merge, pure=False)(summaries[start : start + _MERGED_AT_ONCE])
+                for start in range(0, len(summaries), _MERGED_AT_ONCE)
+            ]
+        return summaries[0].compute()
+
+    def take(self, rows: IntArray) -> Array:
+        part, offset = np.divmod(rows, self._part_length)
+        pieces = [self._parts[index][offset[part == index]] for index in np.unique(part)]
+        return np.concatenate(dask.compute(*pieces))
+
+
+class _Reopened:
+    """Opens a zarr array for each read.
+
+    A worker that cannot see the store then fails, where a pickled array would read as fill values.
+    """
+
+    def __init__(self, array: zarr.Array) -> None:
+        self._place, self._format = array.store_path, array.metadata.zarr_format
+        self.shape, self.dtype, self.ndim = array.shape, array.dtype, array.ndim
+
+    def __getitem__(self, selection: Any) -> Any:
+        return zarr.open_array(self._place, mode="r", zarr_format=self._format)[selection]

@@ -1,0 +1,170 @@
+"""What the eight decompositions share: their checks, and everything that follows the fit."""
+
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+from math import isfinite, prod
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from dasksub.arrays import Array, FloatArray
+from dasksub.errors import InputError, suggest
+from dasksub.estimators.ranks import Rank, check_rank, resolve_ranks
+from dasksub.solvers.blocks import InMemory, Source
+from dasksub.solvers.moments import require_finite
+from dasksub.solvers.multilinear import Fit
+
+
+class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
+    """Turns a stack of samples into a stack of smaller cores.
+
+    After ``fit``: ``mean_``, ``factors_`` (an orthonormal matrix for each axis of a sample),
+    ``rank_`` (the shape of a core), ``n_iter_`` and ``converged_``.
+    """
+
+    streams: ClassVar[bool] = False  # whether ``fit`` reads a dask or zarr array part by part
+    one_sided: ClassVar[bool] = False  # whether only the width is reduced
+
+    rank: Rank
+    centring: str
+
+    @abstractmethod
+    def _solve(self, source: Source, ranks: tuple[int, ...]) -> Fit: ...
+
+    def check_parameters(self) -> None:
+        """Raise a ValueError for a value that no data could make valid."""
+        check_rank(self.rank)
+        check_choice("centring", self.centring, ("consistent", "slides"))
+        parameters = self.get_params()
+        if "tol" in parameters:
+            check_number("tol", parameters["tol"], zero=True)
+        if "max_iter" in parameters:
+            check_count("max_iter", parameters["max_iter"])
+
+    def core_shape(self, sample_shape: Sequence[int]) -> tuple[int, ...]:
+        """The shape of one transformed sample."""
+        check_rank(self.rank)
+        return resolve_ranks(self.rank, tuple(sample_shape), one_sided=self.one_sided)
+
+    def obstacle(self, sample_shape: Sequence[int]) -> str | None:
+        """Why this setting cannot work on such samples, and what to change; None if it can."""
+        try:
+            self.core_shape(sample_shape)
+        except InputError as error:
+            return str(error)
+        return None
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Fit a stack of samples, (samples, height, width, ...), or flat rows."""
+        self.check_parameters()
+        source = self._source(X, reset=True)
+        ranks = self.core_shape(source.shape[1:])
+        fit = self._solve(source, ranks)
+        self._subspace, self._n_features_out = fit.subspace, prod(ranks)
+        self.mean_, self.rank_ = fit.subspace.mean, ranks
+        self.n_iter_, self.converged_ = fit.n_iter, bool(fit.converged)
+        if not fit.converged:
+            message = f"{type(self).__name__} has not converged after {fit.n_iter} iterations."
+            warnings.warn(f"{message} Raise max_iter.", ConvergenceWarning, stacklevel=2)
+        return self
+
+    @property
+    def factors_(self) -> tuple[FloatArray, ...]:
+        """A (side, rank) matrix for each axis; the identity for an axis that is kept whole."""
+        check_is_fitted(self)
+        pairs = zip(self.mean_.shape, self._subspace.factors, strict=True)
+        return tuple(np.eye(side) if factor is None else factor for side, factor in pairs)
+
+    def project(self, X: Any, centre: bool) -> FloatArray:
+        """The cores of ``X``, with or without ``mean_`` subtracted first."""
+        check_is_fitted(self)
+        return self._apply(partial(self._subspace.project, centre=bool(centre)), X)
+
+    def transform(self, X: Any) -> FloatArray:
+        """The cores of ``X``. Under the slides' centring the mean is not subtracted."""
+        return self.project(X, centre=self.centring == "consistent")
+
+    def fit_transform(self, X: Any, y: Any = None) -> FloatArray:
+        """Fit, and return the training cores, which are centred under either rule."""
+        return self.fit(X).project(X, centre=True)
+
+    def inverse_transform(self, X: Any) -> FloatArray:
+        """The samples that the cores from ``transform`` stand for."""
+        check_is_fitted(self)
+        cores = check_array(X, allow_nd=True)
+        _check_shape("cores", cores.shape[1:], self.rank_)
+        return self._subspace.expand(cores, centre=self.centring == "consistent")
+
+    def reconstruction_error(self, X: Any) -> FloatArray:
+        """Each sample's squared Frobenius distance from the fitted subspace through ``mean_``."""
+        check_is_fitted(self)
+        return self._apply(self._subspace.residuals, X)
+
+    def _apply(self, function: Callable[[Array], FloatArray], X: Any) -> FloatArray:
+        source = self._source(X, reset=False)
+        _check_shape("samples", source.shape[1:], self.mean_.shape)
+        with np.errstate(over="ignore", invalid="ignore"):
+            result = source.fold(function, np.concatenate)
+        # Any NaN or infinity reaches the result, which is smaller and so cheaper to search.
+        require_finite(np.isfinite(result).all())
+        return result
+
+    def _source(self, X: Any, *, reset: bool) -> Source:
+        if type(X).__module__.startswith("xarray"):
+            X = X.data
+        if type(X).__module__.startswith(("dask.array", "zarr")):
+            from dasksub.estimators.chunked import Chunked  # dask and zarr are slow to import
+
+            stand_in = np.zeros([min(1, X.shape[0]), *X.shape[1:]], X.dtype)
+            self._validate(stand_in, reset=reset)
+            return Chunked(X)
+        return InMemory(self._validate(X, reset=reset))
+
+    def _validate(self, X: Any, *, reset: bool) -> Array:
+        samples = check_array(X, allow_nd=True, ensure_all_finite=False, estimator=self)
+        if samples.size == 0:
+            raise InputError(f"The samples have shape {samples.shape[1:]}, and so hold no values.")
+        if reset or samples.ndim == self.mean_.ndim + 1 == 2:  # stacks get a plainer message
+            validate_data(self, X, reset=reset, skip_check_array=True)
+        return samples
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_subspace")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _check_shape(what: str, given: tuple[int, ...], fitted: tuple[int, ...]) -> None:
+    if given != fitted:
+        raise InputError(
+            f"These {what} have shape {given}, but the fitted ones have shape {fitted}. "
+            f"Pass an array of shape (n, {', '.join(map(str, fitted))}), even for n = 1."
+        )
+
+
+def check_number(name: str, value: Any, *, zero: bool = False) -> None:
+    number = isinstance(value, Real) and not isinstance(value, bool) and isfinite(value)
+    if not number or value < 0 or (value == 0 and not zero):
+        wanted = "zero or a positive number" if zero else "a positive number"
+        raise InputError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def check_count(name: str, value: Any) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or value < 1:
+        raise InputError(f"{name} must be a positive integer, not {value!r}.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} cannot be {value!r}. {suggest(str(value), choices)}")
