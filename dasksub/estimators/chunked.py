@@ -1,6 +1,7 @@
 """A dask or zarr array as a source of samples, read by tasks on the current dask scheduler."""
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import dask
@@ -11,7 +12,7 @@ import zarr
 from dasksub.arrays import Array, IntArray
 from dasksub.solvers.blocks import Summary, block_length
 
-_BLOCKS_PER_PART = 64
+_PART_VALUES = 2**23
 _MERGED_AT_ONCE = 8
 
 
@@ -27,7 +28,8 @@ class Chunked:
             samples = samples.copy().compute_chunk_sizes()
         self.shape: tuple[int, ...] = samples.shape
         self.dtype: np.dtype[Any] = samples.dtype
-        self._part_length = _BLOCKS_PER_PART * block_length(self.shape[1:])
+        block = block_length(self.shape[1:])
+        self._part_length = block * max(1, _PART_VALUES // (block * prod(self.shape[1:])))
         parts = samples.rechunk((self._part_length, *self.shape[1:]), method="tasks")
         self._parts = parts.to_delayed().ravel()
 

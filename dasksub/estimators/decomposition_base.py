@@ -31,6 +31,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
     streams: ClassVar[bool] = False  # whether ``fit`` reads a dask or zarr array part by part
     one_sided: ClassVar[bool] = False  # whether only the width is reduced
+    _stops_early: ClassVar[bool] = False  # whether reaching max_iter is the usual end
 
     rank: Rank
     centring: str
@@ -70,7 +71,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         self._subspace, self._n_features_out = fit.subspace, prod(ranks)
         self.mean_, self.rank_ = fit.subspace.mean, ranks
         self.n_iter_, self.converged_ = fit.n_iter, bool(fit.converged)
-        if not fit.converged:
+        if not (fit.converged or self._stops_early):
             message = f"{type(self).__name__} has not converged after {fit.n_iter} iterations."
             warnings.warn(f"{message} Raise max_iter.", ConvergenceWarning, stacklevel=2)
         return self
@@ -110,8 +111,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     def _apply(self, function: Callable[[Array], FloatArray], X: Any) -> FloatArray:
         source = self._source(X, reset=False)
         _check_shape("samples", source.shape[1:], self.mean_.shape)
-        with np.errstate(over="ignore", invalid="ignore"):
-            result = source.fold(function, np.concatenate)
+        result = source.fold(function, np.concatenate)
         # Any NaN or infinity reaches the result, which is smaller and so cheaper to search.
         require_finite(np.isfinite(result).all())
         return result

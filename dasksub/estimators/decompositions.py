@@ -58,7 +58,7 @@ class _Iterative(Decomposition):
         rank: Rank = "auto",
         *,
         centring: str = "consistent",
-        tol: float = 1e-7,
+        tol: float = 1e-6,
         max_iter: int = 100,
     ) -> None:
         self.rank = rank
@@ -99,7 +99,7 @@ class R1SVD2D(_Iterative):
         *,
         loss: str = "huber",
         centring: str = "consistent",
-        tol: float = 1e-7,
+        tol: float = 1e-6,
         max_iter: int = 100,
     ) -> None:
         super().__init__(rank, centring=centring, tol=tol, max_iter=max_iter)
@@ -133,7 +133,7 @@ class GKRSL(_Iterative):
         p: float = 2.0,
         sigma: float | str = "auto",
         centring: str = "consistent",
-        tol: float = 1e-7,
+        tol: float = 1e-6,
         max_iter: int = 100,
     ) -> None:
         super().__init__(rank, centring=centring, tol=tol, max_iter=max_iter)
@@ -220,7 +220,7 @@ class _NPP2D(Decomposition):
         beta: float = 0.0,
         centring: str = "consistent",
         tol: float = 1e-3,
-        max_iter: int = 100,
+        max_iter: int = 10,
     ) -> None:
         self.rank = rank
         self.n_neighbors = n_neighbors
@@ -249,16 +249,18 @@ class _NPP2D(Decomposition):
 class NuclearNPP2D(_NPP2D):
     """N-2DNPP, reconstructed from its published description: neighbours under the nuclear norm.
 
-    ``beta`` weights the same norm of the projection itself.
+    ``beta`` weights the same norm of the projection itself. The reweighting gains little with
+    each step and goes on gaining for hundreds, so ``max_iter`` is a budget and ends it silently.
     """
 
     _norm = nuclear_norm
+    _stops_early = True
 
 
 class SparseNPP2D(_NPP2D):
     """S-2DNPP, reconstructed from its published description: neighbours under the L2,1 norm.
 
-    ``beta`` weights the same norm of the projection itself, which drives whole columns out.
+    ``beta`` weights the same norm of the projection itself, which favours few image columns.
     """
 
     _norm = row_norm

@@ -10,7 +10,7 @@ from dasksub.arrays import Array, FloatArray, IntArray
 
 Summary = TypeVar("Summary")
 
-_BLOCK_VALUES = 2**17  # a block and its projections stay in the processor's cache
+_BLOCK_VALUES = 2**16  # a block and its projections stay in the processor's cache
 
 
 class Source(Protocol):
@@ -58,7 +58,7 @@ def working_precision(dtype: np.dtype[Any]) -> np.dtype[Any]:
 def block_length(sample_shape: Iterable[int]) -> int:
     """Samples in a block. Long rows get longer blocks, to pay for adding up their scatter."""
     sides = tuple(sample_shape)
-    values = max(_BLOCK_VALUES, min(max(sides) ** 2, 32 * _BLOCK_VALUES))
+    values = max(_BLOCK_VALUES, min(16 * max(sides) ** 2, 64 * _BLOCK_VALUES))
     return max(1, values // prod(sides))
 
 

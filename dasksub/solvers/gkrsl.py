@@ -1,6 +1,7 @@
 """2DSVD under the generalised kernel risk-sensitive loss of Zhang, Gao and Zhou."""
 
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -14,6 +15,8 @@ from dasksub.solvers.multilinear import Subspace, leading_eigenvectors, squared_
 # The start comes from a random subset of about this many values, within these counts of samples.
 _START_VALUES = 2**21
 _FEWEST_START_SAMPLES, _MOST_START_SAMPLES = 64, 4096
+# A subset this small takes the first long steps too, which saves passes over all the samples.
+_REHEARSAL_SHARE = 1 / 8
 _MAX_MEDIAN_STEPS = 200
 
 
@@ -30,8 +33,8 @@ class KernelRiskLoss:
 
     def scaled(self, residuals: FloatArray) -> FloatArray:
         """``u``, kept off zero and infinity. With ``sigma = 0`` it takes its limit."""
-        with np.errstate(over="ignore"):
-            return np.clip(residuals / max(2 * self.sigma * self.sigma, 1e-300), 1e-12, 1e300)
+        width = max(2 * self.sigma * self.sigma, 1e-300)
+        return np.maximum(np.minimum(residuals, 1e100 * width) / width, 1e-12)
 
     def log_weights(self, residuals: FloatArray) -> FloatArray:
         """The logarithm of the slope, without its constant factor ``p / (4 sigma^2)``."""
@@ -67,7 +70,10 @@ def fit_gkrsl(
         sigma = float(np.sqrt(np.median(start.residuals(subset))))
     loss = KernelRiskLoss(lam, p, sigma)
     if sigma > 0 and ranks != start.mean.shape:
-        return iterate(passes, start, loss, recentre=True, tol=tol, max_iter=max_iter), loss
+        descend = partial(iterate, loss=loss, recentre=True, max_iter=max_iter)
+        if len(subset) <= _REHEARSAL_SHARE * passes.source.shape[0]:
+            start = descend(Passes(InMemory(subset), passes.precision), start, tol=1e-3).subspace
+        return descend(passes, start, tol=tol), loss
 
     residuals = passes.residuals(start)  # most samples fit exactly: there is nothing to improve
     require_finite(np.isfinite(residuals).all())

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from math import exp
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -98,10 +99,12 @@ def _block_moments(
         energies = squared_norms(block)
         along = fibres(block, factors, axis)
         rows = weighted_rows = along.reshape(-1, side)
-        log_scale, weights, residuals = 0.0, np.ones(len(block), precision), np.empty(0)
-        if loss is not None:
-            cores = (rows if factor is None else rows @ factor).reshape(len(along), len(block), -1)
-            residuals = left_over(energies, np.einsum("lsk,lsk->s", cores, cores))
+        residuals: FloatArray
+        if loss is None:
+            log_scale, weights, residuals = 0.0, np.ones(len(block), precision), np.empty(0)
+        else:
+            cores = rows if factor is None else rows @ factor
+            residuals = left_over(energies, squared_norms(cores.reshape(len(block), -1)))
             log_weights = loss.log_weights(residuals)
             log_scale = log_weights.max()
             log_weights -= log_scale
@@ -123,10 +126,11 @@ def merge_moments(pieces: Iterable[Moments]) -> Moments:
     sums: list[Any] = [0.0] * 4
     for piece in pieces:
         if piece.log_scale > log_scale:
-            sums = [value * np.exp(log_scale - piece.log_scale) for value in sums]
+            sums = [value * exp(log_scale - piece.log_scale) for value in sums]
             log_scale = piece.log_scale
-        share = np.exp(np.float64(piece.log_scale - log_scale))
-        for index, term in enumerate((piece.weight, piece.energy, piece.total, piece.scatter)):
+        share = np.float64(exp(piece.log_scale - log_scale))
+        terms: list[Any] = [piece.weight, piece.energy, piece.total, piece.scatter]
+        for index, term in enumerate(terms):
             sums[index] += share * term
         residuals.append(piece.residuals)
     weight, energy, total, scatter = sums

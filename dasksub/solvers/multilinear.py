@@ -31,6 +31,7 @@ class Subspace:
     def factors_in(self, precision: Any) -> Factors:
         return [None if factor is None else factor.astype(precision) for factor in self.factors]
 
+    @np.errstate(over="ignore", invalid="ignore")  # callers check the result instead
     def project(self, samples: Array, *, centre: bool) -> FloatArray:
         """The core of each sample, with or without the mean subtracted first."""
         precision = working_precision(samples.dtype)
@@ -51,6 +52,7 @@ class Subspace:
             np.add(contract(cores[rows], transposed), mean, out=samples[rows])
         return samples
 
+    @np.errstate(over="ignore", invalid="ignore")  # callers check the result instead
     def residuals(self, samples: Array) -> FloatArray:
         """The squared distance of each sample from its reconstruction, in double precision."""
         blocks = centred_blocks(samples, self.mean, np.float64)
@@ -85,16 +87,15 @@ def contract(block: FloatArray, factors: Factors) -> FloatArray:
 def fibres(block: FloatArray, factors: Factors, axis: int) -> FloatArray:
     """Project a block on every axis but ``axis``, and list the vectors that run along that one.
 
-    The shape is (later axes, samples, earlier axes, side). The products themselves bring the later
-    axes to the front, so that nothing needs to be copied into place.
+    The shape is (samples, vectors, side). The products themselves bring the later axes to the
+    front, so that nothing needs to be copied into place.
     """
     n_samples, side = len(block), block.shape[axis + 1]
     block = contract(block, factors[:axis])
-    earlier = prod(block.shape[1 : axis + 1])
     for length, factor in zip(block.shape[: axis + 1 : -1], factors[:axis:-1], strict=True):
-        last_first = block.reshape(-1, length).T
+        last_first = block.reshape(n_samples, -1, length).mT
         block = last_first if factor is None else factor.T @ last_first
-    return block.reshape(-1, n_samples, earlier, side)
+    return block.reshape(n_samples, -1, side)
 
 
 def squared_norms(block: FloatArray) -> FloatArray:

@@ -63,7 +63,7 @@ def fit_npp2d(
     Under ``P.T @ P = I`` instead, the directions in which nothing varies would win.
     """
     mean = images.mean(axis=0, dtype=np.float64)
-    scale = max(float(images.max()) - float(images.min()), np.finfo(np.float32).tiny)
+    scale = float(images.max()) - float(images.min()) or 1.0
     centred = np.subtract(images, mean, out=np.empty(images.shape, working_precision(images.dtype)))
     centred /= scale  # keeps squared distances within single precision
     whitening = _whitening(centred, rank)
@@ -75,14 +75,12 @@ def fit_npp2d(
     projection = lowest(_row_scatter(misfits))
     sizes = [squared_norms(misfits[rows] @ projection) for rows in block_slices(misfits)]
     smoothing = max(_SMOOTHING * float(np.median(np.concatenate(sizes))), 1e-12)
-    penalised = np.eye(len(projection))[None] / scale  # P itself, in the units of the images
+    # The penalty is the norm of one more misfit, beta times the identity, in the images' units.
+    penalised = beta / scale * np.eye(len(projection))[None]
 
     previous, n_iter, converged = np.inf, 0, False
     while n_iter < max_iter and not converged:
-        objective, bound = 0.0, np.zeros((len(projection),) * 2)
-        if beta:
-            objective, bound = norm(penalised, projection, smoothing)
-            objective, bound = beta * objective, beta * bound
+        objective, bound = norm(penalised, projection, smoothing)
         for rows in block_slices(misfits):
             value, scatter = norm(np.asarray(misfits[rows], np.float64), projection, smoothing)
             objective, bound = objective + value, bound + scatter
