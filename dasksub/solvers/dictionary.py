@@ -10,6 +10,8 @@ from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers.jit import kernel
 
 _PRODUCT_CELLS = 2**23  # 32 MB of correlations at a time
+_SKETCH_RANK = 128
+_STRETCH = 32  # atoms that one vector test can pass over
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,18 @@ class Dictionary:
         """The atoms in single precision, where products are twice as fast."""
         return self.atoms.astype(np.float32)
 
+    @cached_property
+    def sketch(self) -> "Sketch | None":
+        """The atoms in their leading directions, if that makes pricing much cheaper."""
+        n_atoms, n_features = self.atoms.shape
+        if n_atoms < 16 * _SKETCH_RANK or n_features < 3 * _SKETCH_RANK:
+            return None
+        rows = self.single[:: n_atoms // (16 * _SKETCH_RANK)]
+        basis = np.random.default_rng(0).standard_normal((n_features, _SKETCH_RANK), np.float32)
+        for _ in range(3):  # subspace iteration: rough directions rank atoms well enough
+            basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
+        return Sketch(basis.astype(np.float64), Dictionary(self.single @ basis))
+
     def price(
         self,
         vectors: FloatArray,
@@ -54,14 +68,9 @@ class Dictionary:
         -1) count towards ``largest`` but are not offered again. One single-precision product
         ranks the atoms, and whatever its rounding could decide is redone in double precision.
         """
-        vectors = np.require(vectors, np.float64, ["C", "W"])
-        n_vectors = len(vectors)
+        vectors, n_vectors = np.array(vectors, np.float64, order="C"), len(vectors)
         absent = np.full(n_vectors, -1) if leave_out is None else np.array(leave_out, np.int64)
-        held = (
-            np.empty((n_vectors, 0), np.int64)
-            if held is None
-            else np.array(held, np.int64, order="C")
-        )
+        held = np.array(np.empty((n_vectors, 0)) if held is None else held, np.int64, order="C")
         prices = Prices(np.full((n_vectors, count), -1), np.empty(n_vectors))
         step = max(1, _PRODUCT_CELLS // len(self.atoms))
         for first in range(0, n_vectors, step):
@@ -70,7 +79,7 @@ class Dictionary:
                 vectors[rows].astype(np.float32) @ self.single.T,
                 self.atoms,
                 vectors[rows],
-                self.rounding,
+                self.longest,
                 float(threshold),
                 absent[rows],
                 held[rows],
@@ -79,13 +88,13 @@ class Dictionary:
             )
         return prices
 
-    @property
-    def rounding(self) -> float:
-        """How far single precision can put an atom's product with a unit vector off.
 
-        Rounding errors add like a random walk; this is several times the largest that occurs.
-        """
-        return self.longest * 2.0**-24 * (8 + np.sqrt(self.atoms.shape[1]))
+@dataclass(frozen=True)
+class Sketch:
+    """A low-rank likeness of a dictionary: it finds likely violators, and proves nothing."""
+
+    basis: FloatArray  # (features, rank), orthonormal columns
+    dictionary: Dictionary  # the atoms times the basis
 
 
 @kernel
@@ -113,11 +122,35 @@ def _sink(scores: FloatArray, names: IntArray, size: int, score: float, name: in
 
 
 @kernel
+def _count_above(product: FloatArray, start: int, stop: int, bar: float) -> int:
+    total = np.int32(0)
+    for atom in range(np.uint64(start), np.uint64(stop)):
+        total = np.int32(total + np.int32(abs(product[atom]) > np.float32(bar)))
+    return total
+
+
+@kernel
+def _cutoff(product: FloatArray, count: int, low: float, high: float) -> float:
+    """A level that just over ``count`` entries exceed: counting is far cheaper than a heap."""
+    above = _count_above(product, np.int64(0), len(product), low)
+    for _ in range(16):
+        if above <= count + count // 4 + 2:
+            break
+        middle = (low + high) / 2
+        found = _count_above(product, np.int64(0), len(product), middle)
+        if found > count:
+            low, above = middle, found
+        else:
+            high = middle
+    return low
+
+
+@kernel
 def _select(
     products: FloatArray,
     atoms: FloatArray,
     vectors: FloatArray,
-    rounding: float,
+    longest: float,
     threshold: float,
     absent: IntArray,
     held: IntArray,
@@ -125,11 +158,13 @@ def _select(
     largest: FloatArray,
 ) -> None:
     count = violators.shape[1]
+    # Rounding errors add like a random walk; this is several times the largest that occurs.
+    rounding = 2.0**-24 * (8 + np.sqrt(atoms.shape[1]))
     scores, names = np.empty(count + 1), np.empty(count + 1, np.int64)
     for row in range(len(products)):
         product, vector = products[row], vectors[row]
-        doubt = rounding * np.sqrt(dot(vector, vector))
-        top = threshold
+        length = np.sqrt(dot(vector, vector))
+        doubt, top = rounding * longest * length, threshold
         for atom in held[row]:
             if atom >= 0 and atom != absent[row]:
                 if abs(product[atom]) > top - doubt:
@@ -137,16 +172,21 @@ def _select(
                 product[atom] = 0.0
         if absent[row] >= 0:
             product[absent[row]] = 0.0
+        cutoff = _cutoff(product, count, threshold, longest * length)
         for place in range(count + 1):
-            scores[place], names[place] = threshold, -1
-        for atom in range(len(product)):
-            score = np.float64(abs(product[atom]))
-            if score > min(scores[0], top) - doubt and score > 0.0:
-                if score > top - doubt or score < threshold + doubt:
-                    score = abs(dot(atoms[atom], vector))
-                    top = max(top, score)
-                if score > scores[0]:
-                    _sink(scores, names, count, score, atom)
+            scores[place], names[place] = max(threshold, cutoff - doubt), -1
+        for start in range(0, len(product), _STRETCH):
+            stop, bar = min(start + _STRETCH, len(product)), max(scores[0] - doubt, 0.0)
+            if _count_above(product, start, stop, bar) == 0:
+                continue
+            for atom in range(start, stop):
+                score = np.float64(abs(product[atom]))
+                if score > bar:
+                    if score > top - doubt or score < threshold + doubt:
+                        score = abs(dot(atoms[atom], vector))
+                        top = max(top, score)
+                    if score > scores[0]:
+                        _sink(scores, names, count, score, atom)
         for place in range(count - 1, -1, -1):
             violators[row, place] = names[0]
             _sink(scores, names, place, scores[place], names[place])

@@ -1,0 +1,241 @@
+"""What the five classifiers share: checking, scaling, blocks, grids and the choice of a class."""
+
+import warnings
+from abc import ABCMeta, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import threadpool_limits
+
+from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
+from dasksub.errors import suggest
+from dasksub.estimators.parameters import Allowed
+from dasksub.estimators.training import Profile, TrainingSet, scaled
+from dasksub.estimators.verdict import Distances, Explanation, Verdict, choose
+from dasksub.solvers.dictionary import Dictionary
+
+Setting = dict[str, Any]  # a value for every parameter
+Result = TypeVar("Result")
+
+_BLOCK_ROWS = 1024
+_BLOCK_CELLS = 2**23
+
+
+class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
+    """Gives a sample the class whose part of a linear fit leaves the smallest residual.
+
+    `fit` only keeps the training rows, so every parameter but ``normalize`` can vary afterwards.
+    """
+
+    _allowed: ClassVar[dict[str, Allowed]]
+    normalize: bool
+    n_jobs: int | None
+
+    @abstractmethod
+    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+        """The values that "auto" stands for."""
+
+    @abstractmethod
+    def _measure(
+        self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
+    ) -> list[Distances]:
+        """The class residuals of scaled samples, for each setting."""
+
+    @abstractmethod
+    def _fit_one(
+        self, sample: FloatArray, setting: Setting, label: int
+    ) -> tuple[FloatArray, FloatArray]:
+        """A scaled sample's weight for each atom (or for none), and its reconstruction."""
+
+    def _obstacle(self, setting: Setting, n_features: int, class_sizes: ArrayLike) -> str | None:
+        return None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # on centred blobs: a subspace holds both x and -x
+        return tags
+
+    def check_parameters(self) -> None:
+        """Raise ValueError if a parameter is out of range. This needs no data."""
+        self._setting({})
+
+    def obstacle(self, n_features: int, class_sizes: ArrayLike) -> str | None:
+        """Why this setting cannot work on data of this shape, and the fix; None if it can."""
+        return self._obstacle(self._setting({}), n_features, class_sizes)
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        """Keep a copy of the training rows, scaled to unit length if ``normalize``."""
+        self.check_parameters()
+        rows, labels = validate_data(self, X, y, ensure_all_finite=False)
+        check_classification_targets(labels)
+        classes, indices = np.unique(labels, return_inverse=True)
+        training = TrainingSet(Dictionary(scaled(rows, self.normalize)[0]), indices)
+        if reason := self.obstacle(rows.shape[1], training.class_sizes):
+            raise ValueError(reason)
+        self.classes_, self.training_, self.normalized_ = classes, training, self.normalize
+        self.n_iter_ = 1  # scikit-learn asks for it; a Verdict has each sample's iterations
+        return self
+
+    def predict(self, X: ArrayLike) -> Array:
+        """The class of each sample. Where all classes tie it is the first, with a warning."""
+        verdict = self.classify(X)
+        warn_unless_converged(verdict.converged)
+        if ties := np.count_nonzero(verdict.prediction < 0):
+            warnings.warn(
+                f"All classes tie for {ties} of {len(verdict.prediction)} samples, which get the "
+                f"first class, {self.classes_[0]}. Either they are zero, or alpha is so large that "
+                "their codes are, or every class fits them exactly.",
+                stacklevel=2,
+            )
+        return self.classes_[np.maximum(verdict.prediction, 0)]
+
+    def residuals(self, X: ArrayLike) -> FloatArray:
+        """(samples, classes) unsquared distances in the decision norm, in ``classes_`` order."""
+        verdict = self.classify(X)
+        warn_unless_converged(verdict.converged)
+        return verdict.residuals
+
+    def classify(self, X: ArrayLike, *, leave_out: ArrayLike | None = None) -> Verdict:
+        """Residuals, predictions and convergence.
+
+        Sample ``i`` is treated as if the training row ``leave_out[i]`` had not been given to `fit`.
+        """
+        return self.classify_grid(X, [{}], leave_out=leave_out)[0]
+
+    def classify_grid(
+        self,
+        X: ArrayLike,
+        settings: Sequence[Mapping[str, Any]],
+        *,
+        leave_out: ArrayLike | None = None,
+    ) -> list[Verdict]:
+        """`classify` under each setting, which overrides parameters; they share what they can."""
+        rows = self._rows(X)
+        complete = [self._usable(overrides) for overrides in settings]
+        if not complete:
+            return []
+        absent = None if leave_out is None else self._left_out(leave_out, len(rows))
+        blocks, lengths = [], np.empty(len(rows))
+
+        def measure(part: slice | IntArray, resolved: list[Setting]) -> list[Distances]:
+            samples, lengths[part] = scaled(rows[part], self.normalized_)
+            return self._measure(samples, resolved, None if absent is None else absent[part])
+
+        fitted = [self._fitted(setting, None) for setting in complete]
+        groups = self._groups(absent) if absent is not None and any(fitted) else {}
+        for profile, members in groups.items():
+            resolved = [setting | self._fitted(setting, profile) for setting in complete]
+            blocks += self._in_blocks(len(members), lambda p: measure(members[p], resolved))  # noqa: B023
+        if not groups:
+            resolved = [setting | values for setting, values in zip(complete, fitted, strict=True)]
+            blocks = self._in_blocks(len(rows), lambda part: measure(part, resolved))
+        order = np.argsort(np.concatenate(list(groups.values()))) if groups else None
+
+        verdicts = []
+        for values, *parts in zip(fitted, *blocks, strict=True):
+            residuals, *evidence = Distances.join(parts, order)
+            if absent is not None:
+                labels = self.training_.labels[absent]
+                emptied = np.flatnonzero(self.training_.class_sizes[labels] == 1)
+                residuals[emptied, labels[emptied]] = np.inf
+            verdicts.append(Verdict(residuals, choose(residuals, lengths), *evidence, values))
+        return verdicts
+
+    def explain(self, x: ArrayLike) -> Explanation:
+        """The code, reconstruction and class residuals of one sample."""
+        rows = self._rows(np.reshape(x, (1, -1)))
+        verdict, sample = self.classify(rows), scaled(rows, self.normalized_)[0][0]
+        setting = self._usable({}) | verdict.fitted
+        code, fit = self._fit_one(sample, setting, int(verdict.residuals.argmin()))
+        atoms = np.argsort(-np.abs(code), kind="stable")[: np.count_nonzero(code)]
+        return Explanation(
+            sample=sample,
+            prediction=int(verdict.prediction[0]),
+            residuals=verdict.residuals[0],
+            atoms=atoms,
+            weights=code[atoms],
+            atom_classes=self.training_.labels[atoms],
+            reconstruction=fit,
+            error=sample - fit,
+        )
+
+    def _setting(self, overrides: Mapping[str, Any]) -> Setting:
+        setting = {name: getattr(self, name) for name in self._allowed} | dict(overrides)
+        for name, value in setting.items():
+            if name not in self._allowed:
+                raise ValueError(f'There is no parameter "{name}". {suggest(name, self._allowed)}')
+            self._allowed[name].check(name, value)
+        return setting
+
+    def _usable(self, overrides: Mapping[str, Any]) -> Setting:
+        setting = self._setting(overrides)
+        if setting["normalize"] != self.normalized_:
+            raise ValueError("normalize shapes the training rows. Fit again to change it.")
+        if reason := self._obstacle(setting, self.n_features_in_, self.training_.class_sizes):
+            raise ValueError(reason)
+        return setting
+
+    def _fitted(self, setting: Setting, profile: Profile | None) -> Setting:
+        """The setting's "auto" values, for the whole training set unless given another profile."""
+        names = [name for name, value in setting.items() if value == "auto"]
+        values = self._automatic(setting, profile or self.training_.profile) if names else {}
+        return {name: values[name] for name in names}
+
+    def _groups(self, absent: IntArray) -> dict[Profile, IntArray]:
+        """The samples that share a profile once their rows are left out."""
+        groups: dict[Profile, list[int]] = {}
+        for place, profile in enumerate(self.training_.profiles_without(absent)):
+            groups.setdefault(profile, []).append(place)
+        return {profile: np.array(places) for profile, places in groups.items()}
+
+    def _rows(self, X: Any) -> Array:
+        """Checked samples. A plain array skips scikit-learn, whose checks outlast small solves."""
+        if not hasattr(self, "training_"):
+            check_is_fitted(self, "training_")
+        plain = type(X) is np.ndarray and X.dtype.kind in "fiu" and X.size > 0
+        if (
+            plain
+            and X.shape[1:] == (self.n_features_in_,)
+            and not hasattr(self, "feature_names_in_")
+        ):
+            return X
+        return validate_data(self, X, reset=False, ensure_all_finite=False)
+
+    def _left_out(self, leave_out: ArrayLike, count: int) -> IntArray:
+        rows, n_atoms = np.asarray(leave_out), len(self.training_.atoms)
+        whole = rows.shape == (count,) and rows.dtype.kind in "iu"
+        if not whole or rows.min() < 0 or rows.max() >= n_atoms:
+            raise ValueError(
+                f"leave_out needs a training row, from 0 to {n_atoms - 1}, for each of the "
+                f"{count} samples."
+            )
+        return rows.astype(np.int64)
+
+    def _in_blocks(self, count: int, job: Callable[[slice], Result]) -> list[Result]:
+        """Run ``job`` on consecutive slices of the samples, on ``n_jobs`` threads."""
+        threads = 1 if self.n_jobs is None else effective_n_jobs(self.n_jobs)
+        step = min(_BLOCK_ROWS, 1 + _BLOCK_CELLS // self.n_features_in_, -(-count // threads))
+        parts = [slice(first, first + step) for first in range(0, count, step)]
+        if threads == 1 or len(parts) == 1:
+            return [job(part) for part in parts]
+        with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
+            return list(pool.map(job, parts))
+
+
+def warn_unless_converged(converged: BoolArray) -> None:
+    if not converged.all():
+        warnings.warn(
+            f"{np.count_nonzero(~converged)} of {len(converged)} samples did not reach tol. "
+            "Raise max_iter or tol; classify() gives each sample's gap.",
+            ConvergenceWarning,
+            stacklevel=3,
+        )

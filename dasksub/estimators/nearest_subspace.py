@@ -1,0 +1,225 @@
+"""Classifiers that fit each class's subspace to the sample by itself."""
+
+from abc import abstractmethod
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dasksub.arrays import FloatArray, IntArray
+from dasksub.estimators import defaults
+from dasksub.estimators import parameters as allow
+from dasksub.estimators.classifier_base import Setting, SubspaceClassifier
+from dasksub.estimators.training import Profile
+from dasksub.estimators.verdict import Distances
+from dasksub.solvers import l1_fit
+from dasksub.solvers.subspace import Subspace
+
+
+class _NearestSubspace(SubspaceClassifier):
+    @abstractmethod
+    def _reconstruct(self, subspace: Subspace, samples: FloatArray, setting: Setting) -> FloatArray:
+        """The samples' fits on one class."""
+
+    def _rank(self, setting: Setting) -> int:
+        return self.n_features_in_ if setting["rank"] == "full" else setting["rank"]
+
+    def _fit_one(
+        self, sample: FloatArray, setting: Setting, label: int
+    ) -> tuple[FloatArray, FloatArray]:
+        subspace = self.training_.subspaces[label].leading(self._rank(setting))
+        return np.empty(0), self._reconstruct(subspace, sample[None], setting)[0]
+
+
+def _who_fits_everything(rank: int | str, n_features: int, class_sizes: ArrayLike) -> str | None:
+    """The classes whose subspaces can fill the whole space, in words."""
+    directions = {"auto": defaults.rank(n_features), "full": n_features}.get(str(rank), rank)
+    large = np.asarray(class_sizes) >= n_features
+    if int(directions) < n_features or not large.any():
+        return None
+    return "every class" if large.all() else f"a class of {n_features} or more samples"
+
+
+def _rank_against_features(rank: int | str, n_features: int) -> str:
+    shown = f'"{rank}"' if isinstance(rank, str) else rank
+    return f"rank = {shown}, but the data has {n_features} feature{'s' * (n_features > 1)}"
+
+
+_ONE_FEATURE = "With n_features = 1 all classes span the same line. Add a constant feature."
+
+
+class NSC(_NearestSubspace):
+    """Nearest subspace classifier: per class, ``min ||x - A_c z||^2 + alpha ||z||^2``.
+
+    Parameters
+    ----------
+    rank : int, "full" or "auto"
+        The number of leading singular directions kept of each class, at most its own rank.
+        "auto" is "full", unless ``alpha`` is 0.
+    alpha : float or "auto"
+        The ridge penalty. "auto" is 0 if ``rank`` is a number, and otherwise follows the data.
+    normalize : bool
+        Scale training rows and samples to unit length.
+    n_jobs : int or None
+        Threads that share the samples; -1 for all cores.
+    """
+
+    _allowed: ClassVar = allow.EVERY_CLASSIFIER | {
+        "rank": allow.COUNT | "full" | "auto",
+        "alpha": allow.NOT_NEGATIVE | "auto",
+    }
+
+    def __init__(
+        self,
+        *,
+        rank: int | str = "auto",
+        alpha: float | str = "auto",
+        normalize: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.rank = rank
+        self.alpha = alpha
+        self.normalize = normalize
+        self.n_jobs = n_jobs
+
+    @staticmethod
+    def _unpenalised(setting: Setting) -> bool:
+        if setting["alpha"] == "auto":
+            return not isinstance(setting["rank"], str)
+        return setting["alpha"] == 0
+
+    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+        if self._unpenalised(setting):
+            return {"rank": defaults.rank(profile.n_features), "alpha": 0.0}
+        return {"rank": "full", "alpha": defaults.nsc_alpha(profile)}
+
+    def _obstacle(self, setting: Setting, n_features: int, class_sizes: ArrayLike) -> str | None:
+        rank = setting["rank"]
+        who = self._unpenalised(setting) and _who_fits_everything(rank, n_features, class_sizes)
+        if not who:
+            return None
+        return (
+            _ONE_FEATURE
+            if n_features == 1
+            else (
+                f"{_rank_against_features(rank, n_features)}, so with alpha = 0 {who} would fit "
+                f"every sample. Use a rank below {n_features}, or a positive alpha."
+            )
+        )
+
+    def _reconstruct(self, subspace: Subspace, samples: FloatArray, setting: Setting) -> FloatArray:
+        return samples - subspace.remainder(samples, setting["alpha"])
+
+    def _measure(
+        self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
+    ) -> list[Distances]:
+        fits = [(self._rank(setting), setting["alpha"]) for setting in settings]
+        tables = self.training_.separate_ridge(max(fits)[0]).distances(samples, fits)
+        if leave_out is not None:
+            for place, label, subspace in self.training_.subspaces_without(leave_out):
+                for table, (rank, alpha) in zip(tables, fits, strict=True):
+                    left = subspace.leading(rank).remainder(samples[place], alpha)
+                    table[place, label] = np.linalg.norm(left)
+        return [Distances.exact(table) for table in tables]
+
+
+class RobustNSC(_NearestSubspace):
+    """Robust nearest subspace classifier: per class, ``min ||x - U_c z||_1``.
+
+    Parameters
+    ----------
+    rank : int, "full" or "auto"
+        The number of leading singular directions ``U_c`` of each class, at most its own rank.
+    decision : "l1" or "l2"
+        The norm in which the classes' residuals are compared.
+    solver : "interior_point", "split_bregman" or "irls"
+        The last two are the source paper's algorithms, which stop short of the optimum.
+    mu : float or "auto"
+        The penalty of "split_bregman".
+    tol : float
+        The relative duality gap at which a fit is done.
+    max_iter : int or "auto"
+        The most iterations for one fit; "auto" is the solver's own limit.
+    normalize : bool
+        Scale training rows and samples to unit length.
+    n_jobs : int or None
+        Threads that share the samples; -1 for all cores.
+    """
+
+    _allowed: ClassVar = allow.EVERY_CLASSIFIER | {
+        "rank": allow.COUNT | "full" | "auto",
+        "decision": allow.DECISION,
+        "tol": allow.TOLERANCE,
+        "max_iter": allow.COUNT,
+    }
+
+    def __init__(
+        self,
+        *,
+        rank: int | str = "auto",
+        decision: str = "l1",
+        tol: float = l1_fit.TOL,
+        max_iter: int = l1_fit.MAX_ITER,
+        normalize: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.rank = rank
+        self.decision = decision
+        self.tol = tol
+        self.max_iter = max_iter
+        self.normalize = normalize
+        self.n_jobs = n_jobs
+
+    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+        return {"rank": defaults.rank(profile.n_features)}
+
+    def _obstacle(self, setting: Setting, n_features: int, class_sizes: ArrayLike) -> str | None:
+        who = _who_fits_everything(setting["rank"], n_features, class_sizes)
+        if not who:
+            return None
+        return (
+            _ONE_FEATURE
+            if n_features == 1
+            else (
+                f"{_rank_against_features(setting['rank'], n_features)}, so {who} would fit every "
+                f"sample. Use a rank below {n_features}."
+            )
+        )
+
+    @staticmethod
+    def _solve(basis: FloatArray, samples: FloatArray, setting: Setting) -> l1_fit.BasisFit:
+        return l1_fit.solve_l1_fit(basis, samples, tol=setting["tol"], max_iter=setting["max_iter"])
+
+    def _reconstruct(self, subspace: Subspace, samples: FloatArray, setting: Setting) -> FloatArray:
+        return self._solve(subspace.directions, samples, setting).coefficients @ subspace.directions
+
+    def _measure(
+        self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
+    ) -> list[Distances]:
+        n_classes = len(self.classes_)
+        results = [Distances.exact(np.empty((len(samples), n_classes))) for _ in settings]
+
+        def fit(rows: IntArray, label: int, subspace: Subspace) -> None:
+            block = samples[rows]
+            solved: dict[tuple, tuple[l1_fit.BasisFit, FloatArray]] = {}
+            for result, setting in zip(results, settings, strict=True):
+                basis = subspace.directions[: self._rank(setting)]
+                key = len(basis), setting["tol"], setting["max_iter"]
+                if key not in solved:
+                    found = self._solve(basis, block, setting)
+                    solved[key] = found, block - found.coefficients @ basis
+                found, error = solved[key]
+                norm = 1 if setting["decision"] == "l1" else 2
+                result.residuals[rows, label] = np.linalg.norm(error, norm, axis=1)
+                result.gap[rows] = np.maximum(result.gap[rows], found.gap)
+                result.iterations[rows] = np.maximum(result.iterations[rows], found.iterations)
+                result.converged[rows] &= found.converged
+
+        own = np.full(len(samples), -1) if leave_out is None else self.training_.labels[leave_out]
+        for label, subspace in enumerate(self.training_.subspaces):
+            if len(rows := np.flatnonzero(own != label)):
+                fit(rows, label, subspace)
+        if leave_out is not None:
+            for place, label, subspace in self.training_.subspaces_without(leave_out):
+                fit(np.array([place]), label, subspace)
+        return results

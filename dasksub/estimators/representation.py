@@ -1,0 +1,262 @@
+"""Classifiers that code the sample with the training rows of all classes at once."""
+
+from abc import abstractmethod
+from collections import defaultdict
+from typing import ClassVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.sparse import csr_array, vstack
+
+from dasksub.arrays import FloatArray, IntArray
+from dasksub.estimators import defaults
+from dasksub.estimators import parameters as allow
+from dasksub.estimators.classifier_base import Setting, SubspaceClassifier, warn_unless_converged
+from dasksub.estimators.training import Profile, scaled
+from dasksub.estimators.verdict import Distances
+from dasksub.solvers import l1_lasso, lasso
+from dasksub.solvers.dictionary import Dictionary
+from dasksub.solvers.partial_fits import partial_distances
+from dasksub.solvers.solution import Solution
+
+
+class _SparseRepresentation(SubspaceClassifier):
+    _solver_parameters: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def _solve(
+        self,
+        dictionary: Dictionary,
+        samples: FloatArray,
+        alphas: list[float],
+        setting: Setting,
+        leave_out: IntArray | None,
+    ) -> list[Solution]:
+        """The codes for each of ``alphas``, which descend."""
+
+    def _problem(self, samples: FloatArray) -> tuple[Dictionary, FloatArray]:
+        """The atoms and samples as the solver is to see them."""
+        return self.training_.dictionary, samples
+
+    def _code(self, samples: FloatArray, setting: Setting) -> Solution:
+        return self._solve(*self._problem(samples), [setting["alpha"]], setting, None)[0]
+
+    def sparse_code(self, X: ArrayLike) -> csr_array:
+        """(samples, training rows) weights of the scaled rows, in the order given to `fit`."""
+        rows, setting = self._rows(X), self._usable({})
+        setting |= self._fitted(setting, None)
+        blocks = self._in_blocks(
+            len(rows), lambda part: self._code(scaled(rows[part], self.normalized_)[0], setting)
+        )
+        warn_unless_converged(np.concatenate([block.converged for block in blocks]))
+        codes = blocks[0].codes if len(blocks) == 1 else vstack([block.codes for block in blocks])
+        codes.sort_indices()
+        return codes
+
+    def _fit_one(
+        self, sample: FloatArray, setting: Setting, label: int
+    ) -> tuple[FloatArray, FloatArray]:
+        code = self._code(sample[None], setting).codes
+        return code.toarray()[0], (code @ self.training_.atoms)[0]
+
+    def _measure(
+        self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
+    ) -> list[Distances]:
+        training, (dictionary, seen) = self.training_, self._problem(samples)
+        only_l2 = all(setting["decision"] == "l2" for setting in settings)
+        atoms, targets = (dictionary.atoms, seen) if only_l2 else (training.atoms, samples)
+        paths: dict[tuple, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for index, setting in enumerate(settings):
+            solver = tuple(setting[name] for name in self._solver_parameters)
+            paths[solver][float(setting["alpha"])].append(index)
+
+        results = {}
+        for path in paths.values():
+            alphas = sorted(path, reverse=True)
+            solutions = self._solve(
+                dictionary, seen, alphas, settings[path[alphas[0]][0]], leave_out
+            )
+            for alpha, found in zip(alphas, solutions, strict=True):
+                norms = partial_distances(
+                    atoms, training.labels, len(self.classes_), targets, found.codes
+                )
+                for index in path[alpha]:
+                    residuals = norms[settings[index]["decision"]]
+                    results[index] = Distances(
+                        residuals, found.gap, found.iterations, found.converged
+                    )
+        return [results[index] for index in range(len(settings))]
+
+
+class SRC(_SparseRepresentation):
+    """Sparse representation classifier: ``min 0.5 ||x - A z||^2 + alpha ||z||_1``.
+
+    Parameters
+    ----------
+    alpha : float or "auto"
+        The penalty. From 1 up, the code of a unit sample on unit atoms is zero.
+    decision : "l2" or "l1"
+        The norm in which the classes' residuals are compared.
+    tol : float
+        The relative duality gap at which a sample is done.
+    max_iter : int
+        The most rounds of pricing the atoms and solving on those that violate.
+    normalize : bool
+        Scale training rows and samples to unit length.
+    n_jobs : int or None
+        Threads that share the samples; -1 for all cores.
+    """
+
+    _solver_parameters = ("tol", "max_iter")
+    _allowed: ClassVar = allow.EVERY_CLASSIFIER | {
+        "alpha": allow.POSITIVE | "auto",
+        "decision": allow.DECISION,
+        "tol": allow.TOLERANCE,
+        "max_iter": allow.COUNT,
+    }
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        decision: str = "l2",
+        tol: float = lasso.TOL,
+        max_iter: int = lasso.MAX_ITER,
+        normalize: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.decision = decision
+        self.tol = tol
+        self.max_iter = max_iter
+        self.normalize = normalize
+        self.n_jobs = n_jobs
+
+    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+        return {"alpha": defaults.src_alpha(profile)}
+
+    def _problem(self, samples: FloatArray) -> tuple[Dictionary, FloatArray]:
+        return self.training_.compress(samples)
+
+    def _solve(
+        self,
+        dictionary: Dictionary,
+        samples: FloatArray,
+        alphas: list[float],
+        setting: Setting,
+        leave_out: IntArray | None,
+    ) -> list[Solution]:
+        tol, max_iter = float(setting["tol"]), setting["max_iter"]
+        return lasso.solve_lasso(
+            dictionary, samples, alphas, tol=tol, max_iter=max_iter, leave_out=leave_out
+        )
+
+
+class RobustSRC(_SparseRepresentation):
+    """Robust sparse representation classifier: ``min ||x - A z||_1 + alpha ||z||_1``.
+
+    Parameters
+    ----------
+    alpha : float or "auto"
+        The penalty. Every code is zero once it exceeds the atoms' largest l1 norm.
+    decision : "l1" or "l2"
+        The norm in which the classes' residuals are compared.
+    solver : "interior_point", "split_bregman" or "irls"
+        The last two are the source paper's algorithms, which stop short of the optimum.
+    mu : float or "auto"
+        The penalty of "split_bregman".
+    tol : float
+        The relative duality gap at which a sample is done.
+    max_iter : int or "auto"
+        The most iterations for one sample; "auto" is the solver's own limit.
+    normalize : bool
+        Scale training rows and samples to unit length.
+    n_jobs : int or None
+        Threads that share the samples; -1 for all cores.
+    """
+
+    _solver_parameters = ("tol", "max_iter")
+    _allowed: ClassVar = allow.EVERY_CLASSIFIER | {
+        "alpha": allow.POSITIVE | "auto",
+        "decision": allow.DECISION,
+        "tol": allow.TOLERANCE,
+        "max_iter": allow.COUNT,
+    }
+
+    def __init__(
+        self,
+        *,
+        alpha: float | str = "auto",
+        decision: str = "l1",
+        tol: float = l1_lasso.TOL,
+        max_iter: int = l1_lasso.MAX_ITER,
+        normalize: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.decision = decision
+        self.tol = tol
+        self.max_iter = max_iter
+        self.normalize = normalize
+        self.n_jobs = n_jobs
+
+    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+        return {"alpha": defaults.robust_src_alpha(profile)}
+
+    def _solve(
+        self,
+        dictionary: Dictionary,
+        samples: FloatArray,
+        alphas: list[float],
+        setting: Setting,
+        leave_out: IntArray | None,
+    ) -> list[Solution]:
+        limits = {"tol": setting["tol"], "max_iter": setting["max_iter"], "leave_out": leave_out}
+        solutions: list[Solution] = []
+        for alpha in alphas:
+            start = solutions[-1] if solutions else None
+            solutions.append(
+                l1_lasso.solve_l1_lasso(dictionary, samples, alpha, start=start, **limits)
+            )
+        return solutions
+
+
+class CRC(SubspaceClassifier):
+    """Collaborative representation classifier: ``min ||x - A z||^2 + alpha ||z||^2``.
+
+    Parameters
+    ----------
+    alpha : float or "auto"
+        The ridge penalty.
+    normalize : bool
+        Scale training rows and samples to unit length.
+    n_jobs : int or None
+        Threads that share the samples; -1 for all cores.
+    """
+
+    _allowed: ClassVar = allow.EVERY_CLASSIFIER | {"alpha": allow.POSITIVE | "auto"}
+
+    def __init__(
+        self, *, alpha: float | str = "auto", normalize: bool = True, n_jobs: int | None = None
+    ) -> None:
+        self.alpha = alpha
+        self.normalize = normalize
+        self.n_jobs = n_jobs
+
+    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+        return {"alpha": defaults.crc_alpha(profile)}
+
+    def _fit_one(
+        self, sample: FloatArray, setting: Setting, label: int
+    ) -> tuple[FloatArray, FloatArray]:
+        code = self.training_.atoms @ self.training_.joint_ridge.dual(sample, setting["alpha"])
+        return code, code @ self.training_.atoms
+
+    def _measure(
+        self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
+    ) -> list[Distances]:
+        training, alphas = self.training_, [setting["alpha"] for setting in settings]
+        removed = (
+            None if leave_out is None else (training.atoms[leave_out], training.labels[leave_out])
+        )
+        return list(map(Distances.exact, training.joint_ridge.distances(samples, alphas, removed)))

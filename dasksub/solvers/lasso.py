@@ -1,0 +1,185 @@
+"""The lasso for a block of samples, on working sets, with a certified duality gap."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.solvers.active_set import improve_codes
+from dasksub.solvers.dictionary import Dictionary, dot
+from dasksub.solvers.inverse_factor import LANES
+from dasksub.solvers.jit import kernel
+from dasksub.solvers.solution import Solution
+
+TOL = 1e-6
+MAX_ITER = 1000
+
+_FACTOR_CELLS = 2**24  # 128 MB for the factors of the samples in progress
+_LARGEST_BLOCK = 512
+_SKETCH_ROUNDS = 4  # later on, violations are smaller than the sketch's error
+_NEAR = 0.6  # atoms above this share of alpha join the pool: they are the next to violate
+_PATIENCE = 3  # rounds in which no atom enters, before rounding is taken to have the last word
+
+
+def solve_lasso(
+    dictionary: Dictionary,
+    samples: FloatArray,
+    alphas: Sequence[float],
+    *,
+    tol: float = TOL,
+    max_iter: int = MAX_ITER,
+    leave_out: IntArray | None = None,
+) -> list[Solution]:
+    """Minimise ``0.5 * ||x - atoms.T @ code||^2 + alpha * ||code||_1`` for each row and alpha.
+
+    In each round, one matrix product prices every atom for the whole block; each sample is then
+    solved exactly on its support and a pool of the worst violators. Each alpha starts from the
+    solution for the next larger one. Row ``i`` may not use the atom ``leave_out[i]``.
+    """
+    samples = np.require(samples, np.float64, ["C", "W"])
+    absent = np.full(len(samples), -1) if leave_out is None else np.asarray(leave_out)
+    parts: dict[float, list[tuple[Array, ...]]] = {float(a): [] for a in sorted(alphas)[::-1]}
+    # The first block is small enough for the largest supports possible; it shows the real ones.
+    first, capacity, expected = 0, 0, min(dictionary.atoms.shape)
+    while first < len(samples):
+        rows = slice(first, first + min(_LARGEST_BLOCK, 1 + _FACTOR_CELLS // expected**2))
+        block = _Block(dictionary, samples[rows], absent[rows], capacity)
+        for alpha, found in parts.items():
+            found.append(block.solve(alpha, tol, max_iter))
+        first, capacity = rows.stop, block.capacity
+        expected = capacity
+    return [_assemble(parts[float(alpha)], len(dictionary.atoms), tol) for alpha in alphas]
+
+
+def _assemble(parts: list[tuple[Array, ...]], n_atoms: int, tol: float) -> Solution:
+    weights, atoms, sizes, gap, rounds = map(np.concatenate, zip(*parts, strict=True))
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    sizes.cumsum(out=starts[1:])
+    return Solution(
+        csr_array((weights, atoms, starts), (len(sizes), n_atoms)), gap, rounds, gap <= tol
+    )
+
+
+class _Block:
+    """The codes of a block of samples, with the factors and residuals that go with them."""
+
+    def __init__(
+        self, dictionary: Dictionary, samples: FloatArray, absent: IntArray, capacity: int
+    ) -> None:
+        self.dictionary, self.samples, self.absent = dictionary, samples, absent
+        self.residuals = samples.copy()
+        self.sizes = np.zeros(len(samples), np.int64)
+        self._allocate(capacity or min(64, self._most_atoms))
+
+    @property
+    def _most_atoms(self) -> int:
+        return min(self.dictionary.atoms.shape) + 2  # a basis, and room to exchange an atom
+
+    def _allocate(self, capacity: int) -> None:
+        count, self.capacity = len(self.samples), capacity
+        self.supports = np.full((count, capacity), -1)
+        self.codes = np.zeros((count, capacity))
+        self.factors = np.empty((count, capacity, (capacity // LANES + 2) * LANES))
+
+    def _grow(self) -> None:
+        supports, codes, factors, used = self.supports, self.codes, self.factors, self.capacity
+        self._allocate(min(used * 3 // 2, self._most_atoms))
+        self.supports[:, :used], self.codes[:, :used] = supports, codes
+        self.factors[:, :used, : factors.shape[2]] = factors
+        self.factors[:, :used, factors.shape[2] :] = 0.0
+
+    def _pool_size(self) -> int:
+        """Larger where pricing is dear: with many atoms, or few samples to share its overhead."""
+        for_atoms = min(len(self.dictionary.atoms) // 80, 256)
+        return max(for_atoms, 64 if len(self.samples) < 16 else 24, self.capacity // 4)
+
+    def _improve(self, rows: IntArray, pools: IntArray, alpha: float, tol: float) -> IntArray:
+        if self.capacity < self._most_atoms and self.sizes.max() + 6 > self.capacity:
+            self._grow()
+        return improve_codes(
+            self.dictionary.atoms,
+            self.dictionary.single,
+            self.samples,
+            alpha,
+            alpha * (1 + tol / 2),  # a violation this small leaves a gap below tol
+            rows,
+            pools,
+            max(2, min(pools.shape[1] // 8, 6)),
+            self.supports,
+            self.codes,
+            self.sizes,
+            self.factors,
+            self.residuals,
+        )
+
+    def solve(self, alpha: float, tol: float, max_iter: int) -> tuple[Array, ...]:
+        """The codes' weights, atoms and sizes, the gaps, and the rounds that were taken."""
+        everyone = np.arange(len(self.samples))
+        rounds, idle = np.zeros((2, len(everyone)), np.int64)
+        if self.sizes.any():  # move the previous supports to this alpha
+            self._improve(everyone, np.empty((len(everyone), 0), np.int64), alpha, tol)
+
+        rows, sketch = everyone, self.dictionary.sketch
+        for _ in range(min(_SKETCH_ROUNDS, max_iter)):
+            if sketch is None or len(rows) == 0:
+                break
+            prices = sketch.dictionary.price(
+                self.residuals[rows] @ sketch.basis,
+                self._pool_size(),
+                0.0,
+                leave_out=self.absent[rows],
+                held=self.supports[rows],
+            )
+            rounds[rows] += 1
+            rows = rows[self._improve(rows, prices.violators, alpha, tol) > 2]
+
+        rows, gap = everyone, np.empty(len(everyone))
+        while True:
+            prices = self.dictionary.price(
+                self.residuals[rows],
+                self._pool_size(),
+                _NEAR * alpha,
+                leave_out=self.absent[rows],
+                held=self.supports[rows],
+            )
+            _measure_gaps(
+                self.samples,
+                self.residuals,
+                self.codes,
+                self.sizes,
+                alpha,
+                rows,
+                prices.largest,
+                gap,
+            )
+            unfinished = ((gap > tol) & (rounds < max_iter) & (idle < _PATIENCE))[rows]
+            rows = rows[unfinished]
+            if len(rows) == 0:
+                used = self.supports >= 0
+                return self.codes[used], self.supports[used], self.sizes.copy(), gap, rounds
+            idle[rows] += self._improve(rows, prices.violators[unfinished], alpha, tol) == 0
+            rounds[rows] += 1
+
+
+@kernel
+def _measure_gaps(
+    samples: FloatArray,
+    residuals: FloatArray,
+    codes: FloatArray,
+    sizes: IntArray,
+    alpha: float,
+    rows: IntArray,
+    largest: FloatArray,
+    gap: FloatArray,
+) -> None:
+    """The dual point is the residual, shrunk until no atom's correlation exceeds alpha."""
+    for turn in range(len(rows)):
+        row = rows[turn]
+        misfit = dot(residuals[row], residuals[row])
+        primal = misfit / 2
+        for i in range(sizes[row]):
+            primal += alpha * abs(codes[row, i])
+        shrink = alpha / max(alpha, largest[turn])
+        dual = shrink * dot(residuals[row], samples[row]) - shrink**2 * misfit / 2
+        gap[row] = max(1 - dual / primal, 0.0) if primal > 0 else 0.0

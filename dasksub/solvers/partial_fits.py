@@ -1,0 +1,54 @@
+"""How far a sample lies from the part of its fit that each group of atoms supplies."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from dasksub.arrays import FloatArray, IntArray
+from dasksub.solvers.jit import kernel
+from dasksub.solvers.row_products import subtract_rows
+
+
+def partial_distances(
+    atoms: FloatArray, groups: IntArray, n_groups: int, samples: FloatArray, codes: csr_array
+) -> dict[str, FloatArray]:
+    """The (samples, groups) distances in each norm, "l1" and "l2"."""
+    l1, l2 = np.empty((2, len(samples), n_groups))
+    starts, names = codes.indptr.astype(np.int64), codes.indices.astype(np.int64)
+    _measure(atoms, groups, samples, starts, names, codes.data.astype(np.float64), l1, l2)
+    return {"l1": l1, "l2": l2}
+
+
+@kernel
+def _measure(
+    atoms: FloatArray,
+    groups: IntArray,
+    samples: FloatArray,
+    starts: IntArray,
+    names: IntArray,
+    weights: FloatArray,
+    l1: FloatArray,
+    l2: FloatArray,
+) -> None:
+    members, shares = np.empty(len(atoms), np.int64), np.empty(len(atoms))
+    left = np.empty(atoms.shape[1])
+    for row in range(len(samples)):
+        unused = -1  # a group without atoms in the code: all such leave the whole sample
+        for group in range(l1.shape[1]):
+            count = np.int64(0)
+            for entry in range(starts[row], starts[row + 1]):
+                if groups[names[entry]] == group:
+                    members[count], shares[count] = names[entry], weights[entry]
+                    count += 1
+            if count == 0 and unused >= 0:
+                l1[row, group], l2[row, group] = l1[row, unused], l2[row, unused]
+                continue
+            if count == 0:
+                unused = group
+            for f in range(len(left)):
+                left[f] = samples[row, f]
+            subtract_rows(atoms, members, shares, count, left)
+            absolute = squared = 0.0
+            for f in range(len(left)):
+                absolute += abs(left[f])
+                squared += left[f] ** 2
+            l1[row, group], l2[row, group] = absolute, np.sqrt(squared)
