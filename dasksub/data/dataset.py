@@ -3,6 +3,7 @@
 import json
 import re
 import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -118,6 +119,11 @@ class Dataset:
                 if listing.get(f"{root}/{array.key(index)}", {}).get("size") != size:
                     # Reading names the fault, and clears a server that merely cannot list.
                     next(self._chunks(array, [index]))
+
+    def verify(self) -> None:
+        """Read every chunk and compare it with its checksum."""
+        for array in self._arrays.values():
+            deque(self._chunks(array, range(len(array.sizes))), maxlen=0)
 
     def _codes(self, name: str, values: Sequence[Any], dtype: type) -> IntArray:
         array, code = self._arrays[name], {value: i for i, value in enumerate(values)}

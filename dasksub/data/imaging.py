@@ -10,13 +10,9 @@ from PIL import Image, ImageOps
 from scipy import ndimage, special
 
 from dasksub.arrays import FloatArray
-from dasksub.data.layout import natural_key
+from dasksub.data.layout import IMAGE_SUFFIXES, natural_key
 from dasksub.errors import InputError
 
-IMAGE_SUFFIXES = {
-    *(".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"),
-    *(".pbm", ".pgm", ".pnm", ".ppm"),
-}
 PHOTO_CREDIT = "Photographs by danielbuechele and vultilion (CC BY 2.0), from scikit-learn."
 _MIN_CONTRAST = 0.06  # standard deviation below which a patch is just a flat tone
 _PATCH_DRAWS = 32

@@ -1,14 +1,42 @@
 """Labels are integers or text. This turns whatever a file or a caller has into those."""
 
+import re
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from dasksub.arrays import Array, IntArray
-from dasksub.data.layout import label_array, natural_order
+from dasksub.data.layout import TEST, TRAIN, VALIDATION, label_array, natural_order
 from dasksub.data.limits import MAX_CLASSES
 from dasksub.errors import InputError
+
+PART_WORDS = {
+    **dict.fromkeys(["training", "train", "trn"], TRAIN),
+    **dict.fromkeys(["validation", "valid", "val"], VALIDATION),
+    **dict.fromkeys(["testing", "test", "tst", "t10k"], TEST),
+}
+_NUMERAL = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})(\.0+|\.[0-9]+[eE]\+?[0-9]{1,2})?\.?")
+
+
+def typed_labels(names: Sequence[str]) -> list[Any]:
+    """Integers if every name spells one (``7``, ``7.0``); else the names (``007``, ``s7``)."""
+    if all(_NUMERAL.fullmatch(name) for name in names):
+        numbers = [float(name) for name in names]
+        if all(number.is_integer() and abs(number) < 2**53 for number in numbers):
+            return [int(number) for number in numbers]
+    return list(names)
+
+
+def part_in(name: str) -> int | None:
+    """The part that a name such as ``x_train``, ``TestX`` or ``t10k-images`` speaks of."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    for word in re.findall(r"t10k|[a-z]+", spaced):
+        for form in (word, re.sub(r"^[xy]|(x|y|data|labels?)$", "", word)):
+            if form in PART_WORDS:
+                return PART_WORDS[form]
+    return None
 
 
 class LabelCoder:

@@ -16,6 +16,11 @@ from dasksub.arrays import Array
 FORMAT = 1
 FORMAT_KEY = "dasksub_dataset_format"
 PARTS = ("train", "validation", "test")
+TRAIN, VALIDATION, TEST = range(3)
+IMAGE_SUFFIXES = {
+    *(".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"),
+    *(".pbm", ".pgm", ".pnm", ".ppm"),
+}
 CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
 
 

@@ -10,6 +10,7 @@ MAX_CELLS = 10**11  # samples x features
 MAX_CLASSES = 100_000
 MAX_COLUMNS = 200_000  # of a table, before and after one-hot coding
 MAX_CATEGORIES = 1_000  # in one column
+MAX_LINE = 2**25  # characters
 
 
 def check_size(source: object, n_samples: int, sample_shape: tuple[int, ...]) -> None:
@@ -24,3 +25,12 @@ def check_size(source: object, n_samples: int, sample_shape: tuple[int, ...]) ->
             raise InputError(
                 f"{source} has {size:,} {unit}, and the limit is {limit:,}. Use a smaller part."
             )
+
+
+def check_columns(source: object, n_columns: int) -> None:
+    """Refuse a table beyond the limit."""
+    if n_columns > MAX_COLUMNS:
+        raise InputError(
+            f"{source} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Select fewer features, or save the data as .npz."
+        )

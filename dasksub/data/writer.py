@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -31,7 +31,7 @@ class Block:
     x: Array
     y: Array
     source: str  # for messages
-    part: str | None = None
+    part: int | IntArray | None = None  # position in PARTS, for the block or for each row
 
 
 @dataclass
@@ -42,6 +42,12 @@ class Description:
     recreation: bool = False
     notes: list[str] = field(default_factory=list)
     feature_names: list[str] = field(default_factory=list)
+
+    def inherit(self, attributes: Mapping[str, Any]) -> None:
+        """Let a copy of a dataset keep its credit, and a re-creation stay one."""
+        if layout.FORMAT_KEY in attributes:
+            self.credit = self.credit or attributes.get("credit", "")
+            self.recreation |= bool(attributes.get("recreation"))
 
 
 def save_dataset(
@@ -66,14 +72,14 @@ def save_dataset(
     samples = {part: _numbers(pair[0], f"The {part} data") for part, pair in pairs.items()}
     dtype = np.result_type(*(array.dtype for array in samples.values()))
     blocks = (
-        replace(block, x=block.x.astype(dtype, copy=False), part=part if len(pairs) > 1 else None)
+        replace(block, part=PARTS.index(part) if len(pairs) > 1 else None)
         for part, array in samples.items()
-        for block in array_blocks(array, pairs[part][1], f"The {part} data")
+        for block in array_blocks(array, pairs[part][1], f"The {part} data", dtype)
     )
     return write_dataset(path, blocks, Description(), overwrite=overwrite)
 
 
-def array_blocks(x: Any, y: Any, source: str) -> Iterator[Block]:
+def array_blocks(x: Any, y: Any, source: str, dtype: np.dtype[Any]) -> Iterator[Block]:
     """Cut an array into blocks. It may be sparse, or lazy like those of zarr and HDF5."""
     labels = y if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)
     if len(x.shape) < 2 or 0 in x.shape:
@@ -91,12 +97,22 @@ def array_blocks(x: Any, y: Any, source: str) -> Iterator[Block]:
     for start in range(0, len(labels), step):
         rows = x[start : start + step]
         rows = rows.toarray() if hasattr(rows, "toarray") else rows
-        yield Block(_numbers(rows, source), labels[start : start + step], source)
+        yield Block(
+            _numbers(rows.astype(dtype, copy=False), source), labels[start : start + step], source
+        )
 
 
 def block_rows(sample_shape: Iterable[int]) -> int:
     """How many samples of this shape make a block."""
     return min(max(1, BLOCK_CELLS // int(np.prod(list(sample_shape)))), 2**16)
+
+
+def narrowest_dtype(low: float, high: float) -> np.dtype[Any]:
+    """A small dtype for whole numbers in this range."""
+    for dtype in (np.uint8, np.int16, np.int32):
+        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
+            return np.dtype(dtype)
+    return np.dtype(float)
 
 
 def write_dataset(
@@ -153,8 +169,8 @@ class _Draft:
         if x.dtype.kind == "f" and not np.isfinite(x).all():
             self._n_missing += _count_missing(x, source, first_row)
         self._labels.add(block.y, source, first_row)
-        if block.part:
-            self._parts.append(np.full(len(x), PARTS.index(block.part), np.int8))
+        if block.part is not None:
+            self._parts.append(np.full(len(x), block.part, np.int8))
         self._rows_from[source] = first_row + len(x)
         self._hash.update(x)
         self._x.append(x)
@@ -165,6 +181,11 @@ class _Draft:
         classes, labels = self._labels.finish()
         arrays = [self._x, self._write_coded("y", classes, labels)]
         parts = np.concatenate(self._parts) if self._parts else np.zeros(len(labels), np.int8)
+        if len(parts) != len(labels):
+            raise InputError(
+                "Some sources have train and test parts and some have none. "
+                "Give each source its part with --test or --validation."
+            )
         if self._parts:
             arrays.append(self._write_coded("part", layout.label_array(list(PARTS)), parts))
         if about.feature_names:

@@ -1,0 +1,1 @@
+"""Files of named arrays: finding the samples and the labels among them."""

@@ -1,0 +1,68 @@
+"""Published datasets by name, each fetched once into the user's cache."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from platformdirs import user_cache_path
+
+from dasksub.data.catalogue.entry import Entry
+from dasksub.data.catalogue.image_sets import IMAGE_SETS
+from dasksub.data.catalogue.uci import UCI_SETS
+from dasksub.errors import InputError, suggest
+
+if TYPE_CHECKING:
+    from dasksub.data.job import Progress
+
+ENTRIES = {entry.name: entry for entry in (*IMAGE_SETS, *UCI_SETS)}
+NAMES = tuple(ENTRIES)
+
+
+def entry_for(name: str) -> Entry:
+    """The catalogue's entry of that name."""
+    if name not in ENTRIES:
+        raise InputError(f'The catalogue has no dataset "{name}". {suggest(name, NAMES)}')
+    return ENTRIES[name]
+
+
+def cache_folder() -> Path:
+    """``DASKSUB_CACHE``, or the platform's usual place."""
+    chosen = os.environ.get("DASKSUB_CACHE") or user_cache_path("dasksub")
+    return Path(chosen).expanduser().absolute()
+
+
+def cached(name: str) -> Path:
+    """Where the dataset is once it has been fetched."""
+    return cache_folder() / f"{entry_for(name).name}.zarr"
+
+
+def fetch(
+    name: str,
+    folder: str | Path | None = None,
+    out: str | Path | None = None,
+    *,
+    overwrite: bool = False,
+    progress: "Progress | None" = None,
+) -> Path:
+    """The dataset's path, importing it only if it is not in the cache yet.
+
+    The original files come from ``folder`` if one is given, and are downloaded otherwise.
+    With ``out``, the dataset is written there instead.
+    """
+    path = cached(name)
+    if path.exists() and not (out or overwrite):
+        return path
+    from filelock import FileLock
+
+    from dasksub.data.catalogue.building import build
+
+    originals = Path(folder).expanduser() if folder else None
+    downloads = cache_folder() / "downloads" / name
+    if out:
+        build(ENTRIES[name], originals, downloads, out, overwrite, progress)
+        return Path(out).expanduser()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{name}.lock")):  # two sweeps may want it at the same time
+        if overwrite or not path.exists():
+            build(ENTRIES[name], originals, downloads, path, overwrite, progress)
+    return path

@@ -1,0 +1,54 @@
+"""Importing a catalogue entry from its original files."""
+
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dasksub.data.catalogue.entry import Entry, Original
+from dasksub.data.catalogue.originals import download, find
+from dasksub.data.importing import read_sources, with_parts
+from dasksub.data.job import Job, Options, Progress, no_progress, reading
+from dasksub.data.layout import TRAIN, VALIDATION
+from dasksub.data.writer import Block, Description, write_dataset
+
+
+def build(
+    entry: Entry,
+    folder: Path | None,
+    downloads: Path,
+    out: str | Path,
+    overwrite: bool,
+    progress: Progress | None,
+) -> None:
+    """Write the dataset to ``out``, from the files in ``folder`` or else from downloads."""
+    scratch = Path(out).expanduser().resolve().parent
+    job = Job(Options(**entry.flags), scratch, progress or no_progress, Description(entry.credit))
+    write_dataset(out, _blocks(entry, folder, downloads, job), job.about, overwrite=overwrite)
+
+
+def _blocks(entry: Entry, folder: Path | None, downloads: Path, job: Job) -> Iterator[Block]:
+    def obtain(file: Original) -> Path:
+        if folder:
+            return find(entry, file, folder)
+        return download(entry, file, downloads, job.progress)
+
+    train, test = [list(map(obtain, files)) for files in (entry.files, entry.test_files)]
+    with tempfile.TemporaryDirectory(dir=job.scratch, prefix=".unpacked-") as unpacked:
+        if entry.members:
+            with reading(train[0]), zipfile.ZipFile(train[0]) as archive:
+                by_name = {Path(member).name: member for member in archive.namelist()}
+                train, test = [[Path(archive.extract(by_name[m], unpacked))] for m in entry.members]
+        blocks = read_sources(with_parts(train, [], test), job)
+        yield from _validating(blocks, entry.validation_from) if entry.validation_from else blocks
+
+
+def _validating(blocks: Iterable[Block], first_row: int) -> Iterator[Block]:
+    done = 0
+    for block in blocks:
+        rows, done = np.arange(done, done + len(block.x)), done + len(block.x)
+        late = (rows >= first_row) & (block.part == TRAIN)
+        yield replace(block, part=np.where(late, VALIDATION, block.part or TRAIN))

@@ -1,0 +1,107 @@
+"""A dataset's original files, from the network or from disk, and always with their checksum."""
+
+import hashlib
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+
+import pooch
+
+from dasksub.data.catalogue.entry import Entry, Original, Unpacked
+from dasksub.data.job import Progress
+from dasksub.errors import InputError
+
+_SECONDS_OF_SILENCE = 30
+_SEARCH_DEPTH = 3
+
+
+def download(entry: Entry, file: Original, folder: Path, progress: Progress) -> Path:
+    """Try each mirror in turn. A file appears in ``folder`` only whole and verified."""
+    pooch.get_logger().setLevel(logging.WARNING)
+    faults = []
+    for url in (mirror + file.name for mirror in entry.mirrors):
+        bar = _Bar(f"Downloading {file.name}, kB", progress)
+        get = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=_SECONDS_OF_SILENCE)
+        try:
+            return Path(pooch.retrieve(url, file.checksum, file.name, folder, downloader=get))
+        except OSError as error:  # which includes every error of requests
+            faults.append(f"{url}: {_cause(error)}")
+        except ValueError:
+            faults.append(f"{url}: the file has the wrong checksum")
+    raise InputError(
+        f"Cannot download {file.name} for {entry.name}.\n  " + "\n  ".join(faults) + "\n"
+        f"Try again, or get the file yourself and run: dasksub data fetch {entry.name} --from DIR"
+    )
+
+
+def find(entry: Entry, file: Original, folder: Path) -> Path:
+    """Look in and below ``folder`` for the file, or for what unpacking it leaves."""
+    altered = None
+    for place in _places(folder):
+        for path, is_intact in _candidates(place, file):
+            if is_intact:
+                return path
+            altered = altered or path
+    if altered:
+        raise InputError(
+            f"{altered} is not the published {file.name} of {entry.name}: its checksum differs. "
+            "Get a new copy, or take this one as it is with dasksub data import."
+        )
+    raise InputError(
+        f"{folder} does not hold {file.name}, which {entry.name} needs. "
+        f"It is published at {entry.mirrors[0]}{file.name}"
+    )
+
+
+def _places(folder: Path) -> Iterator[Path]:
+    for depth in range(_SEARCH_DEPTH + 1):
+        yield from sorted(folder.glob("[!.]*/" * depth)) if depth else [folder]
+
+
+def _candidates(place: Path, file: Original) -> Iterator[tuple[Path, bool]]:
+    if (place / file.name).is_file():
+        yield place / file.name, _matches(place / file.name, file.checksum)
+    if file.unpacked and (
+        found := sorted(p for p in place.glob(file.unpacked.pattern) if p.is_file())
+    ):
+        if "/" in file.unpacked.pattern:
+            yield place, _folder_matches(place, found, file.unpacked)
+        else:
+            yield found[0], _matches(found[0], file.unpacked.checksum)
+
+
+def _matches(path: Path, checksum: str) -> bool:
+    algorithm, _, digits = checksum.rpartition(":")
+    return bool(pooch.file_hash(path, algorithm or "sha256") == digits)
+
+
+def _folder_matches(folder: Path, files: list[Path], unpacked: Unpacked) -> bool:
+    """A folder's checksum is the SHA-256 of each file's relative name and content, in order."""
+    digest = hashlib.sha256()
+    for name in sorted(file.relative_to(folder).as_posix() for file in files):
+        digest.update(name.encode() + (folder / name).read_bytes())
+    return digest.hexdigest() == unpacked.checksum
+
+
+def _cause(error: OSError) -> str:
+    if (response := getattr(error, "response", None)) is not None:
+        return f"the server answered {response.status_code}"
+    causes = {"ChunkedEncodingError": "the transfer broke off", "ConnectionError": "no connection"}
+    return causes.get(type(error).__name__, str(error))
+
+
+class _Bar:
+    """The part of tqdm's interface that pooch drives."""
+
+    def __init__(self, stage: str, progress: Progress) -> None:
+        self._stage, self._progress, self._done, self.total = stage, progress, 0, 0
+
+    def update(self, n_bytes: int) -> None:
+        self._done += n_bytes
+        self._progress(self._stage, self._done // 1000, self.total // 1000 or None)
+
+    def reset(self) -> None:
+        self._done = 0
+
+    def close(self) -> None:
+        pass

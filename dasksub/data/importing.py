@@ -1,0 +1,110 @@
+"""From a user's files to a dataset: choose the reader, shape the samples, check the labels."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields, replace
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from dasksub.arrays import Array
+from dasksub.data.dataset import Dataset, public
+from dasksub.data.job import Job, Options, Progress, Source, no_progress
+from dasksub.data.layout import TEST, TRAIN, VALIDATION, shape_text
+from dasksub.data.readers import Format, format_of
+from dasksub.data.writer import Block, write_dataset
+from dasksub.errors import InputError
+
+Paths = Sequence[str | Path]
+_SHARED_READERS = {"tables": "dasksub.data.tables.blocks", "arrays": "dasksub.data.arrays.blocks"}
+
+
+def import_dataset(
+    sources: Paths,
+    out: str | Path,
+    options: Options | None = None,
+    *,
+    test: Paths = (),
+    validation: Paths = (),
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> Dataset:
+    """Do what ``dasksub data import`` does."""
+    job = Job(options or Options(), Path(out).expanduser().resolve().parent, progress)
+    blocks = read_sources(with_parts(sources, validation, test), job)
+    return write_dataset(out, blocks, job.about, overwrite=overwrite)
+
+
+def with_parts(train: Paths, validation: Paths, test: Paths) -> list[Source]:
+    """The sources in the order of their rows. They have parts only if some are held out."""
+    groups = {TRAIN if validation or test else None: train, VALIDATION: validation, TEST: test}
+    sources: dict[Path, Source] = {}
+    for part, names in groups.items():
+        for name in names:
+            if "://" in str(name):
+                raise InputError(f"{public(str(name))} is a URL. Download it, then import it.")
+            path = Path(name).expanduser()
+            if path.resolve() in sources:
+                raise InputError(f"{path} is given twice, which repeats its samples. Give it once.")
+            sources[path.resolve()] = Source(path, part)
+    return list(sources.values())
+
+
+def read_sources(sources: list[Source], job: Job) -> Iterator[Block]:
+    """The samples of all sources, in their final shape."""
+    formats = [format_of(source.path) for source in sources]
+    _check_flags(sources, formats, job.options)
+    shared = _SHARED_READERS.get(formats[0].family)
+    reader = import_module(shared) if shared else formats[0].module
+    order = job.options.order or ("columns" if formats[0].name == "matlab" else "rows")
+    if job.options.shape:
+        job.note(f"Samples are filled {order[:-1]} by {order[:-1]} (--order changes that).")
+    done = 0
+    for block in _with_real_classes(reader.read(sources, job)):
+        yield replace(block, x=_shaped(block, job.options.shape, order))
+        done += len(block.x)
+        job.progress("Writing", done, job.n_samples)
+
+
+def _check_flags(sources: list[Source], formats: list[Format], options: Options) -> None:
+    first = f"{sources[0].path} is {formats[0].title}"
+    for source, entry in zip(sources, formats, strict=True):
+        if entry.family != formats[0].family:
+            raise InputError(f"{first}, but {source.path} is {entry.title}. Give files of a kind.")
+    known = {"shape", "order"}.union(*(entry.flags.split() for entry in formats))
+    for flag in fields(options):
+        if flag.name not in known and getattr(options, flag.name) != flag.default:
+            raise InputError(f"{first}, to which --{flag.name} does not apply. Leave it out.")
+    if options.order and not options.shape:
+        raise InputError("--order says how to fill the --shape. Give both, or neither.")
+
+
+def _shaped(block: Block, shape: tuple[int, ...] | None, order: str) -> Array:
+    if shape is None or shape == block.x.shape[1:]:
+        return block.x
+    if math.prod(shape) != block.x[0].size:
+        raise InputError(
+            f"{block.source} has {block.x[0].size:,} features, but --shape {shape_text(shape)} "
+            f"needs {math.prod(shape):,}. Correct the shape, or import without it to see what "
+            "is dropped or encoded."
+        )
+    return np.reshape(block.x, (len(block.x), *shape), order="C" if order == "rows" else "F")
+
+
+def _with_real_classes(blocks: Iterable[Block]) -> Iterator[Block]:
+    classes, n_samples, source = set(), 0, ""
+    for block in blocks:
+        yield block
+        classes.update(block.y.tolist())
+        n_samples, source = n_samples + len(block.y), source or block.source
+    if len(classes) == 1:
+        raise InputError(
+            f'{source}: every sample has the label "{classes.pop()}". '
+            "Check where the labels come from; there must be two classes or more."
+        )
+    if len(classes) == n_samples > 0:
+        raise InputError(
+            f"{source}: each of the {n_samples:,} samples has a label of its own, so these are "
+            "names or measurements, not classes. Check where the labels come from."
+        )

@@ -1,0 +1,137 @@
+"""Folders and zip files of images, with a folder for each class."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps
+
+from dasksub.arrays import Array
+from dasksub.data.image_files import ImageFile, find_images
+from dasksub.data.job import Job, Source, reading
+from dasksub.data.labels import typed_labels
+from dasksub.data.layout import label_array, shape_text
+from dasksub.data.limits import check_size
+from dasksub.data.writer import Block, block_rows
+from dasksub.errors import InputError
+
+_DEEP_MODES = {"I;16": np.uint16, "I;16B": np.uint16, "I": np.int32, "F": np.float32}
+_WITH_EXIF = {"JPEG", "MPO", "WEBP"}
+_QUARTER_TURNS = {5, 6, 7, 8}
+
+
+@dataclass(frozen=True, slots=True)
+class _Header:
+    size: tuple[int, ...]
+    dtype: type
+    colour: bool
+
+
+def read(sources: list[Source], job: Job) -> Iterator[Block]:
+    """Check every header first, so that a misfit is named before any pixels are read."""
+    with ExitStack() as archives:
+        files = [file for source in sources for file in find_images(source, archives, job)]
+        job.n_samples = len(files)
+        shape, dtype = _common_form(files, job)
+        check_size(sources[0].path, len(files), shape)
+        labels = label_array(typed_labels([file.label for file in files]))
+        job.note("Labels are the names of the folders.")
+        step = block_rows(shape)
+        for start in range(0, len(files), step):
+            batch = files[start : start + step]
+            x = np.stack([_pixels(file, shape, job) for file in batch]).astype(dtype, copy=False)
+            parts = [file.part for file in batch if file.part is not None]
+            part = np.array(parts) if len(parts) == len(batch) else None
+            yield Block(x, labels[start : start + step], str(sources[0].path), part)
+
+
+def _common_form(files: list[ImageFile], job: Job) -> tuple[tuple[int, ...], type]:
+    headers = []
+    for file in files:
+        headers.append(_header(file))
+        job.progress("Checking", len(headers), len(files))
+    sizes = [shape_text(header.size) for header in headers]
+    if job.options.resize:
+        common = ", ".join(f"{n:,} of {size}" for size, n in Counter(sizes).most_common(4))
+        job.note(f"Resized to {shape_text(job.options.resize)}; the originals include {common}.")
+    else:
+        fix = "Choose the files with --glob, or give all one size with --resize HxW."
+        _check_alike(files, sizes, fix)
+    depths = [np.dtype(header.dtype).name for header in headers]
+    _check_alike(files, depths, "Choose the files with --glob, or save all with one bit depth.")
+    n_colour = sum(header.colour for header in headers)
+    colour = n_colour > 0 and not job.options.grey
+    if colour and n_colour < len(files):
+        job.note(f"{len(files) - n_colour:,} grey images became colour; --grey does the reverse.")
+    size = job.options.resize or headers[0].size
+    return (*size, 3) if colour else size, headers[0].dtype
+
+
+def _check_alike(files: list[ImageFile], traits: list[str], fix: str) -> None:
+    usual, count = Counter(traits).most_common(1)[0]
+    for file, trait in zip(files, traits, strict=True):
+        if trait != usual:
+            raise InputError(
+                f"{file} is {trait}, but {count:,} of the {len(files):,} images are {usual}. {fix}"
+            )
+
+
+def _header(file: ImageFile) -> _Header:
+    with reading(file), file.open() as stream, _open(stream) as image:
+        if image.format == "TIFF" and getattr(image, "is_animated", False):
+            raise InputError(f"{file} has several pages. Save each as an image of its own.")
+        size = (image.height, image.width)
+        if image.format in _WITH_EXIF and _orientation(image) in _QUARTER_TURNS:
+            size = size[::-1]
+        colour = Image.getmodebase(image.mode) != "L"
+        if image.mode == "P":
+            colour = bool(np.ptp(np.reshape(image.getpalette() or [], (-1, 3)), axis=1).any())
+        return _Header(size, _DEEP_MODES.get(image.mode, np.uint8), colour)
+
+
+def _pixels(file: ImageFile, shape: tuple[int, ...], job: Job) -> Array:
+    with reading(file), file.open() as stream:
+        content = stream.read()
+        image = _open(io.BytesIO(content))
+        _check_line_ends(file, content, image)
+        if image.format in _WITH_EXIF:
+            ImageOps.exif_transpose(image, in_place=True)
+        if image.mode not in _DEEP_MODES:
+            image = _on_white(image, job).convert("RGB" if len(shape) == 3 else "L")
+        if image.size != (shape[1], shape[0]):
+            image = image.resize((shape[1], shape[0]), Image.Resampling.LANCZOS)
+        return np.asarray(image)
+
+
+def _open(stream: Any) -> Image.Image:
+    try:
+        return Image.open(stream)
+    except Image.UnidentifiedImageError:
+        raise ValueError("it is not an image") from None
+
+
+def _orientation(image: Image.Image) -> int | None:
+    return image.getexif().get(ExifTags.Base.Orientation)
+
+
+def _on_white(image: Image.Image, job: Job) -> Image.Image:
+    # Dropping the alpha channel would turn a black drawing on a clear ground all black.
+    if not image.has_transparency_data:
+        return image
+    job.note("Transparent pixels are white.")
+    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+
+
+def _check_line_ends(file: ImageFile, content: bytes, image: Any) -> None:
+    """Such copies of ORL circulate. They open without complaint, with their pixels shifted."""
+    if content[:2] == b"P5" and image.mode == "L" and b"\r\n" in content:
+        extra = len(content) - image.tile[0][2] - image.width * image.height
+        if extra > 0:
+            raise InputError(
+                f"{file} is {extra} bytes too long: it was copied as text, which changed its "
+                "line ends and shifted its pixels. Get a binary copy."
+            )

@@ -1,0 +1,95 @@
+"""Finding the column of labels where it is plain, and listing the candidates where it is not."""
+
+from dasksub.data.job import listed
+from dasksub.data.limits import MAX_CLASSES
+from dasksub.data.tables.header import plain_name
+from dasksub.data.tables.numerals import looks_numeric
+from dasksub.data.tables.roles import is_part_column, why_not_a_feature
+from dasksub.data.tables.survey import Survey
+from dasksub.errors import InputError
+
+_LIKELY_NAMES = {"species", "variety", "category", "diagnosis", "digit", "outcome", "classname"}
+_NARROW_TABLE = 64  # in a wider one, a column of small integers is a pixel or a count
+_SMALL_RANGE = 12
+_MOST_FRACTIONS = 20
+
+
+def choose_label(survey: Survey) -> tuple[int, str]:
+    """The label's column, and the reason for it."""
+    columns = survey.columns
+    if columns.label is not None:
+        return columns.label, "as asked"
+    named = [i for i in columns.named_as_label() if i not in columns.categorical]
+    if len(named) == 1:
+        return named[0], "by its name"
+    if columns.first.label in columns.used:
+        return int(columns.first.label or 0), "as usual in this format"
+    kept = [i for i in columns.used if not why_not_a_feature(survey, i)]
+    kept = [i for i in kept if not is_part_column(survey, i)]
+    ends, texts = {*kept[:1], *kept[-1:]}, {i for i in kept if survey.n_texts[i]}
+    likely = [i for i in ends | texts if plain_name(columns.names[i]) in _LIKELY_NAMES]
+    if not named and len(likely) == 1 and likely[0] in ends and _could_label(survey, likely[0], 1):
+        return likely[0], "by its name"
+    fitting = [i for i in sorted(ends | texts) if _could_label(survey, i, 1 if i in texts else 2)]
+    fitting = [i for i in fitting if i not in columns.categorical | columns.keep]
+    if not named and fitting[-1:] == kept[-1:] != [] and (len(fitting) == 1 or texts == {kept[-1]}):
+        return kept[-1], "the last column, which holds classes"
+    if len(kept) <= _NARROW_TABLE:
+        spread = survey.high - survey.low
+        small = [i for i in kept if survey.whole[i] and 0 < spread[i] <= _SMALL_RANGE]
+        fitting = sorted({*fitting, *small})
+    if not named and len(fitting) == 1 and fitting[0] in ends | texts:
+        return fitting[0], "the only column that holds classes"
+    raise _unclear(survey, named or sorted(fitting, key=lambda i: (i not in ends, i not in texts)))
+
+
+def check_label(survey: Survey, column: int) -> None:
+    """Refuse a column that cannot hold classes."""
+    where = f"{survey.columns.first.path}: the label, {survey.columns.title(column)},"
+    values = survey.values(column)
+    fix = "Choose the column of classes with --label."
+    if survey.words[column].overflowed:
+        limit = min(MAX_CLASSES, survey.words[column].limit)
+        raise InputError(f"{where} has more than {limit:,} different values. {fix}")
+    fractions = not survey.whole[column] and not survey.n_texts[column]
+    if len(values) > 0.9 * survey.n_rows or (fractions and len(values) > _MOST_FRACTIONS):
+        raise InputError(
+            f"{where} has {len(values):,} different values in {survey.n_rows:,} rows, so it holds "
+            f"names or measurements. {fix}"
+        )
+    words = [value for value in values if not looks_numeric(value)]
+    if column in survey.first_text and len(words) == 1 == values[words[0]] < len(values) - 1:
+        place, value = survey.first_text[column]
+        raise InputError(
+            f'{place}: the label "{value}" is the only one that is not a number. Correct it, '
+            "or use --header if this line holds the names, or --skip to leave it out."
+        )
+
+
+def _could_label(survey: Survey, column: int, rows_per_class: int) -> bool:
+    words = survey.words.get(column)
+    if not words or words.overflowed or not (survey.whole[column] or survey.n_texts[column]):
+        return False
+    values = survey.values(column)
+    if survey.n_numbers[column] > survey.n_texts[column] > 0 and len(values) > survey.n_rows / 2:
+        return False  # measurements with a stray word
+    return 2 <= len(values) <= min(survey.n_rows / rows_per_class, survey.n_rows - 1)
+
+
+def _unclear(survey: Survey, candidates: list[int]) -> InputError:
+    def described(column: int) -> str:
+        if column in survey.words:
+            sample = listed([value[:20] for value in survey.values(column)], 3)
+        else:
+            sample = f"{survey.low[column]:g} to {survey.high[column]:g}"
+        return f"\n  --label {column + 1:<5} {survey.columns.title(column)}: {sample}"
+
+    used = survey.columns.used
+    shown = candidates or sorted({*used[:1], *used[-1:]})
+    cause = "it is not plain which column holds the labels"
+    if not candidates:
+        cause = "no column has the few, repeated values that labels have"
+    return InputError(
+        f"{survey.columns.first.path}: {cause}. Choose one with --label:"
+        + "".join(map(described, shown[:10]))
+    )

@@ -1,0 +1,95 @@
+"""Which cells are numbers, which are missing and which are text."""
+
+import re
+from collections.abc import Collection
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dasksub.arrays import BoolArray, FloatArray
+
+MISSING = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"}
+)
+_NUMBER = r"^(?i:[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan))$"
+_WITH_COMMA = r"^[-+]?\d*,\d+([eE][-+]?\d+)?$"
+_WITH_POINT = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
+_WHOLE_OR_POINT = r"^[-+]?\d*\.?\d+$"
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
+_ANY_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?")
+
+
+def looks_numeric(cell: str) -> bool:
+    """Whether this is a number in some convention. For telling names from data."""
+    return _ANY_NUMBER.fullmatch(cell) is not None
+
+
+class NumberParser:
+    """Parses the batches of one table. Without a given decimal mark, the first one sets it."""
+
+    def __init__(self, missing: Collection[str], decimal: str | None) -> None:
+        self.missing, self.decimal = missing, decimal
+        self._marks = pa.array(list(missing), pa.string())
+        self.missing_numbers = [float(mark) for mark in missing if re.match(_WHOLE_OR_POINT, mark)]
+        self._has_gaps = bool(self.missing_numbers)
+        self._wordy: BoolArray | None = None  # columns in which text has turned up
+
+    def parse(self, cells: pa.Array, n_rows: int) -> tuple[FloatArray, BoolArray]:
+        """Row-major ``cells`` as a matrix of numbers or NaN, and where it held text."""
+        cells = self._plain(cells)
+        shape = (n_rows, len(cells) // n_rows)
+        values, is_text = np.empty(shape), np.zeros(shape, bool)
+        wordy = np.zeros(shape[1], bool) if self._wordy is None else self._wordy
+        try:
+            if not wordy.any():
+                return self._cast(cells).reshape(shape), is_text
+            numeric = cells.filter(np.tile(~wordy, n_rows))
+            values[:, ~wordy] = self._cast(numeric).reshape(n_rows, -1)
+            doubtful = wordy
+        except pa.ArrowInvalid:
+            doubtful = np.ones_like(wordy)
+        # Matching a pattern is several times slower than casting, so only these cells pay for it.
+        rest = self._without_marks(cells.filter(np.tile(doubtful, n_rows)))
+        is_number = pc.match_substring_regex(rest, _NUMBER)
+        values[:, doubtful] = _floats(pc.if_else(is_number, rest, None)).reshape(n_rows, -1)
+        is_text[:, doubtful] = ~np.asarray(is_number.fill_null(True)).reshape(n_rows, -1)
+        self._wordy = wordy | is_text.any(axis=0)
+        return values, is_text
+
+    def _plain(self, cells: pa.Array) -> pa.Array:
+        self.decimal = self.decimal or _decimal_mark(cells)
+        if self.decimal == ".":
+            return cells
+        # Beside decimal commas, a point groups thousands and must not parse as a decimal mark.
+        cells = pc.replace_substring(self._without_marks(cells), ".", "_")
+        return pc.replace_substring(cells, ",", ".")
+
+    def _cast(self, cells: pa.Array) -> FloatArray:
+        if not self._has_gaps:
+            try:
+                return _floats(cells)
+            except pa.ArrowInvalid:
+                pass
+        values = _floats(self._without_marks(cells))
+        self._has_gaps = True
+        return values
+
+    def _without_marks(self, cells: pa.Array) -> pa.Array:
+        return pc.if_else(pc.is_in(cells, self._marks), None, cells)
+
+
+def _floats(cells: pa.Array) -> FloatArray:
+    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+
+
+def _decimal_mark(cells: pa.Array) -> str:
+    """A comma, if it is the usual mark and ``1,200`` is not the only evidence for it."""
+    with_comma = cells.filter(pc.match_substring(cells, ","))
+    n_commas = _count(with_comma, _WITH_COMMA)
+    plain = n_commas > _count(with_comma, _THOUSANDS) and n_commas > _count(cells, _WITH_POINT)
+    return "," if plain else "."
+
+
+def _count(cells: pa.Array, pattern: str) -> int:
+    return pc.match_substring_regex(cells, pattern).true_count

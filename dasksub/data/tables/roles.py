@@ -1,0 +1,182 @@
+"""Which columns become features, and how. Nothing is dropped or encoded without a note."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from dasksub.data.job import Job, listed
+from dasksub.data.labels import PART_WORDS
+from dasksub.data.limits import MAX_CATEGORIES
+from dasksub.data.tables.header import plain_name
+from dasksub.data.tables.survey import Survey
+from dasksub.errors import InputError
+
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}(\b.*|T.*)|\d{{4}}[-/](0\d|1[0-2])|\d\d?:\d\d(:.*| ?[ap]m)?"
+    rf"|(\w+, )?(\d\d?[-. ]+{_MONTH}|{_MONTH}\.? \d\d?),?[- ]\d{{2,4}}.*",
+    re.IGNORECASE,
+)
+_DATE_NAMES = {"date", "datetime", "timestamp"}
+_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-−]?\d[\d.,'\s]*([eEdD][-+]?\d+)?[-)%$€£¥]?")
+_WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+)? ?[^\d\s]{1,6}")
+_FEW = 20  # up to this many different values are categories, however few the rows
+_FEWEST_TO_COUNT = 5  # rows from which 1, 2, 3, ... is no coincidence
+
+
+@dataclass
+class Roles:
+    """The columns that make up the features, in their order in the table."""
+
+    features: list[int] = field(default_factory=list)
+    categorical: set[int] = field(default_factory=set)
+    part: int | None = None
+
+
+def why_not_a_feature(survey: Survey, column: int) -> str | None:
+    """The reason to leave out a column about which the user said nothing."""
+    columns, n_rows = survey.columns, survey.n_rows
+    n_numbers, n_texts = survey.n_numbers[column], survey.n_texts[column]
+    if not n_numbers + n_texts:
+        return "is empty"
+    if column in columns.keep | columns.categorical | columns.first.categorical:
+        return None
+    words = survey.words.get(column)
+    values = survey.values(column) if words else {}
+    unique = bool(words and (words.overflowed or len(values) > 0.9 * n_rows))
+    if unique and columns.named_as_id(column) and survey.whole[column]:
+        return "is an id"
+    if n_numbers >= n_texts:
+        if plain_name(columns.names[column]) in _DATE_NAMES:
+            return "holds dates"
+        return "only numbers the rows" if _numbers_the_rows(survey, column) else None
+    if _mostly(_DATE, values):
+        return "holds dates or times"
+    if not words or _mostly(_DRESSED_NUMBER, values) or _has_units(values):
+        return None  # these are faults to report, and not text to drop
+    all_differ = len(values) == n_rows >= _FEWEST_TO_COUNT
+    if words.overflowed or all_differ or len(values) > max(_FEW, n_texts / 2):
+        return "holds names or free text"
+    return "holds free text" if sum(v.count(" ") for v in values) > 5 * len(values) else None
+
+
+def is_part_column(survey: Survey, column: int) -> bool:
+    """Whether every row says train, validation or test here."""
+    if survey.n_texts[column] < survey.n_rows or column in survey.columns.categorical:
+        return False
+    words = {value.lower() for value in survey.values(column)}
+    return len(words) > 1 and words <= PART_WORDS.keys()
+
+
+def assign_roles(survey: Survey, label: int, take_parts: bool, job: Job) -> Roles:
+    """Decide on every column but the label."""
+    columns, roles = survey.columns, Roles()
+    dropped: dict[str, list[int]] = {"as asked": sorted(columns.drop)} if columns.drop else {}
+    for column in (i for i in columns.used if i != label):
+        if take_parts and roles.part is None and is_part_column(survey, column):
+            roles.part = column
+            job.note(f"Parts from {columns.title(column)}.")
+        elif reason := why_not_a_feature(survey, column):
+            undo = "" if reason == "is empty" else " (--keep undoes that)"
+            dropped.setdefault(f"which {reason}{undo}", []).append(column)
+        else:
+            roles.features.append(column)
+            if _is_categorical(survey, column):
+                roles.categorical.add(column)
+                note_lookalikes(survey, column, job)
+            else:
+                _note_suspects(survey, column, job)
+    for reason, group in dropped.items():
+        job.note(f"Dropped {listed([columns.title(i) for i in group], 20)}, {reason}.")
+    if not roles.features:
+        raise InputError(
+            f"{columns.first.path} has no feature beside its label. {' '.join(job.about.notes)}"
+        )
+    return roles
+
+
+def note_lookalikes(survey: Survey, column: int, job: Job) -> None:
+    """Point out values that are probably one word typed in two ways."""
+    seen: dict[str, str] = {}
+    for value in survey.values(column):
+        letters = plain_name(value)
+        if len(letters) > 1 and letters.isalpha() and seen.setdefault(letters, value) != value:
+            job.note(
+                f'In {survey.columns.title(column)}, "{seen[letters]}" and "{value}" are spelled '
+                "differently and count as two values."
+            )
+            return
+
+
+def _is_categorical(survey: Survey, column: int) -> bool:
+    columns = survey.columns
+    if column not in columns.categorical | columns.first.categorical:
+        if not survey.n_texts[column]:
+            if place := survey.first_infinite.get(column):
+                raise InputError(
+                    f"{place}: {columns.title(column)} is infinite. "
+                    "Replace it with a number, or leave the cell empty if it is unknown."
+                )
+            return False
+        values = survey.values(column) if column in survey.words else {}
+        if survey.n_numbers[column] or _mostly(_DRESSED_NUMBER, values) or _has_units(values):
+            raise _not_a_number(survey, column)
+    if survey.words[column].overflowed or len(survey.values(column)) > MAX_CATEGORIES:
+        raise InputError(
+            f"{columns.first.path}: {columns.title(column)} has more than {MAX_CATEGORIES:,} "
+            f"different values, the limit for categories. Leave it out with --drop {column + 1}."
+        )
+    return True
+
+
+def _not_a_number(survey: Survey, column: int) -> InputError:
+    place, value = survey.first_text[column]
+    fix = (
+        "Correct the cell, or use --missing if it marks a missing value, "
+        "--skip if the line is not a sample"
+    )
+    if _DRESSED_NUMBER.fullmatch(value):
+        fix = (
+            "Save numbers with no thousands separator or symbol, "
+            "or use --decimal , if the comma is their decimal mark"
+        )
+    return InputError(
+        f'{place}: {survey.columns.title(column)} holds numbers, but "{value[:60]}" is not a plain '
+        f"number. {fix}, --categorical {column + 1} if the values are categories, "
+        f"or --drop {column + 1}."
+    )
+
+
+def _numbers_the_rows(survey: Survey, column: int) -> bool:
+    n_rows, low, high = survey.n_rows, survey.low[column], survey.high[column]
+    if not survey.whole[column] or survey.n_numbers[column] < n_rows or n_rows < _FEWEST_TO_COUNT:
+        return False
+    is_first = column == survey.columns.used[0]
+    shuffled = high - low + 1 == n_rows and survey.total[column] == (low + high) * n_rows / 2
+    if n_rows >= _FEW and is_first and (shuffled or survey.rising[column]):
+        return True
+    return bool(survey.counting[column] and (is_first or n_rows >= _FEW) and high - low > 1)
+
+
+def _note_suspects(survey: Survey, column: int, job: Job) -> None:
+    columns, words = survey.columns, survey.words.get(column)
+    if column in columns.keep or not survey.whole[column]:
+        return
+    all_differ = survey.rising[column] or (words and max(words.counts) == 1)
+    if survey.low[column] >= 19000101 and survey.high[column] <= 21001231:
+        suspicion = "may hold dates"
+    elif columns.named_as_id(column) or (all_differ and survey.n_rows >= _FEW):
+        suspicion = "may be an id"
+    else:
+        return
+    job.note(f"Kept {columns.title(column)}, which {suspicion}; if so, use --drop {column + 1}.")
+
+
+def _mostly(pattern: re.Pattern[str], values: Collection[str]) -> bool:
+    return sum(bool(pattern.fullmatch(value)) for value in values) > len(values) / 2
+
+
+def _has_units(values: Collection[str]) -> bool:
+    """``3.5 kg`` is a measurement, while ``1st`` and ``4wd`` are categories."""
+    measured = len(values) > _FEW or any(" " in v or "." in v for v in values)
+    return measured and _mostly(_WITH_UNIT, values)

@@ -1,0 +1,145 @@
+"""What the first pass over the tables learns about each column, in bounded memory."""
+
+import unicodedata
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
+from dasksub.data.limits import MAX_CATEGORIES, MAX_CLASSES
+from dasksub.data.tables.columns import Columns
+from dasksub.data.tables.numerals import NumberParser
+from dasksub.data.tables.table import Rows, Table
+from dasksub.data.writer import narrowest_dtype
+
+
+class Vocabulary:
+    """The different values of one column, up to a limit. Code 0 is the empty cell."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.words, self.counts = [""], [0]
+        self._code = {"": 0}
+
+    @property
+    def overflowed(self) -> bool:
+        return len(self.words) > self.limit + 1
+
+    def encode(self, cells: pa.Array) -> IntArray:
+        coded = cells.dictionary_encode()
+        indices, codes = coded.indices.to_numpy(), np.zeros(len(coded.dictionary), np.int32)
+        counts = np.bincount(indices).tolist()
+        for i, word in enumerate(coded.dictionary.to_pylist()):
+            # An accent may be part of its letter or follow it; both spell the same word.
+            code = self._code.setdefault(unicodedata.normalize("NFC", word), len(self.words))
+            if code == len(self.words):
+                self.words.append(word)
+                self.counts.append(0)
+            codes[i] = code
+            self.counts[code] += counts[i]
+            if self.overflowed:
+                break
+        return codes[indices]
+
+    def present(self, missing: Collection[str]) -> dict[str, int]:
+        """How often each value that is not missing occurs."""
+        return {w: n for w, n in zip(self.words, self.counts, strict=True) if w not in missing}
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows that wait for the second pass."""
+
+    table: int
+    lines: IntArray
+    numbers: Array
+    codes: dict[int, IntArray]
+
+
+class Survey:
+    """Running facts about all columns, as arrays with one entry for each."""
+
+    def __init__(self, columns: Columns, missing: Collection[str]) -> None:
+        width = len(columns.names)
+        self.columns, self.missing = columns, missing
+        self.n_rows = 0
+        self.n_numbers, self.n_texts = np.zeros(width, int), np.zeros(width, int)
+        self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
+        self.total = np.zeros(width)
+        self.whole = np.ones(width, bool)
+        self.rising, self.counting = np.ones(width, bool), np.ones(width, bool)  # in each table
+        self.first_text: dict[int, tuple[str, str]] = {}  # a place and a value
+        self.first_infinite: dict[int, str] = {}
+        self.words = {i: Vocabulary(MAX_CLASSES) for i in self._of_interest()}
+        self._last: tuple[int, FloatArray] | None = None
+
+    def add(
+        self, index: int, table: Table, rows: Rows, positions: IntArray, parser: NumberParser
+    ) -> Batch:
+        numbers, is_text = rows.numbers(parser)
+        if not np.array_equal(positions, np.arange(table.width)):
+            numbers, is_text = numbers[:, positions], is_text[:, positions]
+        if is_text.any():
+            self._add_text(table, rows, positions, is_text)
+        dtype = self._add_numbers(table, rows, numbers)
+        self._add_steps(index, numbers)
+        self.n_rows += len(numbers)
+        codes = {}
+        for column, words in self.words.items():
+            if not self.whole[column] and column != self.columns.label:
+                words.limit = MAX_CATEGORIES  # measurements, most likely
+            if not words.overflowed:
+                codes[column] = words.encode(rows.text(positions[column]))
+        return Batch(index, rows.lines, numbers.astype(dtype, copy=False), codes)
+
+    def values(self, column: int) -> dict[str, int]:
+        """The count of each value in a column that has a vocabulary."""
+        return self.words[column].present(self.missing)
+
+    def _of_interest(self) -> set[int]:
+        """Columns whose spelling may matter even if they hold numbers."""
+        columns, used = self.columns, self.columns.used
+        wanted = {*columns.categorical, *columns.first.categorical, *used[:1]}
+        wanted.update(filter(columns.named_as_id, used))
+        if columns.label is not None:
+            return (wanted | {columns.label}) - columns.drop
+        return {*wanted, *used[:2], *used[-2:], *columns.named_as_label()} - columns.drop
+
+    def _add_text(self, table: Table, rows: Rows, positions: IntArray, is_text: BoolArray) -> None:
+        counts = is_text.sum(axis=0)
+        for column in np.flatnonzero((counts > 0) & (self.n_texts == 0)).tolist():
+            row = is_text[:, column].argmax()
+            value = rows.text(positions[column])[row].as_py()
+            self.first_text[column] = table.place(rows.lines[row]), value
+            if not self.n_numbers[column] and column not in self.columns.drop:
+                self.words.setdefault(column, Vocabulary(MAX_CATEGORIES))
+        self.n_texts += counts
+
+    def _add_numbers(self, table: Table, rows: Rows, numbers: FloatArray) -> np.dtype:
+        """Returns the smallest dtype that holds these rows."""
+        absent = np.isnan(numbers)
+        known = np.where(absent, 0, numbers) if absent.any() else numbers
+        low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
+        for column in np.flatnonzero(np.isinf(low) | np.isinf(high)).tolist():
+            line = rows.lines[np.isinf(numbers[:, column]).argmax()]
+            self.first_infinite.setdefault(column, table.place(line))
+        self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
+        self.n_numbers += len(numbers) - (0 if known is numbers else absent.sum(axis=0))
+        self.whole &= (np.rint(known) == known).all(axis=0)
+        with np.errstate(all="ignore"):
+            self.total += known.sum(axis=0)
+        exact = known is numbers and self.whole.all()
+        return narrowest_dtype(low.min(), high.max()) if exact else numbers.dtype
+
+    def _add_steps(self, table: int, numbers: FloatArray) -> None:
+        rising = np.flatnonzero(self.rising)  # after one batch, hardly any are left
+        run = numbers[:, rising]
+        if self._last and self._last[0] == table:
+            run = np.vstack([self._last[1][rising], run])
+        with np.errstate(all="ignore"):
+            steps = np.diff(run, axis=0)
+        self.rising[rising] = (steps > 0).all(axis=0)
+        self.counting[rising] &= (steps == 1).all(axis=0)
+        self._last = table, numbers[-1].copy()

@@ -1,0 +1,144 @@
+"""Re-creations of the MNIST variations of Larochelle et al. (2007), from any image dataset.
+
+They follow the published recipe. They are not the published files, and are marked accordingly.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import dask
+import numpy as np
+from dask.system import CPU_COUNT
+
+from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.data import imaging
+from dasksub.data.dataset import Dataset, public
+from dasksub.data.job import Progress, no_progress
+from dasksub.data.layout import PARTS, shape_text
+from dasksub.data.writer import Block, Description, block_rows, write_dataset
+from dasksub.errors import InputError, suggest
+from dasksub.seeds import row_streams, stream
+
+KINDS = ("basic", "rot", "bg-rand", "bg-img", "bg-img-rot")
+PUBLISHED_SPLIT = (10_000, 2_000, 50_000)
+_RECIPE_CREDIT = (
+    "A re-creation of the recipe of Larochelle, Erhan, Courville, Bergstra and Bengio "
+    "(ICML 2007), not their published data."
+)
+
+
+@dataclass(frozen=True)
+class Variation:
+    """With one seed, all kinds share their rows, their angles and their backgrounds."""
+
+    kind: str
+    seed: int = 0
+    backgrounds: Path | None = None
+    split: tuple[int, int, int] | None = None
+
+    @property
+    def on_photos(self) -> bool:
+        return self.kind.startswith("bg-img")
+
+    def apply(self, images: Array, rows: IntArray, low: float, high: float) -> Array:
+        """Vary the base's images at ``rows``, whose values lie between ``low`` and ``high``."""
+        if self.kind == "basic":
+            return images
+        varied = images.astype(np.promote_types(images.dtype, np.float32))
+        if self.kind.endswith("rot"):
+            degrees = [rng.uniform(0, 360) for rng in row_streams(rows, self.seed, "rotation")]
+            varied = imaging.rotate(varied, degrees, low)
+        if self.kind.startswith("bg"):
+            backgrounds = self._backgrounds(rows, images.shape[1:])
+            varied = imaging.add_background(varied, backgrounds, 1, low, high)
+        return (varied if images.dtype.kind == "f" else np.rint(varied)).astype(images.dtype)
+
+    def _backgrounds(self, rows: IntArray, shape: tuple[int, ...]) -> FloatArray:
+        streams = row_streams(rows, self.seed, "background")
+        if self.on_photos:
+            return np.stack([imaging.photo_patch(rng, shape, self.backgrounds) for rng in streams])
+        return np.stack([rng.random(shape, np.float32) for rng in streams])
+
+
+def write_variation(
+    base: Dataset,
+    variation: Variation,
+    out: str | Path,
+    *,
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> Dataset:
+    """Write the variation of ``base`` to ``out``, a few chunks at a time."""
+    _check(base, variation)
+    photos = imaging.PHOTO_CREDIT if variation.on_photos and not variation.backgrounds else ""
+    name = public(base.location).rstrip("/").rsplit("/", 1)[-1]
+    about = Description(
+        credit=" ".join(filter(None, [_RECIPE_CREDIT, base.credit, photos])),
+        recreation=True,
+        notes=[f'Re-creation of "{variation.kind}" from {name}, with seed {variation.seed}.'],
+    )
+    return write_dataset(out, _blocks(base, variation, progress), about, overwrite=overwrite)
+
+
+def _check(base: Dataset, variation: Variation) -> None:
+    shown = public(base.location)
+    if variation.kind not in KINDS:
+        raise InputError(
+            f'There is no variation "{variation.kind}". {suggest(variation.kind, KINDS)}'
+        )
+    if len(base.sample_shape) not in (2, 3):
+        raise InputError(
+            f"{shown} has samples of shape {shape_text(base.sample_shape)}, which are not images. "
+            "Import it again with --shape HxW."
+        )
+    if base.n_missing:
+        raise InputError(f"{shown} has missing pixels. Fill them in before making a variation.")
+    if variation.backgrounds and not variation.on_photos:
+        raise InputError(f"{variation.kind} uses no photographs. Leave out --backgrounds.")
+    if (split := variation.split) and (sum(split) > base.n_samples or not (split[0] and split[2])):
+        raise InputError(
+            f"--split needs training and test samples, and {shown} has {base.n_samples:,} in all. "
+            "Give sizes that fit."
+        )
+
+
+def _rows_and_parts(base: Dataset, variation: Variation) -> tuple[IntArray, IntArray | None]:
+    large = base.n_samples >= sum(PUBLISHED_SPLIT)
+    split = variation.split or (PUBLISHED_SPLIT if large else None)
+    if split is None:
+        return np.arange(base.n_samples), base.parts() if base.has_parts else None
+    rows = stream(variation.seed, "variation").permutation(base.n_samples)[: sum(split)]
+    parts = np.repeat(np.arange(len(PARTS)), split)
+    return rows[np.lexsort((rows, parts))], parts  # in the base's order, to read few chunks
+
+
+def _blocks(base: Dataset, variation: Variation, progress: Progress) -> Iterator[Block]:
+    rows, parts = _rows_and_parts(base, variation)
+    labels, step = base.labels(), block_rows(base.sample_shape)
+    pieces = [slice(start, start + step) for start in range(0, len(rows), step)]
+    ranges = np.array(list(_computed([partial(_range, base, rows[piece]) for piece in pieces])))
+    low, high = float(ranges.min()), float(ranges.max())
+
+    def varied(piece: slice) -> Array:
+        return variation.apply(base.read(rows[piece]), rows[piece], low, high)
+
+    for piece, x in zip(pieces, _computed([partial(varied, p) for p in pieces]), strict=True):
+        y = base.classes[labels[rows[piece]]]
+        yield Block(x, y, public(base.location), None if parts is None else parts[piece])
+        progress("Varying", piece.start + len(x), len(rows))
+
+
+def _range(base: Dataset, rows: IntArray) -> tuple[float, float]:
+    images = base.read(rows)
+    return images.min(), images.max()
+
+
+def _computed(tasks: Sequence[Callable[[], Any]]) -> Iterator[Any]:
+    """The results in order, from dask's threads. Only one wave of them is held at a time."""
+    wave = 4 * CPU_COUNT
+    for start in range(0, len(tasks), wave):
+        calls = [dask.delayed(task)() for task in tasks[start : start + wave]]
+        yield from dask.compute(*calls, scheduler="threads")
