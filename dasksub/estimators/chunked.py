@@ -20,16 +20,17 @@ class Chunked:
     """A source whose parts have a fixed, bounded size, whatever the chunks that hold them."""
 
     def __init__(self, samples: Any) -> None:
+        block = block_length(samples.shape[1:])
+        self._part_length = block * max(1, _PART_VALUES // (block * prod(samples.shape[1:])))
         if isinstance(samples, zarr.Array):
-            samples = da.from_array(
-                _Reopened(samples), samples.chunks, name=False, meta=np.empty(0, samples.dtype)
-            )
+            length, *sides = samples.chunks
+            reads = (length * max(1, self._part_length // length), *sides)  # of whole chunks
+            empty = np.empty(0, samples.dtype)
+            samples = da.from_array(_Reopened(samples), reads, name=False, meta=empty)
         elif np.isnan(samples.shape).any():  # rows were picked by a lazy mask
             samples = samples.copy().compute_chunk_sizes()
         self.shape: tuple[int, ...] = samples.shape
         self.dtype: np.dtype[Any] = samples.dtype
-        block = block_length(self.shape[1:])
-        self._part_length = block * max(1, _PART_VALUES // (block * prod(self.shape[1:])))
         parts = samples.rechunk((self._part_length, *self.shape[1:]), method="tasks")
         self._parts = parts.to_delayed().ravel()
 

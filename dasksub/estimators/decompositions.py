@@ -207,9 +207,14 @@ class L1PCA2D(Decomposition):
 
 
 class _NPP2D(Decomposition):
-    """Keeps the directions in which each image is best rebuilt from its nearest neighbours."""
+    """Keeps the directions in which each image is best rebuilt from its nearest neighbours.
+
+    The reweighting can go on gaining a little for hundreds of steps, so ``max_iter`` is a budget:
+    reaching it clears ``converged_`` and raises no warning.
+    """
 
     one_sided = True
+    _stops_early = True
     _norm: ClassVar[Norm]
 
     def __init__(
@@ -219,7 +224,7 @@ class _NPP2D(Decomposition):
         n_neighbors: int = 5,
         beta: float = 0.0,
         centring: str = "consistent",
-        tol: float = 1e-3,
+        tol: float = 1e-6,
         max_iter: int = 10,
     ) -> None:
         self.rank = rank
@@ -249,12 +254,10 @@ class _NPP2D(Decomposition):
 class NuclearNPP2D(_NPP2D):
     """N-2DNPP, reconstructed from its published description: neighbours under the nuclear norm.
 
-    ``beta`` weights the same norm of the projection itself. The reweighting gains little with
-    each step and goes on gaining for hundreds, so ``max_iter`` is a budget and ends it silently.
+    ``beta`` weights the same norm of the projection itself.
     """
 
     _norm = nuclear_norm
-    _stops_early = True
 
 
 class SparseNPP2D(_NPP2D):

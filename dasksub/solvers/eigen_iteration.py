@@ -83,8 +83,8 @@ def iterate(
 ) -> Descent:
     """Lower ``loss`` (least squares if None) from ``subspace``, taking its factors last to first.
 
-    It has converged when no factor's step gains more than ``tol`` of the weighted residual. Unlike
-    the movement of the factors, that also settles when eigenvalues tie. ``max_iter`` counts sweeps.
+    It has converged when no further step would gain ``tol`` of the weighted residual. Unlike the
+    movement of the factors, that also settles when eigenvalues tie. ``max_iter`` counts sweeps.
     """
     axes = [axis for axis, factor in enumerate(subspace.factors) if factor is not None][::-1]
     ranks = subspace.core_shape
@@ -96,12 +96,16 @@ def iterate(
         return moments, 0.0 if loss is None else loss.objective(moments.residuals)
 
     moments, objective = measure(subspace, 0)
-    history, damping, calm, converged = [objective], 0.0, 0, False
+    history, damping, last_gain, calm, converged = [objective], 0.0, 0.0, 0, False
     for turn in range(max_iter * len(axes)):
         axis = axes[turn % len(axes)]
         step = propose(passes, subspace, moments, axis, ranks[axis])
         negligible = tol * step.residual + 64 * np.finfo(np.float64).eps * moments.energy
-        calm = calm + 1 if step.gain <= negligible else 0
+        remaining = step.gain
+        if loss is None and 0 < 2 * step.gain < last_gain:
+            # This step is free, and the gains of those after it shrink at a steady rate.
+            remaining *= step.gain / (last_gain - step.gain)
+        calm, last_gain = (calm + 1 if remaining <= negligible else 0), step.gain
         if converged := calm >= calm_needed:
             if loss is None:  # no residuals to keep true, so the last step is free
                 subspace = step.subspace

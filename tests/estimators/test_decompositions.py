@@ -167,7 +167,7 @@ def test_samples_of_another_shape_are_refused():
             model.transform(wrong)
 
 
-@pytest.mark.parametrize("method", [FPCA2D, SVD2D, R1SVD2D, GKRSL, L1PCA2D, SparseNPP2D])
+@pytest.mark.parametrize("method", [FPCA2D, SVD2D, R1SVD2D, GKRSL, L1PCA2D])
 def test_running_out_of_iterations_is_reported(method):
     with pytest.warns(ConvergenceWarning, match="Raise max_iter"):
         model = method(3, max_iter=1).fit(np.random.default_rng(0).normal(size=(50, 8, 8)))

@@ -32,7 +32,6 @@ def from_the_formulas(images, rank, weights, steps):
     return basis
 
 
-@pytest.mark.filterwarnings("ignore:.*not converged")
 @pytest.mark.parametrize(
     ("method", "weights"), [(NuclearNPP2D, nuclear_weights), (SparseNPP2D, row_weights)]
 )
