@@ -37,6 +37,14 @@ class Dictionary:
         return float(np.sqrt(np.einsum("ij,ij->i", self.atoms, self.atoms).max(initial=0.0)))
 
     @cached_property
+    def rounding(self) -> float:
+        """How far single precision can put an atom's product with a unit vector off.
+
+        Rounding errors add like a random walk; this is several times the largest that occurs.
+        """
+        return self.longest * 2.0**-24 * (8 + self.atoms.shape[1] ** 0.5)
+
+    @cached_property
     def single(self) -> FloatArray:
         """The atoms in single precision, where products are twice as fast."""
         return self.atoms.astype(np.float32)
@@ -80,6 +88,7 @@ class Dictionary:
                 self.atoms,
                 vectors[rows],
                 self.longest,
+                self.rounding,
                 float(threshold),
                 absent[rows],
                 held[rows],
@@ -151,6 +160,7 @@ def _select(
     atoms: FloatArray,
     vectors: FloatArray,
     longest: float,
+    rounding: float,
     threshold: float,
     absent: IntArray,
     held: IntArray,
@@ -158,13 +168,11 @@ def _select(
     largest: FloatArray,
 ) -> None:
     count = violators.shape[1]
-    # Rounding errors add like a random walk; this is several times the largest that occurs.
-    rounding = 2.0**-24 * (8 + np.sqrt(atoms.shape[1]))
     scores, names = np.empty(count + 1), np.empty(count + 1, np.int64)
     for row in range(len(products)):
         product, vector = products[row], vectors[row]
         length = np.sqrt(dot(vector, vector))
-        doubt, top = rounding * longest * length, threshold
+        doubt, top = rounding * length, threshold
         for atom in held[row]:
             if atom >= 0 and atom != absent[row]:
                 if abs(product[atom]) > top - doubt:
