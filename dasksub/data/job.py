@@ -115,15 +115,21 @@ def open_text(path: Path, options: Options) -> IO[str]:
     return io.TextIOWrapper(open_unpacked(path), encoding=options.encoding or "utf-8-sig")
 
 
-def line_batches(file: IO[str], path: Path) -> Iterator[list[str]]:
-    """The lines of a file, a few megabytes at a time and without their ends."""
+def text_batches(file: IO[str], path: Path) -> Iterator[str]:
+    """Whole lines, a few megabytes at a time. Each batch ends in a line feed."""
     while text := file.read(_BATCH_CHARACTERS):
         if len(rest := file.readline(MAX_LINE)) == MAX_LINE:
             raise InputError(
                 f"{path} has a line of over {MAX_LINE:,} characters, which is the limit. "
                 "Put each sample on a line of its own."
             )
-        yield (text + rest).removesuffix("\n").split("\n")
+        text += rest
+        yield text if text.endswith("\n") else text + "\n"
+
+
+def split_lines(batch: str) -> list[str]:
+    """Unlike ``splitlines``, this does not break at form feeds and the like."""
+    return batch.split("\n")[:-1]
 
 
 def inner_suffix(path: Path) -> str:

@@ -2,6 +2,7 @@
 
 import warnings
 import zlib
+from concurrent.futures import Executor, Future
 from pathlib import Path
 from typing import Any
 
@@ -13,17 +14,21 @@ from dasksub.arrays import Array
 from dasksub.data.layout import CODEC, chunk_key, encode
 
 _DIMENSIONS = [[], ["feature"], ["row", "column"], ["row", "column", "channel"]]
+_CHUNKS_IN_FLIGHT = 4
 _FILL = {"f": np.nan, "i": -1, "u": 0, "O": ""}
 
 
 class ArrayWriter:
     """Appends rows with the shape and dtype of those in ``like``."""
 
-    def __init__(self, folder: Path, name: str, like: Array, chunk_rows: int) -> None:
+    def __init__(
+        self, folder: Path, name: str, like: Array, chunk_rows: int, pool: Executor
+    ) -> None:
         self.name, self.sample_shape, self.dtype = name, like.shape[1:], like.dtype
         self.n_rows = 0
-        self.attributes: dict[str, Any] = {"chunk_bytes": [], "chunk_crc32": []}
-        self._folder = folder
+        self.attributes: dict[str, Any] = {}
+        self._folder, self._pool = folder, pool
+        self._stored: list[Future[tuple[int, int]]] = []
         self._chunk = np.empty((chunk_rows, *self.sample_shape), self.dtype)
 
     def append(self, rows: Array) -> None:
@@ -42,6 +47,7 @@ class ArrayWriter:
             self._chunk = self._chunk[: self.n_rows]  # a small array is one chunk of its own size
             self._chunk[used:] = fill
             self._store_chunk()
+        sizes, checksums = zip(*(chunk.result() for chunk in self._stored), strict=True)
         rank = len(self.sample_shape)
         axes = _DIMENSIONS[rank] if rank < len(_DIMENSIONS) else [f"axis_{i}" for i in range(rank)]
         group.create_array(
@@ -52,16 +58,23 @@ class ArrayWriter:
             fill_value=fill,
             compressors=BloscCodec(cname=CODEC.cname, clevel=CODEC.clevel, shuffle="shuffle"),
             dimension_names=["sample", *axes],
-            attributes=self.attributes,
+            attributes={"chunk_bytes": sizes, "chunk_crc32": checksums, **self.attributes},
         )
 
     def _store_chunk(self) -> None:
-        stored, index = encode(self._chunk), len(self.attributes["chunk_bytes"])
-        path = self._folder / chunk_key(self.name, index, self._chunk.ndim)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(stored)
-        self.attributes["chunk_bytes"].append(len(stored))
-        self.attributes["chunk_crc32"].append(zlib.crc32(stored))
+        path = self._folder / chunk_key(self.name, len(self._stored), self._chunk.ndim)
+        self._stored.append(self._pool.submit(_store, self._chunk, path))
+        self._chunk = np.empty_like(self._chunk)
+        if len(self._stored) > _CHUNKS_IN_FLIGHT:
+            self._stored[-1 - _CHUNKS_IN_FLIGHT].result()
+
+
+def _store(chunk: Array, path: Path) -> tuple[int, int]:
+    """Returns the file's size and checksum."""
+    stored = encode(chunk)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(stored)
+    return len(stored), zlib.crc32(stored)
 
 
 def close_group(folder: Path, arrays: list[ArrayWriter], attributes: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import Executor, ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from dasksub.data.labels import LabelCoder
 from dasksub.data.layout import PARTS, shape_text
 from dasksub.data.limits import check_size
 from dasksub.data.storage import ArrayWriter, close_group
+from dasksub.data.threads import N_THREADS
 from dasksub.errors import InputError
 
 CHUNK_BYTES = 2**20
@@ -107,20 +109,12 @@ def block_rows(sample_shape: Iterable[int]) -> int:
     return min(max(1, BLOCK_CELLS // int(np.prod(list(sample_shape)))), 2**16)
 
 
-def narrowest_dtype(low: float, high: float) -> np.dtype[Any]:
-    """A small dtype for whole numbers in this range."""
-    for dtype in (np.uint8, np.int16, np.int32):
-        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
-            return np.dtype(dtype)
-    return np.dtype(float)
-
-
 def write_dataset(
     path: str | Path, blocks: Iterable[Block], about: Description, *, overwrite: bool = False
 ) -> Dataset:
     """Write ``blocks`` as a dataset, which appears at ``path`` whole or not at all."""
-    with staged(path, overwrite) as folder:
-        draft = _Draft(folder)
+    with staged(path, overwrite) as folder, ThreadPoolExecutor(N_THREADS) as pool:
+        draft = _Draft(folder, pool)
         for block in blocks:
             draft.add(block)
         draft.finish(about)
@@ -143,8 +137,8 @@ def _numbers(x: Any, source: str) -> Any:
 class _Draft:
     """A dataset under way. Its metadata comes last, so until then it cannot be opened."""
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, pool: Executor) -> None:
+        self._folder, self._pool = folder, pool
         self._x: ArrayWriter | None = None
         self._first_source = ""
         self._labels = LabelCoder()
@@ -156,7 +150,8 @@ class _Draft:
     def add(self, block: Block) -> None:
         x, source = np.ascontiguousarray(block.x), block.source
         if self._x is None:
-            self._x = ArrayWriter(self._folder, "x", x, max(1, CHUNK_BYTES // x[0].nbytes))
+            chunk_rows = max(1, CHUNK_BYTES // x[0].nbytes)
+            self._x = ArrayWriter(self._folder, "x", x, chunk_rows, self._pool)
             self._first_source = source
         if x.shape[1:] != self._x.sample_shape:
             raise InputError(
@@ -207,7 +202,7 @@ class _Draft:
         close_group(self._folder, arrays, facts)
 
     def _write_coded(self, name: str, values: Array, codes: IntArray) -> ArrayWriter:
-        array = ArrayWriter(self._folder, name, values, _LABEL_ROWS)
+        array = ArrayWriter(self._folder, name, values, _LABEL_ROWS, self._pool)
         for start in range(0, len(codes), _LABEL_ROWS):
             array.append(values[codes[start : start + _LABEL_ROWS]])
         return array

@@ -19,7 +19,7 @@ _HEAD_ROWS = 200
 
 @contextmanager
 def open_table(path: Path, options: Options) -> Iterator[Table]:
-    """The only sheet that holds anything, or the one that the user names."""
+    """The only sheet that holds a table, or the one that the user names."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it cannot keep
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
@@ -39,10 +39,15 @@ def _chosen_sheet(sheets: dict[str, Any], path: Path, options: Options) -> Any:
         if name not in sheets:
             raise InputError(f'{path} has no sheet "{name}". {suggest(name, sheets)}')
         return sheets[name]
-    used = [name for name, sheet in sheets.items() if next(_rows(sheet), None)]
+    used = [name for name, sheet in sheets.items() if _holds_a_table(sheet)]
     if len(used) > 1:
         raise InputError(f"{path} has several sheets: {listed(used)}. Choose with --sheet NAME.")
     return sheets[(used or list(sheets))[0]]
+
+
+def _holds_a_table(sheet: Any) -> bool:
+    """As opposed to nothing, or a few lines of prose."""
+    return sum(len(cells) > 1 for _, cells in islice(_rows(sheet), _HEAD_ROWS)) > 1
 
 
 def _rows(sheet: Any) -> Iterator[Row]:

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 from dasksub.arrays import FloatArray
-from dasksub.data.job import Job, Source, line_batches, open_text, reading, spilling
+from dasksub.data.job import Job, Source, open_text, reading, spilling, split_lines, text_batches
 from dasksub.data.limits import check_columns, check_size
 from dasksub.data.writer import Block, array_blocks
 from dasksub.errors import InputError
@@ -44,7 +44,7 @@ def read(sources: list[Source], job: Job) -> Iterator[Block]:
 def _batches(path: Path, job: Job) -> Iterator[tuple[Any, FloatArray]]:
     with reading(path), open_text(path, job.options) as file:
         start = 1
-        for lines in line_batches(file, path):
+        for lines in map(split_lines, text_batches(file, path)):
             try:
                 x, y = _parse(lines)
             except (ValueError, OverflowError):

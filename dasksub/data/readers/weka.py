@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import arff
 
-from dasksub.data.job import Options, line_batches, open_text
+from dasksub.data.job import Options, open_text, split_lines, text_batches
 from dasksub.data.limits import check_columns
 from dasksub.data.tables.table import Row, Table, batched
 from dasksub.errors import InputError
@@ -48,7 +48,7 @@ class _Lines:
         self._file, self._path, self._number = file, path, 0
 
     def __iter__(self) -> Iterator[str]:
-        for line in chain.from_iterable(line_batches(self._file, self._path)):
+        for line in chain.from_iterable(map(split_lines, text_batches(self._file, self._path))):
             self._number += 1
             if line.lstrip().startswith("@"):
                 line = _PLAIN_TYPE.sub(r"\1string", line.strip().expandtabs(1))

@@ -1,6 +1,7 @@
 """Tables in two passes: parse them and survey their columns, then encode the parsed rows."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,12 @@ from dasksub.data.readers import format_of
 from dasksub.data.tables.columns import Columns
 from dasksub.data.tables.label_column import check_label, choose_label
 from dasksub.data.tables.numerals import MISSING, NumberParser
+from dasksub.data.tables.parsed import narrowest_dtype, parse
 from dasksub.data.tables.roles import Roles, assign_roles, note_lookalikes
 from dasksub.data.tables.survey import Batch, Survey
 from dasksub.data.tables.table import Table
-from dasksub.data.writer import Block, block_rows, narrowest_dtype
+from dasksub.data.threads import mapped
+from dasksub.data.writer import Block, block_rows
 from dasksub.errors import InputError
 
 _USUAL_CLASS = 3  # samples, beside which a class of one in the first row is suspect
@@ -56,8 +59,8 @@ def _first_pass(sources: list[Source], spill: Spill, job: Job) -> tuple[Survey, 
             tables.append(table)
             positions, before = survey.columns.positions_in(table), survey.n_rows
             parser = NumberParser(survey.missing, options.decimal)
-            for rows in table.batches:
-                spill.add(survey.add(index, table, rows, positions, parser))
+            for parsed in mapped(partial(parse, parser=parser, positions=positions), table.batches):
+                spill.add(survey.add(index, table, parsed, positions))
                 check_size(path, survey.n_rows, (table.width,))
                 job.progress("Reading", survey.n_rows, None)
         if survey.n_rows == before:
@@ -102,6 +105,13 @@ def _labels(survey: Survey, column: int, lookup: Array, batch: Batch, table: Tab
     return labels
 
 
+def _as_index(columns: list[int]) -> slice | IntArray:
+    """A run of columns is copied several times faster as a slice."""
+    if columns and columns[-1] - columns[0] + 1 == len(columns):
+        return slice(columns[0], columns[-1] + 1)
+    return np.array(columns, int)
+
+
 class _Encoder:
     """Makes features of the parsed rows. A missing category is NaN in all of its features."""
 
@@ -109,6 +119,7 @@ class _Encoder:
         columns = survey.columns
         self._survey = survey
         self._numeric = [i for i in roles.features if i not in roles.categorical]
+        self._sources = _as_index(self._numeric)
         self._targets: list[int] = []
         self._one_hot: dict[int, tuple[slice, IntArray]] = {}
         names: list[str] = []
@@ -138,7 +149,7 @@ class _Encoder:
             )
 
     def features(self, batch: Batch, rows: slice) -> Array:
-        numbers = batch.numbers[rows].take(self._numeric, axis=1).astype(self._dtype, copy=False)
+        numbers = batch.numbers[rows, self._sources].astype(self._dtype, copy=False)
         if not self._one_hot:
             return numbers
         x = np.zeros((len(numbers), self._width), self._dtype)

@@ -50,6 +50,9 @@ class Columns:
         name = self.names[column]
         return f"column {column + 1}" + (f' ("{name}")' if name else "")
 
+    def titles(self, columns: list[int]) -> str:
+        return listed([self.title(column) for column in columns], 20)
+
     def named_as_label(self) -> list[int]:
         plain = [plain_name(name) for name in self.names]
         wanted = LABEL_NAMES - {"y"} if "x" in plain else LABEL_NAMES  # else y is a coordinate

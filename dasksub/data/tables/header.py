@@ -1,6 +1,7 @@
 """Where a table starts among the first rows of a file, and whether it has names."""
 
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from itertools import takewhile
@@ -36,7 +37,7 @@ def is_comment(cells: list[str], width: int) -> bool:
 
 def plain_name(name: str) -> str:
     """A column's name without case, spaces or punctuation."""
-    return re.sub(r"[\W_]", "", name).casefold()
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def find_start(head: list[Row], path: Path, options: Options) -> Start:

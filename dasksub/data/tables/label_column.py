@@ -8,10 +8,10 @@ from dasksub.data.tables.roles import is_part_column, why_not_a_feature
 from dasksub.data.tables.survey import Survey
 from dasksub.errors import InputError
 
-_LIKELY_NAMES = {"species", "variety", "category", "diagnosis", "digit", "outcome", "classname"}
+_LIKELY_NAMES = {"species", "variety", "diagnosis", "digit", "outcome", "classname"}
 _NARROW_TABLE = 64  # in a wider one, a column of small integers is a pixel or a count
 _SMALL_RANGE = 12
-_MOST_FRACTIONS = 20
+_FEW_CLASSES = 20
 
 
 def choose_label(survey: Survey) -> tuple[int, str]:
@@ -28,10 +28,12 @@ def choose_label(survey: Survey) -> tuple[int, str]:
     kept = [i for i in kept if not is_part_column(survey, i)]
     ends, texts = {*kept[:1], *kept[-1:]}, {i for i in kept if survey.n_texts[i]}
     likely = [i for i in ends | texts if plain_name(columns.names[i]) in _LIKELY_NAMES]
-    if not named and len(likely) == 1 and likely[0] in ends and _could_label(survey, likely[0], 1):
+    if not named and len(likely) == 1 and _could_label(survey, likely[0], 1):
         return likely[0], "by its name"
     fitting = [i for i in sorted(ends | texts) if _could_label(survey, i, 1 if i in texts else 2)]
     fitting = [i for i in fitting if i not in columns.categorical | columns.keep]
+    if len(fitting) == 2 and _is_scattered(survey, fitting[0]) and _is_tidy(survey, fitting[1]):
+        del fitting[0]
     if not named and fitting[-1:] == kept[-1:] != [] and (len(fitting) == 1 or texts == {kept[-1]}):
         return kept[-1], "the last column, which holds classes"
     if len(kept) <= _NARROW_TABLE:
@@ -52,7 +54,7 @@ def check_label(survey: Survey, column: int) -> None:
         limit = min(MAX_CLASSES, survey.words[column].limit)
         raise InputError(f"{where} has more than {limit:,} different values. {fix}")
     fractions = not survey.whole[column] and not survey.n_texts[column]
-    if len(values) > 0.9 * survey.n_rows or (fractions and len(values) > _MOST_FRACTIONS):
+    if len(values) > 0.9 * survey.n_rows or (fractions and len(values) > _FEW_CLASSES):
         raise InputError(
             f"{where} has {len(values):,} different values in {survey.n_rows:,} rows, so it holds "
             f"names or measurements. {fix}"
@@ -74,6 +76,17 @@ def _could_label(survey: Survey, column: int, rows_per_class: int) -> bool:
     if survey.n_numbers[column] > survey.n_texts[column] > 0 and len(values) > survey.n_rows / 2:
         return False  # measurements with a stray word
     return 2 <= len(values) <= min(survey.n_rows / rows_per_class, survey.n_rows - 1)
+
+
+def _is_scattered(survey: Survey, column: int) -> bool:
+    """Many numbers, several of them met only once: ages, say, rather than classes."""
+    sizes = list(survey.values(column).values())
+    return not survey.n_texts[column] and len(sizes) > _FEW_CLASSES and sizes.count(1) > 1
+
+
+def _is_tidy(survey: Survey, column: int) -> bool:
+    sizes = survey.values(column).values()
+    return len(sizes) <= _FEW_CLASSES and min(sizes) > 1
 
 
 def _unclear(survey: Survey, candidates: list[int]) -> InputError:

@@ -8,14 +8,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksub.arrays import BoolArray, FloatArray
+from dasksub.data.tables.buffers import is_true, strings, to_arrow, to_numpy
 
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"}
 )
+_NAN = strings(["nan"])[0]
 _NUMBER = r"^(?i:[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan))$"
 _WITH_COMMA = r"^[-+]?\d*,\d+([eE][-+]?\d+)?$"
 _WITH_POINT = r"^[-+]?\d*\.\d+([eE][-+]?\d+)?$"
 _WHOLE_OR_POINT = r"^[-+]?\d*\.?\d+$"
+_CELLS_FOR_DECIMAL = 100_000
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _ANY_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?")
 
@@ -30,7 +33,7 @@ class NumberParser:
 
     def __init__(self, missing: Collection[str], decimal: str | None) -> None:
         self.missing, self.decimal = missing, decimal
-        self._marks = pa.array(list(missing), pa.string())
+        self._marks = strings(missing)
         self.missing_numbers = [float(mark) for mark in missing if re.match(_WHOLE_OR_POINT, mark)]
         self._has_gaps = bool(self.missing_numbers)
         self._wordy: BoolArray | None = None  # columns in which text has turned up
@@ -44,16 +47,16 @@ class NumberParser:
         try:
             if not wordy.any():
                 return self._cast(cells).reshape(shape), is_text
-            numeric = cells.filter(np.tile(~wordy, n_rows))
+            numeric = cells.filter(to_arrow(np.tile(~wordy, n_rows)))
             values[:, ~wordy] = self._cast(numeric).reshape(n_rows, -1)
             doubtful = wordy
         except pa.ArrowInvalid:
             doubtful = np.ones_like(wordy)
         # Matching a pattern is several times slower than casting, so only these cells pay for it.
-        rest = self._without_marks(cells.filter(np.tile(doubtful, n_rows)))
+        rest = self._marks_as_nan(cells.filter(to_arrow(np.tile(doubtful, n_rows))))
         is_number = pc.match_substring_regex(rest, _NUMBER)
-        values[:, doubtful] = _floats(pc.if_else(is_number, rest, None)).reshape(n_rows, -1)
-        is_text[:, doubtful] = ~np.asarray(is_number.fill_null(True)).reshape(n_rows, -1)
+        values[:, doubtful] = _floats(pc.if_else(is_number, rest, _NAN)).reshape(n_rows, -1)
+        is_text[:, doubtful] = ~is_true(is_number).reshape(n_rows, -1)
         self._wordy = wordy | is_text.any(axis=0)
         return values, is_text
 
@@ -62,7 +65,7 @@ class NumberParser:
         if self.decimal == ".":
             return cells
         # Beside decimal commas, a point groups thousands and must not parse as a decimal mark.
-        cells = pc.replace_substring(self._without_marks(cells), ".", "_")
+        cells = pc.replace_substring(self._marks_as_nan(cells), ".", "_")
         return pc.replace_substring(cells, ",", ".")
 
     def _cast(self, cells: pa.Array) -> FloatArray:
@@ -71,20 +74,21 @@ class NumberParser:
                 return _floats(cells)
             except pa.ArrowInvalid:
                 pass
-        values = _floats(self._without_marks(cells))
+        values = _floats(self._marks_as_nan(cells))
         self._has_gaps = True
         return values
 
-    def _without_marks(self, cells: pa.Array) -> pa.Array:
-        return pc.if_else(pc.is_in(cells, self._marks), None, cells)
+    def _marks_as_nan(self, cells: pa.Array) -> pa.Array:
+        return pc.if_else(pc.is_in(cells, self._marks), _NAN, cells)
 
 
 def _floats(cells: pa.Array) -> FloatArray:
-    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    return to_numpy(cells.cast(pa.float64()))
 
 
 def _decimal_mark(cells: pa.Array) -> str:
     """A comma, if it is the usual mark and ``1,200`` is not the only evidence for it."""
+    cells = cells[:_CELLS_FOR_DECIMAL]
     with_comma = cells.filter(pc.match_substring(cells, ","))
     n_commas = _count(with_comma, _WITH_COMMA)
     plain = n_commas > _count(with_comma, _THOUSANDS) and n_commas > _count(cells, _WITH_POINT)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from dasksub.data.job import Job, listed
+from dasksub.data.job import Job
 from dasksub.data.labels import PART_WORDS
 from dasksub.data.limits import MAX_CATEGORIES
 from dasksub.data.tables.header import plain_name
@@ -17,7 +17,8 @@ _DATE = re.compile(
     rf"|(\w+, )?(\d\d?[-. ]+{_MONTH}|{_MONTH}\.? \d\d?),?[- ]\d{{2,4}}.*",
     re.IGNORECASE,
 )
-_DATE_NAMES = {"date", "datetime", "timestamp"}
+_DATE_NAME = re.compile(r"(\b|_)(date|datetime|timestamp)(\b|_)", re.IGNORECASE)
+_DATE_RANGES = [(19000101, 21001231), (36526, 55153)]  # as 20240131, and as Excel's 2000 to 2050
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-−]?\d[\d.,'\s]*([eEdD][-+]?\d+)?[-)%$€£¥]?")
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+)? ?[^\d\s]{1,6}")
 _FEW = 20  # up to this many different values are categories, however few the rows
@@ -47,7 +48,7 @@ def why_not_a_feature(survey: Survey, column: int) -> str | None:
     if unique and columns.named_as_id(column) and survey.whole[column]:
         return "is an id"
     if n_numbers >= n_texts:
-        if plain_name(columns.names[column]) in _DATE_NAMES:
+        if _DATE_NAME.search(columns.names[column]):
             return "holds dates"
         return "only numbers the rows" if _numbers_the_rows(survey, column) else None
     if _mostly(_DATE, values):
@@ -72,6 +73,7 @@ def assign_roles(survey: Survey, label: int, take_parts: bool, job: Job) -> Role
     """Decide on every column but the label."""
     columns, roles = survey.columns, Roles()
     dropped: dict[str, list[int]] = {"as asked": sorted(columns.drop)} if columns.drop else {}
+    suspects: dict[str, list[int]] = {}
     for column in (i for i in columns.used if i != label):
         if take_parts and roles.part is None and is_part_column(survey, column):
             roles.part = column
@@ -84,10 +86,12 @@ def assign_roles(survey: Survey, label: int, take_parts: bool, job: Job) -> Role
             if _is_categorical(survey, column):
                 roles.categorical.add(column)
                 note_lookalikes(survey, column, job)
-            else:
-                _note_suspects(survey, column, job)
+            elif suspicion := _suspicion(survey, column):
+                suspects.setdefault(suspicion, []).append(column)
     for reason, group in dropped.items():
-        job.note(f"Dropped {listed([columns.title(i) for i in group], 20)}, {reason}.")
+        job.note(f"Dropped {columns.titles(group)}, {reason}.")
+    for suspicion, group in suspects.items():
+        job.note(f"Kept {columns.titles(group)}, which {suspicion}; if so, use --drop.")
     if not roles.features:
         raise InputError(
             f"{columns.first.path} has no feature beside its label. {' '.join(job.about.notes)}"
@@ -153,23 +157,22 @@ def _numbers_the_rows(survey: Survey, column: int) -> bool:
         return False
     is_first = column == survey.columns.used[0]
     shuffled = high - low + 1 == n_rows and survey.total[column] == (low + high) * n_rows / 2
-    if n_rows >= _FEW and is_first and (shuffled or survey.rising[column]):
+    if n_rows >= _FEW and (shuffled or (is_first and survey.rising[column])):
         return True
     return bool(survey.counting[column] and (is_first or n_rows >= _FEW) and high - low > 1)
 
 
-def _note_suspects(survey: Survey, column: int, job: Job) -> None:
+def _suspicion(survey: Survey, column: int) -> str | None:
     columns, words = survey.columns, survey.words.get(column)
-    if column in columns.keep or not survey.whole[column]:
-        return
-    all_differ = survey.rising[column] or (words and max(words.counts) == 1)
-    if survey.low[column] >= 19000101 and survey.high[column] <= 21001231:
-        suspicion = "may hold dates"
-    elif columns.named_as_id(column) or (all_differ and survey.n_rows >= _FEW):
-        suspicion = "may be an id"
-    else:
-        return
-    job.note(f"Kept {columns.title(column)}, which {suspicion}; if so, use --drop {column + 1}.")
+    if column in columns.keep:
+        return None
+    whole, low, high = survey.whole[column], survey.low[column], survey.high[column]
+    all_differ = survey.rising[column] or (whole and words and max(words.counts) == 1)
+    if whole and any(first <= low < high <= last for first, last in _DATE_RANGES):
+        return "may hold dates"
+    if columns.named_as_id(column) or (all_differ and survey.n_rows >= _FEW):
+        return "may be an id"
+    return None
 
 
 def _mostly(pattern: re.Pattern[str], values: Collection[str]) -> bool:

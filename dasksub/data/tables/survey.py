@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
 from dasksub.data.limits import MAX_CATEGORIES, MAX_CLASSES
+from dasksub.data.tables.buffers import to_numpy
 from dasksub.data.tables.columns import Columns
-from dasksub.data.tables.numerals import NumberParser
+from dasksub.data.tables.parsed import Parsed
 from dasksub.data.tables.table import Rows, Table
-from dasksub.data.writer import narrowest_dtype
 
 
 class Vocabulary:
@@ -29,7 +29,7 @@ class Vocabulary:
 
     def encode(self, cells: pa.Array) -> IntArray:
         coded = cells.dictionary_encode()
-        indices, codes = coded.indices.to_numpy(), np.zeros(len(coded.dictionary), np.int32)
+        indices, codes = to_numpy(coded.indices), np.zeros(len(coded.dictionary), np.int32)
         counts = np.bincount(indices).tolist()
         for i, word in enumerate(coded.dictionary.to_pylist()):
             # An accent may be part of its letter or follow it; both spell the same word.
@@ -75,15 +75,12 @@ class Survey:
         self.words = {i: Vocabulary(MAX_CLASSES) for i in self._of_interest()}
         self._last: tuple[int, FloatArray] | None = None
 
-    def add(
-        self, index: int, table: Table, rows: Rows, positions: IntArray, parser: NumberParser
-    ) -> Batch:
-        numbers, is_text = rows.numbers(parser)
-        if not np.array_equal(positions, np.arange(table.width)):
-            numbers, is_text = numbers[:, positions], is_text[:, positions]
-        if is_text.any():
-            self._add_text(table, rows, positions, is_text)
-        dtype = self._add_numbers(table, rows, numbers)
+    def add(self, index: int, table: Table, parsed: Parsed, positions: IntArray) -> Batch:
+        """Take in the next rows of the table with this index."""
+        rows, numbers = parsed.rows, parsed.numbers
+        if parsed.is_text.any():
+            self._add_text(table, rows, positions, parsed.is_text)
+        self._add_numbers(table, parsed)
         self._add_steps(index, numbers)
         self.n_rows += len(numbers)
         codes = {}
@@ -92,7 +89,7 @@ class Survey:
                 words.limit = MAX_CATEGORIES  # measurements, most likely
             if not words.overflowed:
                 codes[column] = words.encode(rows.text(positions[column]))
-        return Batch(index, rows.lines, numbers.astype(dtype, copy=False), codes)
+        return Batch(index, rows.lines, numbers, codes)
 
     def values(self, column: int) -> dict[str, int]:
         """The count of each value in a column that has a vocabulary."""
@@ -117,25 +114,19 @@ class Survey:
                 self.words.setdefault(column, Vocabulary(MAX_CATEGORIES))
         self.n_texts += counts
 
-    def _add_numbers(self, table: Table, rows: Rows, numbers: FloatArray) -> np.dtype:
-        """Returns the smallest dtype that holds these rows."""
-        absent = np.isnan(numbers)
-        known = np.where(absent, 0, numbers) if absent.any() else numbers
-        low, high = np.fmin.reduce(numbers), np.fmax.reduce(numbers)
-        for column in np.flatnonzero(np.isinf(low) | np.isinf(high)).tolist():
-            line = rows.lines[np.isinf(numbers[:, column]).argmax()]
+    def _add_numbers(self, table: Table, parsed: Parsed) -> None:
+        for column in np.flatnonzero(np.isinf(parsed.low) | np.isinf(parsed.high)).tolist():
+            line = parsed.rows.lines[np.isinf(parsed.numbers[:, column]).argmax()]
             self.first_infinite.setdefault(column, table.place(line))
-        self.low, self.high = np.fmin(self.low, low), np.fmax(self.high, high)
-        self.n_numbers += len(numbers) - (0 if known is numbers else absent.sum(axis=0))
-        self.whole &= (np.rint(known) == known).all(axis=0)
+        self.low, self.high = np.fmin(self.low, parsed.low), np.fmax(self.high, parsed.high)
+        self.n_numbers += parsed.n_numbers
+        self.whole &= parsed.whole
         with np.errstate(all="ignore"):
-            self.total += known.sum(axis=0)
-        exact = known is numbers and self.whole.all()
-        return narrowest_dtype(low.min(), high.max()) if exact else numbers.dtype
+            self.total += parsed.total
 
     def _add_steps(self, table: int, numbers: FloatArray) -> None:
         rising = np.flatnonzero(self.rising)  # after one batch, hardly any are left
-        run = numbers[:, rising]
+        run = numbers[:, rising].astype(float)
         if self._last and self._last[0] == table:
             run = np.vstack([self._last[1][rising], run])
         with np.errstate(all="ignore"):

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from dasksub.arrays import BoolArray, FloatArray, IntArray
+from dasksub.data.tables.buffers import to_arrow
 from dasksub.data.tables.numerals import NumberParser
 from dasksub.data.writer import block_rows
 from dasksub.errors import InputError
@@ -43,7 +44,7 @@ class Cells:
 
     def text(self, column: int) -> pa.Array:
         width = len(self.cells) // len(self.lines)
-        return self.cells.take(np.arange(column, len(self.cells), width))
+        return self.cells.take(to_arrow(np.arange(column, len(self.cells), width)))
 
 
 @dataclass
@@ -71,7 +72,8 @@ def batched(rows: Iterable[Row], width: int, path: Path, unit: str = "line") -> 
     for line, cells in rows:
         if len(cells) < width or any(cells[width:]):
             raise InputError(
-                f"{path}, {unit} {line} has {len(cells):,} values, but the table has {width:,} "
+                f"{path}, {unit} {line} has {len(cells):,} value{'s' * (len(cells) != 1)}, "
+                f"but the table has {width:,} "
                 f"columns. Correct it, or leave it out with --skip {line}."
             )
         lines.append(line)

@@ -1,0 +1,41 @@
+"""Arrays into and out of Arrow. Its own converters import pandas, which doubles the start-up."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from dasksub.arrays import Array, BoolArray
+
+
+def to_arrow(values: Array) -> pa.Array:
+    """A flat array of numbers or booleans."""
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else values
+    kind = pa.from_numpy_dtype(values.dtype)
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(data)])
+
+
+def to_numpy(values: pa.Array) -> Array:
+    """Numbers without nulls."""
+    return np.from_dlpack(values)
+
+
+def is_true(values: pa.Array) -> BoolArray:
+    """Booleans without nulls."""
+    return to_numpy(values.cast(pa.uint8())).view(bool)
+
+
+def strings(words: Iterable[str]) -> pa.Array:
+    """A few strings."""
+    encoded = [word.encode() for word in words]
+    return _cut(b"".join(encoded), np.cumsum([len(word) for word in encoded]))
+
+
+def lines_of(text: bytes) -> pa.Array:
+    """The lines of UTF-8 text that ends in a line feed, each with its own."""
+    return _cut(text, np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")) + 1)
+
+
+def _cut(data: bytes, ends: Array) -> pa.Array:
+    offsets = np.concatenate([[0], ends]).astype(np.int32)
+    return pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(data))
