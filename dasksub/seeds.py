@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from dasksub.arrays import IntArray
+
 
 def _entropy(names: tuple[object, ...]) -> int:
     return int.from_bytes(hashlib.sha256("\0".join(map(str, names)).encode()).digest()[:16])
@@ -13,6 +15,15 @@ def _entropy(names: tuple[object, ...]) -> int:
 def stream(*names: object) -> np.random.Generator:
     """The generator that belongs to ``names``, such as (seed, stage, repeat)."""
     return np.random.default_rng(_entropy(names))
+
+
+def lots(count: int, *names: object) -> IntArray:
+    """A random number for each of ``count`` rows: raw bits, the same in every numpy version."""
+    return np.random.PCG64(_entropy(names)).random_raw(count)
+
+
+def shuffled(count: int, *names: object) -> IntArray:
+    return np.argsort(lots(count, *names))
 
 
 def row_streams(rows: Iterable[int], *names: object) -> Iterator[np.random.Generator]:

@@ -1,0 +1,86 @@
+"""A trial's rows: read from the dataset, split and corrupted."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import numpy as np
+
+from dasksub.arrays import FloatArray, IntArray
+from dasksub.data.dataset import open_dataset, public
+from dasksub.errors import InputError
+from dasksub.stages.base import Examples
+from dasksub.stages.corruptions import Scene
+from dasksub.stages.trial import Trial
+
+PIECE_VALUES = 2**22  # read and corrupted at a time
+
+
+class DatasetError(InputError):
+    """The data cannot be read. Unlike one method's failure, this ends the run."""
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise DatasetError(str(error)) from None
+
+
+class Draw:
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        with _reading():
+            self.dataset = open_dataset(trial.location)
+            if self.dataset.fingerprint != trial.fingerprint:
+                raise InputError(
+                    f"{public(trial.location)} holds other data than when the run was planned. "
+                    "Make sure that every host sees the same dataset there, and run again."
+                )
+            self._labels = self.dataset.labels()
+            self.split = trial.protocol.split(self.dataset, trial.seed, trial.repeat)
+        self.dtype = np.result_type(self.dataset.dtype, np.float32)
+        self._real_rows = self.split.training_rows(trial.fold)
+        self._classes = np.unique(self._labels[self._real_rows])
+        added = sum(corruption.n_added for corruption in trial.corruptions)
+        self.training_rows = np.append(self._real_rows, self.dataset.n_samples + np.arange(added))
+
+    def pieces(self, rows: IntArray) -> list[IntArray]:
+        step = max(1, PIECE_VALUES // math.prod(self.dataset.sample_shape))
+        return [rows[start : start + step] for start in range(0, len(rows), step)]
+
+    def clean(self, rows: IntArray) -> Examples:
+        """Added rows come last, and are blank until their corruption fills them."""
+        real = rows[rows < self.dataset.n_samples]
+        x = np.zeros((len(rows), *self.dataset.sample_shape), self.dtype)
+        y = np.full(len(rows), self._classes[0])
+        with _reading():
+            x[: len(real)], y[: len(real)] = self.dataset.read(real), self._labels[real]
+        return Examples(x, y, rows)
+
+    def corrupted(self, rows: IntArray, part: str) -> Examples:
+        """``rows`` as the "train", "validation" or "test" part sees them."""
+        trial, block = self._trial, self.clean(rows)
+        training = part == "train" or trial.protocol.clusters
+        population = self._real_rows if training else self.split.scored(part)
+        first_added = self.dataset.n_samples
+        for corruption, number in trial.corruptions_on("train" if training else "test"):
+            added = range(first_added, first_added + corruption.n_added)
+            names = (trial.seed, "corruption", corruption.name, number, trial.repeat)
+            corruption.apply(block, Scene(names, *self._range, self._classes, population, added))
+            first_added = added.stop
+        return block
+
+    @cached_property
+    def _range(self) -> tuple[FloatArray, FloatArray]:
+        """From clean training rows alone: overall for images, per feature for tables."""
+        axis = None if len(self.dataset.sample_shape) > 1 else 0
+        extremes = []
+        for rows in self.pieces(self._real_rows):
+            with _reading():
+                x = self.dataset.read(rows)
+            extremes += [np.fmin.reduce(x, axis), np.fmax.reduce(x, axis)]
+        both = np.array(extremes, self.dtype)
+        return np.fmin.reduce(both), np.fmax.reduce(both)

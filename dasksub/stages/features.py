@@ -1,0 +1,211 @@
+"""Feature steps: fitted on training rows, then applied to every row."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from dasksub.arrays import FloatArray
+from dasksub.solvers.principal import principal_directions
+from dasksub.stages.base import Count, Shape, Size, Stage, needs_images
+
+
+class Step(Stage):
+    """A step holds only parameters; what `fit` learns is handed back to `apply`."""
+
+    learns: ClassVar[bool] = True  # whether `fit` looks at the training values
+    costly: ClassVar[bool] = False  # fitted once, in a task of its own, and sent to the workers
+
+    @property
+    def streams(self) -> bool:
+        """Whether `fit` takes a dask array."""
+        return False
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return shape
+
+    def obstacle(self, shape: Shape, n_train: int) -> str | None:
+        return None
+
+    def fit_form(self, siblings: Iterable[Self]) -> Self:
+        """The setting whose fit serves this one, given the sweep's others of the same step."""
+        return self
+
+    def fit(self, x: FloatArray, stream: np.random.Generator) -> Any:
+        return None
+
+    def apply(self, state: Any, x: FloatArray, *, training: bool) -> FloatArray:
+        raise NotImplementedError
+
+    def fitted_values(self, state: Any) -> dict[str, Any]:
+        """What each "auto" parameter became."""
+        return {}
+
+    def reconstruction_error(self, state: Any, x: FloatArray) -> FloatArray | None:
+        return None
+
+
+class Impute(Step):
+    """Fill each missing value with its feature's mean or median."""
+
+    name = "impute"
+    strategy: Literal["mean", "median"] = "mean"
+
+    def fit(self, x: FloatArray, stream: np.random.Generator) -> FloatArray:
+        known = np.where(np.isnan(x).all(axis=0), 0, x)  # a feature never seen becomes 0
+        return (np.nanmean if self.strategy == "mean" else np.nanmedian)(known, axis=0)
+
+    def apply(self, state: FloatArray, x: FloatArray, *, training: bool) -> FloatArray:
+        return np.where(np.isnan(x), state, x)
+
+
+class _Rescale(Step):
+    def apply(self, state: tuple[FloatArray, ...], x: FloatArray, *, training: bool) -> FloatArray:
+        offset, spread = state
+        return (x - offset) / np.where(spread > 0, spread, 1)
+
+
+class Standardise(_Rescale):
+    """Give each feature mean 0 and deviation 1. Follow it with `constant` for subspace methods."""
+
+    name = "standardise"
+
+    def fit(self, x: FloatArray, stream: np.random.Generator) -> tuple[FloatArray, ...]:
+        # Relative to one sample, a constant feature has no spread at all, not rounding noise.
+        shifted = x - x[0]
+        mean = np.einsum("i...->...", shifted, dtype=np.float64) / len(x)
+        shifted -= mean.astype(x.dtype)
+        variance = np.einsum("i...,i...->...", shifted, shifted, dtype=np.float64) / len(x)
+        return (x[0] + mean).astype(x.dtype), np.sqrt(variance).astype(x.dtype)
+
+
+class MinMax(_Rescale):
+    """Map each feature's training range to [0, 1]."""
+
+    name = "minmax"
+
+    def fit(self, x: FloatArray, stream: np.random.Generator) -> tuple[FloatArray, ...]:
+        low = x.min(axis=0)
+        return low, x.max(axis=0) - low
+
+
+class Constant(Step):
+    """Append a constant, by default √features, so that a subspace can tell x from -x."""
+
+    name = "constant"
+    learns = False
+    value: Size | Literal["auto"] = "auto"
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (math.prod(shape) + 1,)
+
+    def fit(self, x: FloatArray, stream: np.random.Generator) -> float:
+        return math.sqrt(x[0].size) if self.value == "auto" else self.value
+
+    def apply(self, state: float, x: FloatArray, *, training: bool) -> FloatArray:
+        return np.hstack([flat(x), np.full((len(x), 1), state, x.dtype)])
+
+    def fitted_values(self, state: float) -> dict[str, Any]:
+        return {"value": state} if self.value == "auto" else {}
+
+
+class UnitLength(Step):
+    """Scale each sample to length 1."""
+
+    name = "unit_length"
+    learns = False
+
+    def apply(self, state: None, x: FloatArray, *, training: bool) -> FloatArray:
+        length = np.linalg.norm(flat(x), axis=1, keepdims=True)
+        return (flat(x) / np.where(length > 0, length, 1)).reshape(x.shape)
+
+
+class PCA(Step):
+    """Project on the leading principal directions (eigenfaces); `centre` subtracts the mean."""
+
+    name = "pca"
+    costly = True
+    rank: Count
+    centre: bool = False
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (self.rank,)
+
+    def obstacle(self, shape: Shape, n_train: int) -> str | None:
+        most = min(math.prod(shape), n_train - 1)
+        if self.rank <= most:
+            return None
+        return (
+            f"pca has rank = {self.rank}, but {n_train} training rows of {math.prod(shape)} "
+            f"features have only {most} principal directions. Use a rank of at most {most}."
+        )
+
+    def fit_form(self, siblings: Iterable[Self]) -> Self:
+        return self.replace(rank=max(other.rank for other in siblings), centre=False)
+
+    def fit(self, x: FloatArray, stream: np.random.Generator) -> tuple[FloatArray, ...]:
+        return principal_directions(flat(x), self.rank)
+
+    def apply(self, state: tuple[FloatArray, ...], x: FloatArray, *, training: bool) -> FloatArray:
+        mean, directions = state
+        return (flat(x) - mean if self.centre else flat(x)) @ directions[: self.rank].T
+
+    def reconstruction_error(self, state: tuple[FloatArray, ...], x: FloatArray) -> FloatArray:
+        mean, directions = state
+        centred = flat(x) - mean
+        kept = centred @ directions[: self.rank].T
+        total, explained = (np.einsum("ij,ij->i", v, v, dtype=np.float64) for v in (centred, kept))
+        return np.maximum(total - explained, 0)
+
+
+class Downsample(Step):
+    """Average blocks of `factor` x `factor` pixels; those at the far edges may be smaller."""
+
+    name = "downsample"
+    learns = False
+    factor: Count
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (*(math.ceil(side / self.factor) for side in shape[:2]), *shape[2:])
+
+    def obstacle(self, shape: Shape, n_train: int) -> str | None:
+        return needs_images(self.name, shape)
+
+    def apply(self, state: None, x: FloatArray, *, training: bool) -> FloatArray:
+        for axis in (1, 2):
+            block = np.arange(x.shape[axis]) // self.factor
+            member = block == np.arange(block[-1] + 1)[:, None]
+            average = (member / member.sum(axis=1, keepdims=True)).astype(x.dtype)
+            x = np.moveaxis(np.tensordot(x, average, (axis, 1)), -1, axis)
+        return x
+
+
+class RandomProjection(Step):
+    """Project on `rank` Gaussian directions."""
+
+    name = "random_projection"
+    learns = False
+    rank: Count
+
+    @property
+    def is_random(self) -> bool:
+        return True
+
+    def output_shape(self, shape: Shape) -> Shape:
+        return (self.rank,)
+
+    def obstacle(self, shape: Shape, n_train: int) -> str | None:
+        if self.rank <= math.prod(shape):
+            return None
+        return f"random_projection has rank = {self.rank}. Use at most {math.prod(shape)}."
+
+    def fit(self, x: FloatArray, stream: np.random.Generator) -> FloatArray:
+        return stream.standard_normal((self.rank, x[0].size), np.float32) / math.sqrt(self.rank)
+
+    def apply(self, state: FloatArray, x: FloatArray, *, training: bool) -> FloatArray:
+        return flat(x) @ state.T
+
+
+def flat(x: FloatArray) -> FloatArray:
+    return x.reshape(len(x), -1)

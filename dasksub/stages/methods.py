@@ -1,0 +1,157 @@
+"""Methods: the last stage, which turns features into predictions."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Self
+
+import numpy as np
+
+from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
+from dasksub.stages.base import Count, Examples, OwnEstimator, Stage
+
+
+@dataclass(frozen=True)
+class Task:
+    """What a fit may know besides its training rows."""
+
+    classes: Array  # the dataset's labels
+    n_samples: int  # rows from here on were added by a corruption
+    seed: int
+
+
+@dataclass(frozen=True)
+class Answers:
+    """One setting's results for a block of samples."""
+
+    prediction: IntArray  # indices into the dataset's classes; -1 where none was singled out
+    converged: BoolArray | bool = True
+    residuals: FloatArray | None = None  # (samples, the dataset's classes)
+    gap: FloatArray | None = None
+    iterations: IntArray | None = None
+    notes: dict[str, Any] = field(default_factory=dict)  # become columns of the results
+
+
+class Method(Stage):
+    costly: ClassVar[bool] = False  # fitted once, in a task of its own, and sent to the workers
+    knows_own_rows: ClassVar[bool] = False  # scores a training row with no refit
+    clusters: ClassVar[bool] = False
+
+    @property
+    def fit_identity(self) -> str:
+        """Settings with the same one share a fit, and are scored together."""
+        return self.identity
+
+    @property
+    def takes_missing_values(self) -> bool:
+        return False
+
+    def obstacle(self, n_features: int, class_sizes: IntArray) -> str | None:
+        return None
+
+    def fit(self, training: Examples, task: Task) -> Any:
+        raise NotImplementedError
+
+    def score(
+        self, model: Any, x: FloatArray, settings: Sequence[Self], own: IntArray | None, task: Task
+    ) -> list[Answers]:
+        """Answer under each setting. ``own`` gives each sample's place among the training rows."""
+        raise NotImplementedError
+
+
+class _Subspace(OwnEstimator, Method):
+    knows_own_rows = True
+
+    @property
+    def fit_identity(self) -> str:
+        return f"{self.name} {self.revision} {self.parameters['normalize']}"
+
+    def obstacle(self, n_features: int, class_sizes: IntArray) -> str | None:
+        return self.estimator.obstacle(n_features, class_sizes)
+
+    def fit(self, training: Examples, task: Task) -> Any:
+        return self.estimator.fit(training.x, training.y)
+
+    def score(
+        self, model: Any, x: FloatArray, settings: Sequence[Self], own: IntArray | None, task: Task
+    ) -> list[Answers]:
+        answers = []
+        for verdict in model.classify_grid(x, [one.parameters for one in settings], leave_out=own):
+            residuals = np.full((len(x), len(task.classes)), np.inf, np.float32)
+            residuals[:, model.classes_] = verdict.residuals
+            prediction = np.where(verdict.prediction < 0, -1, model.classes_[verdict.prediction])
+            notes = {f"fitted_{name}": value for name, value in verdict.fitted.items()}
+            answers.append(
+                Answers(
+                    prediction, verdict.converged, residuals, verdict.gap, verdict.iterations, notes
+                )
+            )
+        return answers
+
+
+class NSC(_Subspace):
+    """Nearest subspace: a least-squares fit on each class's leading directions."""
+
+    name, path = "nsc", "dasksub:NSC"
+
+
+class RobustNSC(_Subspace):
+    """Nearest subspace with an l1 fit."""
+
+    name, path = "robust_nsc", "dasksub:RobustNSC"
+
+
+class SRC(_Subspace):
+    """Sparse representation: a lasso over all training rows."""
+
+    name, path = "src", "dasksub:SRC"
+
+
+class RobustSRC(_Subspace):
+    """Sparse representation with an l1 fit."""
+
+    name, path = "robust_src", "dasksub:RobustSRC"
+
+
+class CRC(_Subspace):
+    """Collaborative representation: a ridge fit over all training rows."""
+
+    name, path = "crc", "dasksub:CRC"
+
+
+class KMeans(Method):
+    """k-means for the clustering protocol; by default, a cluster for each class."""
+
+    name = "kmeans"
+    costly = knows_own_rows = clusters = True
+    n_clusters: Count | Literal["auto"] = "auto"
+    seeding: Literal["k-means++", "density_peaks"] = "k-means++"
+    n_init: Count = 10
+
+    @property
+    def is_random(self) -> bool:
+        return self.seeding == "k-means++"
+
+    def obstacle(self, n_features: int, class_sizes: IntArray) -> str | None:
+        if self.n_clusters == "auto" or self.n_clusters <= class_sizes.sum():
+            return None
+        return f"kmeans has n_clusters = {self.n_clusters}. Use at most {class_sizes.sum()}."
+
+    def fit(self, training: Examples, task: Task) -> Answers:
+        from sklearn.metrics import normalized_mutual_info_score
+
+        from dasksub.estimators import clustering
+
+        real = training.rows < task.n_samples
+        x, y = training.x[real], training.y[real]
+        count = len(np.unique(y)) if self.n_clusters == "auto" else self.n_clusters
+        options = self.parameters | {"n_clusters": count, "random_state": task.seed}
+        found = clustering.KMeans(**options).fit_predict(x)
+        notes: dict[str, Any] = {"nmi": float(normalized_mutual_info_score(y, found))}
+        if self.n_clusters == "auto":
+            notes["fitted_n_clusters"] = count
+        return Answers(clustering.match_clusters(found, y), notes=notes)
+
+    def score(
+        self, model: Any, x: FloatArray, settings: Sequence[Self], own: IntArray | None, task: Task
+    ) -> list[Answers]:
+        return [Answers(model.prediction[own], notes=model.notes)]

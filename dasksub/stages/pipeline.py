@@ -1,0 +1,135 @@
+"""Running a trial's stages in one process, with nothing built twice."""
+
+import math
+import pickle
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import cloudpickle
+import numpy as np
+
+from dasksub.arrays import FloatArray, IntArray
+from dasksub.seeds import stream
+from dasksub.stages.base import Examples, Shape
+from dasksub.stages.cache import Cache
+from dasksub.stages.draw import Draw
+from dasksub.stages.features import flat
+from dasksub.stages.methods import Method, Task
+from dasksub.stages.trial import Trial
+
+MB = 2**20
+TRAINING_MEMORY = 1024 * MB  # a training set beyond this is streamed wherever a stage allows it
+
+_DRAWS, _TRAINING = Cache(32 * MB), Cache(256 * MB)
+_STATES, _MODELS = Cache(128 * MB), Cache(128 * MB)
+
+
+class Pipeline:
+    """``fits`` holds pickled fits by key. Whatever it lacks is fitted here when needed."""
+
+    def __init__(
+        self, trial: Trial, fits: Mapping[str, bytes] | None = None, memory: int = TRAINING_MEMORY
+    ) -> None:
+        self.trial, self._fits, self._memory = trial, fits or {}, memory
+        self.depth = len(trial.steps)
+        self.draw = _DRAWS.get((trial.location, trial.draw_key), lambda: Draw(trial))
+        seed = int(stream(trial.seed, "method", trial.repeat).integers(2**31))
+        self.task = Task(self.draw.dataset.classes, self.draw.dataset.n_samples, seed)
+
+    def shape(self, depth: int) -> Shape:
+        """Of one sample, after ``depth`` steps."""
+        shape = self.draw.dataset.sample_shape
+        for step in self.trial.steps[:depth]:
+            shape = step.output_shape(shape)
+        return shape
+
+    def training(self, depth: int) -> Examples:
+        return _TRAINING.get(self.trial.training_key(depth), lambda: self._training(depth))
+
+    def state(self, index: int) -> Any:
+        """What the step at ``index`` has learnt."""
+        return self._fitted(_STATES, self.trial.step_key(index), lambda: self.fit_step(index))
+
+    def model(self, method: Method) -> Any:
+        key = self.trial.model_key(method)
+        return self._fitted(_MODELS, key, lambda: self.fit_model(method))
+
+    def transform(self, block: Examples, depth: int, *, training: bool) -> Examples:
+        x = block.x
+        for index, step in enumerate(self.trial.steps[:depth]):
+            x = step.apply(self.state(index), x, training=training)
+        return replace(block, x=x)
+
+    def spreads_fit(self, index: int) -> bool:
+        """Whether the step is fitted as a map-reduce over pieces of the training rows."""
+        return self.trial.steps[index].streams and self._too_large(index)
+
+    def fit_step(self, index: int) -> Any:
+        step = self.trial.fit_forms[index]
+        if not step.learns:
+            x = np.zeros((1, *self.shape(index)), self.draw.dtype)
+        else:
+            x = self._lazy_training(index) if self.spreads_fit(index) else self.training(index).x
+        return step.fit(x, self.step_stream(index))
+
+    def step_stream(self, index: int) -> np.random.Generator:
+        return stream(self.trial.seed, "features", index, self.trial.repeat)
+
+    def fit_model(self, method: Method) -> Any:
+        training = self.training(self.depth)
+        return method.fit(replace(training, x=flat(training.x)), self.task)
+
+    def _fitted(self, cache: Cache, key: str, fit: Callable[[], Any]) -> Any:
+        if (pickled := self._fits.get(key)) is None:
+            return cache.get(key, lambda: (fit(), b""))[0]
+        # The pickle stays beside it as a measure of objects that hide their size.
+        return cache.get(key, lambda: (pickle.loads(pickled), pickled))[0]
+
+    def _too_large(self, depth: int) -> bool:
+        values = len(self.draw.training_rows) * math.prod(self.shape(depth))
+        return values * self.draw.dtype.itemsize > self._memory
+
+    def _training(self, depth: int) -> Examples:
+        if depth and not self._too_large(depth - 1):
+            before, step = self.training(depth - 1), self.trial.steps[depth - 1]
+            return replace(before, x=step.apply(self.state(depth - 1), before.x, training=True))
+        rows = self.draw.training_rows
+        return join((self._piece(piece, depth) for piece in self.draw.pieces(rows)), rows)
+
+    def _piece(self, rows: IntArray, depth: int) -> Examples:
+        return self.transform(self.draw.corrupted(rows, "train"), depth, training=True)
+
+    def _lazy_training(self, depth: int) -> Any:
+        import dask.array
+
+        keys = [self.trial.step_key(index) for index in range(depth)]
+        fits = {key: cloudpickle.dumps(self.state(index)) for index, key in enumerate(keys)}
+        rows = self.draw.training_rows
+        chunks = (tuple(map(len, self.draw.pieces(rows))), *((side,) for side in self.shape(depth)))
+        return dask.array.from_array(rows, chunks[:1]).map_blocks(
+            _training_piece,
+            dask.delayed(cloudpickle.dumps((self.trial, fits, depth))),
+            chunks=chunks,
+            new_axis=range(1, len(chunks)),
+            meta=np.empty((0,) * len(chunks), self.draw.dtype),
+        )
+
+
+def _training_piece(rows: IntArray, request: bytes) -> FloatArray:
+    trial, fits, depth = pickle.loads(request)
+    return Pipeline(trial, fits)._piece(rows, depth).x
+
+
+def join(pieces: Iterable[Examples], rows: IntArray) -> Examples:
+    """Pieces end to end, without holding them all at once."""
+    start = 0
+    for piece in pieces:
+        if len(piece.rows) == len(rows):
+            return piece
+        if not start:
+            x = np.empty((len(rows), *piece.x.shape[1:]), piece.x.dtype)
+            y = np.empty(len(rows), piece.y.dtype)
+        place = slice(start, start := start + len(piece.rows))
+        x[place], y[place] = piece.x, piece.y
+    return Examples(x, y, rows)

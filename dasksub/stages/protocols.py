@@ -1,0 +1,294 @@
+"""Protocols: which rows train, which tune and which are scored."""
+
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, field_validator, model_validator
+
+from dasksub.arrays import IntArray
+from dasksub.data.dataset import Dataset
+from dasksub.errors import suggest
+from dasksub.seeds import shuffled
+from dasksub.stages.base import Count, OpenShare, Stage
+
+TRAIN, VALIDATION, TEST = range(3)
+
+
+class Infeasible(Exception):
+    """The protocol cannot split this dataset; the message says what to change."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows by role. The scored ones stand in a seeded order, of which a sweep takes a prefix."""
+
+    train: IntArray  # ascending
+    validation: IntArray
+    test: IntArray
+    folds: int = 1  # a scored row is in fold `position % folds`
+
+    def scored(self, part: str) -> IntArray:
+        return self.test if part == "test" else self.validation
+
+    def training_rows(self, fold: int) -> IntArray:
+        if self.folds == 1:
+            return self.train
+        held_out = np.concatenate(
+            [self.validation[fold :: self.folds], self.test[fold :: self.folds]]
+        )
+        return np.setdiff1d(self.train, held_out, assume_unique=True)
+
+
+class Protocol(Stage):
+    """Sizes follow from the class counts alone, so that planning reads no data."""
+
+    unkeyed = frozenset({"max_test", "max_validation", "test"})
+    scores_training_rows: ClassVar[bool] = False
+    clusters: ClassVar[bool] = False
+
+    classes: Annotated[list[int | float | str], Field(min_length=2)] | None = None
+
+    @field_validator("classes")
+    @classmethod
+    def _as_a_set(cls, classes: list[object] | None) -> list[str] | None:
+        return classes and sorted(set(map(str, classes)))  # type: ignore[return-value]
+
+    @property
+    def n_folds(self) -> int:
+        return 1
+
+    @property
+    def tests_only_best(self) -> bool:
+        return False
+
+    def sizes(self, dataset: Dataset) -> IntArray:
+        """(train, validation, test) x class: how many rows each role gets."""
+        counts = dataset.counts
+        if self.classes:
+            names = [str(label) for label in dataset.classes]
+            for name in set(self.classes) - set(names):
+                raise Infeasible(f'there is no class "{name}". {suggest(str(name), names)}')
+            counts = counts * np.isin(names, self.classes)
+        sizes = np.array(self._allocate(counts, dataset))
+        if np.count_nonzero(sizes[TRAIN]) < 2:
+            raise Infeasible("fewer than two classes have training rows. Check the labels.")
+        if not sizes[TEST].any():
+            raise Infeasible(f"{self.name} leaves no test rows. Train and tune on fewer.")
+        return sizes
+
+    def wanted(self, sizes: IntArray) -> tuple[int, int]:
+        """How many validation and test rows are scored."""
+        return 0, int(sizes[TEST].sum())
+
+    def fitted_sizes(self, sizes: IntArray) -> IntArray:
+        """The training rows of each class that one fit sees."""
+        return sizes[TRAIN]
+
+    def split(self, dataset: Dataset, seed: int, repeat: int) -> Split:
+        names = (seed, "split", repeat if self.is_random else 0)
+        labels = dataset.labels()
+        rows = shuffled(dataset.n_samples, *names)
+        train, validation, test = self._draw(rows, labels, self.sizes(dataset), dataset)
+        return Split(
+            np.sort(train),
+            self._arrange(validation, (*names, "validation")),
+            self._arrange(test, (*names, "test")),
+            self.n_folds,
+        )
+
+    def _allocate(self, counts: IntArray, dataset: Dataset) -> list[IntArray]:
+        raise NotImplementedError
+
+    def _draw(
+        self, rows: IntArray, labels: IntArray, sizes: IntArray, dataset: Dataset
+    ) -> list[IntArray]:
+        """Train, validation and test rows, each grouped by class."""
+        validation, test = _deal(rows, labels, sizes[[VALIDATION, TEST]])
+        return [np.concatenate([validation, test]), validation, test]
+
+    def _arrange(self, rows: IntArray, names: tuple[object, ...]) -> IntArray:
+        """Shuffle within folds. Dealing rows grouped by class in turn stratifies the folds."""
+        arranged = np.empty_like(rows)
+        for fold in range(self.n_folds):
+            own = np.sort(rows[fold :: self.n_folds])
+            arranged[fold :: self.n_folds] = own[shuffled(len(own), *names, fold)]
+        return arranged
+
+
+class _Supervised(Protocol):
+    validation: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    test: Literal["all", "best"] = "all"
+    max_test: Count | None = None
+    max_validation: Count | None = None
+
+    @property
+    def is_random(self) -> bool:
+        return self.validation > 0
+
+    @property
+    def tests_only_best(self) -> bool:
+        return self.test == "best"
+
+    def wanted(self, sizes: IntArray) -> tuple[int, int]:
+        validation, test = int(sizes[VALIDATION].sum()), int(sizes[TEST].sum())
+        if self.tests_only_best and not validation:
+            raise Infeasible(
+                'test = "best" chooses on validation rows, and there are none. '
+                "Set a larger share, such as validation = 0.2, in [protocol]."
+            )
+        return min(validation, self.max_validation or validation), min(test, self.max_test or test)
+
+    def _tuning_rows(self, counts: IntArray, keep: IntArray | int) -> IntArray:
+        return np.minimum(_share(counts, self.validation), np.maximum(counts - keep, 0))
+
+
+class Predefined(_Supervised):
+    """The dataset's own train, validation and test parts."""
+
+    name = "predefined"
+    train_per_class: Count | Literal["all"] = "all"
+
+    @property
+    def is_random(self) -> bool:
+        return super().is_random or self.train_per_class != "all"
+
+    def _allocate(self, counts: IntArray, dataset: Dataset) -> list[IntArray]:
+        train, validation, test = counts
+        if not dataset.counts[TEST].any():
+            raise Infeasible(
+                'the dataset has no test part. Use name = "holdout" in [protocol], '
+                "or import it with --test."
+            )
+        if not dataset.counts[VALIDATION].any():
+            validation = self._tuning_rows(train, keep=1)
+            train = train - validation
+        if self.train_per_class != "all":
+            train = _exactly(self.train_per_class, train, dataset)
+        return [train, validation, test]
+
+    def _draw(
+        self, rows: IntArray, labels: IntArray, sizes: IntArray, dataset: Dataset
+    ) -> list[IntArray]:
+        parts = dataset.parts()[rows]
+        (test,) = _deal(rows[parts == TEST], labels, sizes[[TEST]])
+        if dataset.counts[VALIDATION].any():
+            (validation,) = _deal(rows[parts == VALIDATION], labels, sizes[[VALIDATION]])
+            (train,) = _deal(rows[parts == TRAIN], labels, sizes[[TRAIN]])
+        else:
+            validation, train = _deal(rows[parts == TRAIN], labels, sizes[[VALIDATION, TRAIN]])
+        return [train, validation, test]
+
+
+class Holdout(_Supervised):
+    """A stratified random split of all rows; by default half of each class trains."""
+
+    name = "holdout"
+    train_fraction: OpenShare | None = None
+    train_per_class: Count | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _one_size(cls, given: dict[str, object]) -> dict[str, object]:
+        if given.get("train_per_class") is None:
+            return {"train_fraction": 0.5} | given
+        if given.get("train_fraction") is not None:
+            raise ValueError("give train_fraction or train_per_class, not both.")
+        return given
+
+    @model_validator(mode="after")
+    def _leaves_test_rows(self) -> Self:
+        if (self.train_fraction or 0) + self.validation >= 1:
+            raise ValueError("train_fraction and validation leave no test rows. Lower one.")
+        return self
+
+    @property
+    def is_random(self) -> bool:
+        return True
+
+    def _allocate(self, counts: IntArray, dataset: Dataset) -> list[IntArray]:
+        total = counts.sum(axis=0)
+        if self.train_fraction:
+            train = np.minimum(_share(total, self.train_fraction), total - 1)
+            train = np.maximum(train, total > 0)
+        else:
+            train = _exactly(self.train_per_class or 0, total, dataset)
+        validation = self._tuning_rows(total, keep=train + 1)
+        return [train, validation, total - train - validation]
+
+    def _draw(
+        self, rows: IntArray, labels: IntArray, sizes: IntArray, dataset: Dataset
+    ) -> list[IntArray]:
+        validation, train, test = _deal(rows, labels, sizes[[VALIDATION, TRAIN, TEST]])
+        return [train, validation, test]
+
+
+class _CrossValidation(_Supervised):
+    def _allocate(self, counts: IntArray, dataset: Dataset) -> list[IntArray]:
+        total = counts.sum(axis=0)
+        validation = self._tuning_rows(total, keep=1)
+        return [total, validation, total - validation]
+
+
+class KFold(_CrossValidation):
+    """Stratified folds over all rows, each scored by a model fitted on the others."""
+
+    name = "kfold"
+    folds: Annotated[int, Field(ge=2, le=1000)] = 5
+
+    @property
+    def is_random(self) -> bool:
+        return True
+
+    @property
+    def n_folds(self) -> int:
+        return self.folds
+
+    def fitted_sizes(self, sizes: IntArray) -> IntArray:
+        if sizes[TEST].sum() < self.folds:
+            raise Infeasible(f"there are fewer rows than the {self.folds} folds. Use fewer folds.")
+        return sizes[TRAIN] - sizes[TRAIN] // self.folds
+
+
+class LeaveOneOut(_CrossValidation):
+    """Each row is scored by a model fitted on all the others."""
+
+    name = "leave_one_out"
+    scores_training_rows = True
+
+
+class Clustering(Protocol):
+    """All rows are clustered without their labels, which only score the clusters."""
+
+    name = "clustering"
+    scores_training_rows = True
+    clusters = True
+
+    def _allocate(self, counts: IntArray, dataset: Dataset) -> list[IntArray]:
+        total = counts.sum(axis=0)
+        return [total, 0 * total, total]
+
+
+def _share(counts: IntArray, share: float) -> IntArray:
+    """That share of each class, rounded so that the sum is right too."""
+    return np.diff(np.floor(np.cumsum(counts) * share + 0.5).astype(int), prepend=0)
+
+
+def _exactly(per_class: int, available: IntArray, dataset: Dataset) -> IntArray:
+    for label in np.flatnonzero((available > 0) & (available < per_class)):
+        raise Infeasible(
+            f'train_per_class = {per_class}, but class "{dataset.classes[label]}" has only '
+            f"{available[label]} rows to train on. Lower it, or leave the class out with `classes`."
+        )
+    return per_class * (available > 0)
+
+
+def _deal(rows: IntArray, labels: IntArray, sizes: IntArray) -> list[IntArray]:
+    """Hand out each class's rows in their given order: ``sizes[i, c]`` of class c to hand i."""
+    grouped = rows[np.argsort(labels[rows], kind="stable")]
+    available = np.bincount(labels[rows], minlength=sizes.shape[1])
+    starts = np.cumsum(available) - available + np.cumsum(sizes, axis=0) - sizes
+    return [
+        np.concatenate([grouped[start : start + size] for start, size in zip(*hand, strict=True)])
+        for hand in zip(starts, sizes, strict=True)
+    ]

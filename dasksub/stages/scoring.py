@@ -1,0 +1,172 @@
+"""Scoring a block of validation or test rows under a method's settings."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.stages.base import Examples
+from dasksub.stages.cache import Cache
+from dasksub.stages.features import Step, flat
+from dasksub.stages.methods import Answers, Method
+from dasksub.stages.pipeline import MB, Pipeline, join
+from dasksub.stages.trial import Trial
+
+_FEATURES = Cache(64 * MB)
+_KEPT_ROWS, _KEPT_VALUES = 2**14, 2**23  # the features of a part this small serve every method
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One setting's results for a block: a record per sample, and what was fitted."""
+
+    samples: Array
+    notes: dict[str, Any]
+    seconds: float  # its share of the scoring, without the fit
+
+
+def refits_each_row(trial: Trial, method: Method) -> bool:
+    """Leave-one-out can mask an atom only if the method knows how and no step has seen the row."""
+    if not trial.protocol.scores_training_rows or trial.protocol.clusters:
+        return False
+    return not method.knows_own_rows or any(step.learns for step in trial.steps)
+
+
+def score(
+    pipeline: Pipeline, settings: Sequence[Method], part: str, positions: IntArray, wanted: int
+) -> list[Scored]:
+    """Score the rows at ``positions`` among the first ``wanted`` of the part's seeded order."""
+    method, rows = settings[0], pipeline.draw.split.scored(part)[positions]
+    if refits_each_row(pipeline.trial, method):
+        start = time.perf_counter()
+        results = list(_refit_each_row(pipeline, settings, part, rows))
+    else:
+        model = pipeline.model(method)
+        kept = _kept_features(pipeline, part, wanted)
+        start = time.perf_counter()
+        block, error = _look_up(*kept, rows) if kept else _features(pipeline, part, rows)
+        own = None
+        if pipeline.trial.protocol.scores_training_rows:
+            own = np.searchsorted(pipeline.draw.training_rows, rows)
+        answers = method.score(model, flat(block.x), settings, own, pipeline.task)
+        states = [pipeline.state(index) for index in range(pipeline.depth)]
+        results = [_Result(block, answers, error, _step_notes(pipeline.trial.steps, states))]
+    seconds = (time.perf_counter() - start) / len(settings)
+
+    scored = []
+    for index in range(len(settings)):
+        samples = np.concatenate([result.records(index) for result in results])
+        samples["position"] = positions
+        first = results[0 if len(results) == 1 else int(positions.argmin())]
+        scored.append(Scored(samples, first.notes | first.answers[index].notes, seconds))
+    return scored
+
+
+@dataclass(frozen=True)
+class _Result:
+    block: Examples
+    answers: list[Answers]
+    reconstruction_error: FloatArray | None
+    notes: dict[str, Any]
+
+    def records(self, setting: int) -> Array:
+        answers, count = self.answers[setting], len(self.block.rows)
+        columns: dict[str, tuple[str, Any]] = {
+            "position": ("<i8", 0),
+            "row": ("<i8", self.block.rows),
+            "label": ("<i4", self.block.y),
+            "prediction": ("<i4", answers.prediction),
+            "converged": ("?", answers.converged),
+            "gap": ("<f4", answers.gap),
+            "iterations": ("<i4", answers.iterations),
+            "residuals": ("<f4", answers.residuals),
+            "reconstruction_error": ("<f8", self.reconstruction_error),
+        }
+        held = {name: column for name, column in columns.items() if column[1] is not None}
+        records = np.empty(count, [(name, t, np.shape(v)[1:]) for name, (t, v) in held.items()])
+        for name, (_, values) in held.items():
+            records[name] = values
+        return records
+
+
+def _kept_features(
+    pipeline: Pipeline, part: str, wanted: int
+) -> tuple[Examples, FloatArray | None] | None:
+    trial, split = pipeline.trial, pipeline.draw.split
+    values = wanted * math.prod(pipeline.shape(pipeline.depth))
+    if not trial.steps or wanted > _KEPT_ROWS or values > _KEPT_VALUES:
+        return None
+    rows = np.sort(split.scored(part)[trial.fold : wanted : split.folds])
+    key = (trial.draw_key, trial.training_key(pipeline.depth), part, wanted)
+    return _FEATURES.get(key, lambda: _features(pipeline, part, rows))
+
+
+def _look_up(
+    kept: Examples, error: FloatArray | None, rows: IntArray
+) -> tuple[Examples, FloatArray | None]:
+    places = np.searchsorted(kept.rows, rows)
+    return Examples(kept.x[places], kept.y[places], rows), None if error is None else error[places]
+
+
+def _features(pipeline: Pipeline, part: str, rows: IntArray) -> tuple[Examples, FloatArray | None]:
+    draw, steps, errors = pipeline.draw, pipeline.trial.steps, []
+    states = [pipeline.state(index) for index in range(pipeline.depth)]
+
+    def piece(rows: IntArray) -> Examples:
+        block = draw.corrupted(rows, part)
+        if any(step.costly for step in steps):
+            clean = draw.clean(rows) if pipeline.trial.corruptions_on("test") else block
+            errors.append(_reconstruction_error(steps, states, clean.x))
+        return pipeline.transform(block, pipeline.depth, training=False)
+
+    return join(map(piece, draw.pieces(rows)), rows), np.concatenate(errors) if errors else None
+
+
+def _refit_each_row(
+    pipeline: Pipeline, settings: Sequence[Method], part: str, rows: IntArray
+) -> Iterator[_Result]:
+    trial, method = pipeline.trial, settings[0]
+    learning = [index for index, step in enumerate(trial.steps) if step.learns]
+    shared = learning[0] if learning else pipeline.depth
+    training = pipeline.training(shared)
+    held_out = pipeline.transform(pipeline.draw.corrupted(rows, part), shared, training=False)
+    clean = pipeline.draw.clean(rows).x if any(step.costly for step in trial.steps) else None
+    fixed = {i: pipeline.state(i) for i in range(pipeline.depth) if i not in learning}
+    stream = pipeline.step_stream(shared)
+
+    for place, own in enumerate(np.searchsorted(training.rows, rows)):
+        one = slice(place, place + 1)
+        others = Examples(*(np.delete(a, own, 0) for a in (training.x, training.y, training.rows)))
+        x, sample, states = others.x, held_out.x[one], dict(fixed)
+        for index, step in list(enumerate(trial.steps))[shared:]:
+            if step.learns:
+                states[index] = step.fit(x, stream)
+            x = step.apply(states[index], x, training=True)
+            sample = step.apply(states[index], sample, training=False)
+        model = method.fit(replace(others, x=flat(x)), pipeline.task)
+        answers = method.score(model, flat(sample), settings, None, pipeline.task)
+        ordered = [states[index] for index in range(pipeline.depth)]
+        error = None if clean is None else _reconstruction_error(trial.steps, ordered, clean[one])
+        block = Examples(sample, held_out.y[one], rows[one])
+        yield _Result(block, answers, error, _step_notes(trial.steps, ordered))
+
+
+def _reconstruction_error(steps: Sequence[Step], states: list[Any], clean: FloatArray) -> Any:
+    """The squared error that the chain's first decomposition leaves on each clean sample."""
+    for step, state in zip(steps, states, strict=True):
+        if (error := step.reconstruction_error(state, clean)) is not None:
+            return error
+        clean = step.apply(state, clean, training=False)
+    return None
+
+
+def _step_notes(steps: Sequence[Step], states: list[Any]) -> dict[str, Any]:
+    return {
+        f"fitted_features_{name}": value
+        for step, state in zip(steps, states, strict=True)
+        for name, value in step.fitted_values(state).items()
+    }
