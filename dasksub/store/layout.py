@@ -1,0 +1,59 @@
+"""Where things lie in a results folder, and the checked lines of its logs.
+
+store.json           the format version
+sweeps/000001.json   a manifest for each distinct sweep; the highest is the latest
+blocks/000001.data   .npy blocks, end to end; each run appends to files of its own
+blocks/000001.log    a line for each block, failure and run: checksum, space, JSON
+"""
+
+import json
+import zlib
+from pathlib import Path
+from typing import Any
+
+from dasksub.errors import InputError
+
+FORMAT = 1
+FORMAT_KEY = "dasksub_results"
+MARKER, LOCK, SWEEPS, BLOCKS = "store.json", ".lock", "sweeps", "blocks"
+
+
+def numbered(folder: Path, suffix: str) -> list[Path]:
+    files = [file for file in folder.glob(f"*{suffix}") if file.stem.isdecimal()]
+    return sorted(files, key=lambda file: int(file.stem))
+
+
+def next_stem(folder: Path) -> str:
+    return f"{max((int(file.stem) for file in numbered(folder, '')), default=0) + 1:06d}"
+
+
+def log_line(entry: list[Any]) -> bytes:
+    text = json.dumps(entry, separators=(",", ":")).encode()
+    return b"%08x %s\n" % (zlib.crc32(text), text)
+
+
+def read_log(file: Path) -> list[list[Any]]:
+    """The lines that are whole. A torn or altered one was never written, as far as we care."""
+    lines = file.read_bytes().split(b"\n")
+    whole = [line[9:] for line in lines if line[:9] == b"%08x " % zlib.crc32(line[9:])]
+    return json.loads(b"[%s]" % b",".join(filter(None, whole)))
+
+
+def check_format(folder: Path) -> None:
+    marker = folder / MARKER
+    try:
+        version = json.loads(marker.read_bytes())[FORMAT_KEY]
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(
+            f"There are no results at {folder}. Give the folder that `results` names in the "
+            "sweep file, after `dasksub run` has started."
+        ) from None
+    except (ValueError, LookupError, TypeError):
+        raise InputError(
+            f"{marker} is damaged. Delete that file and run the sweep again; finished work is kept."
+        ) from None
+    if version != FORMAT:
+        raise InputError(
+            f"{folder} has result format {version}, and this dasksub reads format {FORMAT}. "
+            "Upgrade dasksub."
+        )

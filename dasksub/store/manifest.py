@@ -1,0 +1,64 @@
+"""What a sweep asked for: the names and parameters that go with the stored keys."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+
+@dataclass(frozen=True)
+class DatasetInfo:
+    name: str
+    fingerprint: str
+    location: str  # relative to the results folder unless it is a URL; never with secrets
+    classes: list[Any]
+    sample_shape: list[int]
+    recreation: bool
+    credit: str
+
+
+@dataclass(frozen=True)
+class Config:
+    """One combination of protocol, corruption, feature and method settings."""
+
+    identity: str
+    context: str  # shared by the configs that differ only in their method's parameters
+    columns: dict[str, Any]  # as the results show them
+    stages: dict[str, Any]  # as a sweep file would give them, so that they can be built again
+    parameters: list[str]  # the columns that are the method's own
+
+
+class Entry(NamedTuple):
+    """One evaluation."""
+
+    dataset: int
+    config: int
+    repeat: int
+    key: str
+    n_train: int
+    n_validation: int
+    n_test: int
+    skipped: str | None  # why it cannot work
+
+
+@dataclass(frozen=True)
+class Manifest:
+    datasets: list[DatasetInfo]
+    configs: list[Config]
+    entries: list[Entry]
+    sweep: dict[str, Any]  # as the user wrote it
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "sweep": self.sweep,
+            "datasets": [vars(dataset) for dataset in self.datasets],
+            "configs": [vars(config) for config in self.configs],
+            "entries": self.entries,
+        }
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Manifest":
+        return cls(
+            [DatasetInfo(**dataset) for dataset in stored["datasets"]],
+            [Config(**config) for config in stored["configs"]],
+            [Entry(*entry) for entry in stored["entries"]],
+            stored["sweep"],
+        )

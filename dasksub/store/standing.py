@@ -1,0 +1,79 @@
+"""How far each evaluation has come, and which setting its validation rows choose."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from dasksub.store.blocks import Counts
+from dasksub.store.ledger import Failure, Ledger
+from dasksub.store.manifest import Config, Entry, Manifest
+
+Status = Literal["complete", "partial", "failed", "skipped"]
+NOT_CHOSEN = "another setting did better on the validation rows"
+
+
+@dataclass
+class Standing:
+    entry: Entry
+    config: Config
+    validation: Counts
+    test: Counts
+    failure: Failure | None
+    # Under test = "best": None until the choice is made. Otherwise always True.
+    meets_test_rows: bool | None = True
+
+    @property
+    def validated(self) -> bool:
+        return self.validation.done == self.entry.n_validation
+
+    @property
+    def status(self) -> Status:
+        if self.entry.skipped:
+            return "skipped"
+        if self.validated and self.meets_test_rows is False:
+            return "skipped"
+        if self.validated and self.meets_test_rows and self.test.done == self.entry.n_test:
+            return "complete"
+        return "failed" if self.failure else "partial"
+
+    @property
+    def reason(self) -> str:
+        """Why it was skipped or failed."""
+        if self.status == "skipped":
+            return self.entry.skipped or NOT_CHOSEN
+        return self.failure.summary if self.failure and self.status == "failed" else ""
+
+
+def standings(manifest: Manifest, ledger: Ledger) -> list[Standing]:
+    """One for each of the manifest's entries, in order."""
+    found, contests = [], defaultdict(list)
+    for entry in manifest.entries:
+        standing = Standing(
+            entry,
+            manifest.configs[entry.config],
+            ledger.counts(entry.key, "validation", entry.n_validation),
+            ledger.counts(entry.key, "test", entry.n_test),
+            ledger.failures.get(entry.key),
+        )
+        found.append(standing)
+        if standing.config.columns.get("protocol_test") == "best" and not entry.skipped:
+            contests[entry.dataset, entry.repeat, standing.config.context].append(standing)
+    for candidates in contests.values():
+        winner = choose(candidates)
+        for standing in candidates:
+            standing.meets_test_rows = None if winner is None else standing is winner
+    return found
+
+
+def choose(candidates: Iterable[Standing]) -> Standing | None:
+    """The best on validation rows, or None while some are still being validated.
+
+    Those that failed there are left out. A tie is broken by the settings' hash, which follows
+    neither the order of the sweep file nor anything in the data.
+    """
+    running = [one for one in candidates if one.entry.n_validation and not one.entry.skipped]
+    running = [one for one in running if one.validated or not one.failure]
+    if not running or not all(one.validated for one in running):
+        return None
+    return max(running, key=lambda s: (s.validation.correct / s.validation.done, s.config.identity))

@@ -1,0 +1,141 @@
+"""Writing to a results folder, which one process does at a time."""
+
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from dasksub.errors import InputError
+from dasksub.store import layout
+from dasksub.store.blocks import Block
+from dasksub.store.ledger import Failure, Ledger
+from dasksub.store.manifest import Manifest
+
+_SEGMENT_BYTES = 256 * 2**20  # the most that one lost file can take with it
+
+
+class Writer:
+    """Appends to files of its own, so that it cannot harm an earlier run's. See `writing`."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.ledger = Ledger(folder)
+        self._segment, self._length = "", 0
+
+    def declare(self, manifest: Manifest) -> None:
+        """Make this the latest sweep."""
+        text = json.dumps(manifest.to_json(), separators=(",", ":")).encode()
+        sweeps = self.folder / layout.SWEEPS
+        earlier = layout.numbered(sweeps, ".json")
+        same = [f for f in earlier if f.stat().st_size == len(text) and f.read_bytes() == text]
+        if same and same[-1] == earlier[-1]:
+            return
+        with self._saving():
+            latest = sweeps / f"{layout.next_stem(sweeps)}.json"
+            if same:
+                same[-1].rename(latest)
+            else:
+                _replace(latest, text)
+
+    def begin_run(self, provenance: dict[str, Any]) -> None:
+        self._append([], [["run", provenance]])
+        self.ledger.runs.append(provenance)
+
+    def add(self, blocks: Sequence[Block]) -> None:
+        if not blocks:
+            return
+        if not self._segment or self._length > _SEGMENT_BYTES:
+            self._new_segment()
+        records, offset = [], self._length
+        for block in blocks:
+            records.append(block.record._replace(offset=offset, segment=self._segment))
+            offset += len(block.data)
+        self._append([block.data for block in blocks], [["block", *r[:-1]] for r in records])
+        self._length = offset
+        for record in records:
+            self.ledger.add(record)
+
+    def fail(self, key: str, failure: Failure) -> None:
+        self._append([], [["failure", key, *failure]])
+        self.ledger.failures[key] = failure
+
+    def _new_segment(self) -> None:
+        self._segment, self._length = layout.next_stem(self.folder / layout.BLOCKS), 0
+
+    def _append(self, data: list[bytes], entries: list[list[Any]]) -> None:
+        if not self._segment:
+            self._new_segment()
+        # If this is cut short, the files' ends are unknown, and the next write starts new ones.
+        segment, self._segment = self._segment, ""
+        stem = self.folder / layout.BLOCKS / segment
+        with self._saving():
+            if data:
+                _write(stem.with_suffix(".data"), b"".join(data), "ab")
+            with stem.with_suffix(".log").open("ab") as log:
+                log.write(b"".join(map(layout.log_line, entries)))
+        self._segment = segment
+
+    @contextmanager
+    def _saving(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise _unwritable(self.folder, error) from None
+
+
+@contextmanager
+def writing(folder: Path) -> Iterator[Writer]:
+    """Create or open the store, under a lock that the system drops if this process dies."""
+    _refuse_foreign(folder)
+    lock = FileLock(folder / layout.LOCK, blocking=False)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it to end, or give this sweep "
+            "another `results` folder. `dasksub show` works meanwhile."
+        ) from None
+    except OSError as error:
+        raise _unwritable(folder, error) from None
+    try:
+        writer = Writer(folder)
+        with writer._saving():
+            if not (folder / layout.MARKER).exists():
+                _replace(
+                    folder / layout.MARKER, json.dumps({layout.FORMAT_KEY: layout.FORMAT}).encode()
+                )
+            for name in (layout.SWEEPS, layout.BLOCKS):
+                (folder / name).mkdir(exist_ok=True)
+        yield writer
+    finally:
+        lock.release()
+
+
+def _refuse_foreign(folder: Path) -> None:
+    if folder.is_file() or (folder / "zarr.json").exists():
+        raise InputError(f"{folder} is a file or a dataset. Set `results` to a folder of its own.")
+
+
+def _write(file: Path, data: bytes, mode: str) -> None:
+    with file.open(mode) as stream:
+        stream.write(data)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def _replace(file: Path, data: bytes) -> None:
+    partial = file.with_name(".partial")
+    _write(partial, data, "wb")
+    partial.replace(file)
+
+
+def _unwritable(folder: Path, error: OSError) -> InputError:
+    return InputError(
+        f"Cannot write to {folder}: {error.strerror}. What was stored before is safe. "
+        "Free some space or mend the permissions, and run again."
+    )
