@@ -14,3 +14,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     if near := get_close_matches(word.lower(), known, n=1):
         return f'Did you mean "{near[0]}"?'
     return f"Choose from: {', '.join(known)}." if known else "There are none to choose from."
+
+
+class ClusterError(RuntimeError):
+    """The cluster gave out. What was stored is safe, and a rerun goes on from there."""

@@ -7,9 +7,10 @@ from typing import Any
 import click
 
 from dasksub import __version__
-from dasksub.errors import InputError
+from dasksub.errors import ClusterError, InputError
 
 VERBS = ["demo", "init", "data", "methods", "plan", "run", "show", "compare", "report", "export"]
+FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 
@@ -28,9 +29,9 @@ class _Verbs(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when a pager closes
-        except (InputError, OSError) as error:
+        except (InputError, OSError, ClusterError) as error:
             click.echo(f"Error: {error}", err=True)
-            ctx.exit(BAD_INPUT)
+            ctx.exit(FAILED if isinstance(error, ClusterError) else BAD_INPUT)
         except KeyboardInterrupt as interrupt:
             click.echo(f"Interrupted. {interrupt}".strip(), err=True)
             ctx.exit(INTERRUPTED)

@@ -1,0 +1,216 @@
+"""The run loop: keep every worker busy, and store what comes back."""
+
+import pickle
+import queue
+import time
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from distributed import Client, Future, KilledWorker
+
+from dasksub.arrays import IntArray
+from dasksub.errors import ClusterError, InputError
+from dasksub.execution.board import Board, Fit, Work
+from dasksub.execution.roster import Roster
+from dasksub.execution.tasks import Outcome, TaskError, fit_stage, score_block
+from dasksub.store.blocks import Block
+from dasksub.store.ledger import Failure
+from dasksub.store.writer import Writer
+from dasksub.sweep.plan import Job
+
+_DEPTH = 2  # tasks per worker thread: one runs while the next one's answer travels
+_TICK_SECONDS = 0.25
+_KILLED = (
+    "it killed its worker, also with nothing else running. The usual cause is memory: use fewer "
+    "workers, give each more, or train on fewer rows; `dasksub plan --estimate` tells the need."
+)
+
+
+@dataclass
+class _Flight:
+    work: Work
+    worker: str | None
+    future: Future
+    fit: Fit | None = None
+    positions: IntArray = field(default_factory=lambda: np.empty(0, int))
+
+    @property
+    def weight(self) -> int:
+        return _DEPTH if self.fit else 1  # nothing should wait behind a fit of unknown length
+
+
+class Dispatcher:
+    """Places tasks itself: dask would pile them on whichever worker holds their fit."""
+
+    def __init__(
+        self, client: Client, writer: Writer, on_tick: Callable[[], None], *, fail_fast: bool
+    ) -> None:
+        self.roster = Roster(client)
+        self.computed = Counter[str]()  # samples, by part
+        self.busy_seconds = 0.0
+        self._client, self._writer, self._on_tick = client, writer, on_tick
+        self._fail_fast, self.stopped = fail_fast, False
+        self._board = Board([])
+        self._suspects: list[Work] = []
+        self._flights: dict[str, _Flight] = {}
+        self._load = Counter[str | None]()
+        self._landed: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._fits: dict[str, Future] = {}
+        self._fitting: set[str] = set()
+        self._users = Counter[str]()  # of each fit
+        self._kept: list[Work] = []
+
+    def run(self, jobs: Iterable[Job]) -> None:
+        """Compute and store the jobs, or record why not."""
+        self._post([Work(job) for job in jobs])
+        while not self.stopped and (self._board or self._flights or self._suspects):
+            if self._suspects and not (self._board or self._flights):
+                self._board.add([self._suspects.pop()])
+            self._fill()
+            self._collect()
+            self._on_tick()
+
+    def close(self) -> None:
+        """Leave nothing of ours on a cluster that goes on."""
+        for future in [*(flight.future for flight in self._flights.values()), *self._fits.values()]:
+            future.release()
+
+    def _post(self, works: list[Work]) -> None:
+        self._board = Board(self._enrol(works))
+        for work in self._kept:
+            self._release(work)
+        # The winner's fit is needed again for the test rows.
+        tuning = [work for work in works if work.job.part == "validation"]
+        self._kept = self._enrol([w for w in tuning if w.job.trial.protocol.tests_only_best])
+
+    def _fill(self) -> None:
+        # With no workers yet, a few waiting tasks tell an adaptive cluster to start some.
+        threads: dict[Any, int] = self.roster.threads() or {None: 1}
+        seconds = self._board.block_seconds(sum(threads.values()))
+        for level in range(1, _DEPTH * max(threads.values()) + 1):
+            for worker, count in threads.items():
+                if self._load[worker] >= min(level, _DEPTH * count):
+                    continue
+                work = self._board.next_for(worker, self._fitting)
+                if work is None or (work.alone and self._flights):
+                    return
+                self._launch(work, worker, seconds)
+
+    def _launch(self, work: Work, worker: str | None, seconds: float) -> None:
+        fit = next((fit for fit in work.fits if fit.key not in self._fits), None)
+        needs = [self._fits[f.key] for f in work.fits[: work.fits.index(fit) if fit else None]]
+        if fit:
+            stage = work.job.method if fit.step is None else work.job.trial.steps[fit.step]
+            future = self._submit(
+                f"fit_{stage.title}", worker, fit_stage, work.order, fit.step, *needs
+            )
+            flight = _Flight(work, worker, future, fit)
+            self._fits[fit.key] = future
+            self._fitting.add(fit.key)
+        else:
+            positions = work.take(self._board.block_size(work, seconds))
+            arguments = (work.order, pickle.dumps(positions), *needs)
+            future = self._submit(work.job.method.title, worker, score_block, *arguments)
+            flight = _Flight(work, worker, future, positions=positions)
+        self._flights[future.key] = flight
+        self._load[worker] += flight.weight
+        work.in_flight += 1
+        future.add_done_callback(self._landed.put)
+
+    def _submit(self, name: str, worker: str | None, *call: Any) -> Any:
+        # The dashboard draws a bar for each prefix, and cuts a prefix at a hyphen.
+        prefix = "".join(c if c.isalnum() else "_" for c in name.rpartition(":")[2])
+        place = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        return self._client.submit(*call, key=f"{prefix}-{uuid.uuid4().hex}", **place)
+
+    def _collect(self) -> None:
+        landed = [self._flights.pop(future.key) for future in self._wait()]
+        finished = [f for f in landed if not f.fit and f.future.status == "finished"]
+        gathered = self._client.gather({f.future.key: f.future for f in finished}, errors="skip")
+        self._store([(f, gathered[f.future.key]) for f in finished if gathered.get(f.future.key)])
+        for flight in landed:
+            status = flight.future.status
+            if status == "cancelled":
+                raise ClusterError(self.roster.why_lost())
+            if status == "error":
+                self._blame(flight, flight.future.exception())
+            elif not flight.fit and not gathered.get(flight.future.key):
+                # Its worker died with the answer, and dask is computing it again.
+                self._flights[flight.future.key] = flight
+                flight.future.add_done_callback(self._landed.put)
+                continue
+            self._settle(flight)
+
+    def _wait(self) -> list[Future]:
+        landed, until = [], time.monotonic() + _TICK_SECONDS
+        try:
+            landed.append(self._landed.get(timeout=_TICK_SECONDS))
+            while time.monotonic() < until:
+                landed.append(self._landed.get_nowait())
+        except queue.Empty:
+            pass
+        return landed
+
+    def _store(self, outcomes: list[tuple[_Flight, Outcome]]) -> None:
+        blocks: list[Block] = [block for _, outcome in outcomes for block in outcome.blocks]
+        self._writer.add(blocks)
+        for flight, outcome in outcomes:
+            scoring = sum(block.record.counts.seconds for block in outcome.blocks)
+            self._board.measured(flight.work, len(flight.positions), scoring)
+            self.computed[flight.work.job.part] += len(flight.positions) * len(outcome.blocks)
+            self.busy_seconds += outcome.seconds
+
+    def _blame(self, flight: _Flight, error: BaseException | None) -> None:
+        work, killed = flight.work, isinstance(error, KilledWorker)
+        if isinstance(error, TaskError) and error.ends_run:
+            raise InputError(error.summary)
+        for fit in work.fits:
+            # One that raised fails its other users at once; one that was killed gets a retry.
+            if killed and fit.key in self._fits and self._fits[fit.key].status == "error":
+                del self._fits[fit.key]
+        undone = np.concatenate([flight.positions, work.abandon()]).astype(int)
+        if killed and not work.alone:
+            # dask blames every task on a worker that died, the innocent too.
+            self._suspects += self._enrol(work.each_setting(undone, alone=True))
+        elif len(work.job.keys) > 1 and not flight.fit:
+            self._board.add(self._enrol(work.each_setting(undone, alone=False)))
+        else:
+            self._fail(work.job.keys, _failure(error))
+
+    def _fail(self, keys: Iterable[str], failure: Failure) -> None:
+        for key in set(keys) - set(self._writer.ledger.failures):
+            self._writer.fail(key, failure)
+        failed = self._writer.ledger.failures
+        self._suspects = [work for work in self._suspects if work.job.keys[0] not in failed]
+        self.stopped |= self._fail_fast
+
+    def _settle(self, flight: _Flight) -> None:
+        work = flight.work
+        self._load[flight.worker] -= flight.weight
+        work.in_flight -= 1
+        if flight.fit:
+            self._fitting.discard(flight.fit.key)
+        if not work.left and not work.in_flight:
+            self._release(work)
+
+    def _enrol(self, works: list[Work]) -> list[Work]:
+        self._users.update(fit.key for work in works for fit in work.fits)
+        return works
+
+    def _release(self, work: Work) -> None:
+        for fit in work.fits:
+            self._users[fit.key] -= 1
+            if not self._users[fit.key]:
+                self._fits.pop(fit.key, None)
+
+
+def _failure(error: BaseException | None) -> Failure:
+    if isinstance(error, TaskError):
+        return Failure(error.summary, error.details)
+    if isinstance(error, KilledWorker):
+        return Failure(_KILLED, str(error))
+    return Failure(f"{type(error).__name__}: {error}", "")

@@ -1,0 +1,86 @@
+"""How a combination of settings is named in the results."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from dasksub.stages.base import Stage, digest
+from dasksub.stages.baselines import Imported
+from dasksub.stages.methods import Method
+from dasksub.stages.protocols import Protocol
+from dasksub.store.manifest import Config
+
+# A method's parameters are bare, unless that would clash with one of these.
+_RESERVED_NAMES = {"dataset", "config", "repeat", "method", "seed", "source", "status", "reason"}
+_RESERVED_NAMES |= {"accuracy", "seconds", "nmi", "key", "sample", "class", "label", "row"}
+_RESERVED_NAMES |= {"n_train", "n_validation", "n_test", "protocol", "corruption", "features"}
+
+
+class Part:
+    """One stage or chain, described once for all the configs that it is in."""
+
+    def __init__(self, columns: dict[str, Any], stages: Sequence[Stage]) -> None:
+        self.columns = columns
+        self.written = [{"name": stage.title} | _written(stage) for stage in stages]
+        unkeyed = [stage.parameters.get(name) for stage in stages for name in sorted(stage.unkeyed)]
+        self.identity = digest([stage.identity for stage in stages], unkeyed)
+
+
+def chain_part(prefix: str, chain: Sequence[Stage]) -> Part:
+    """Parameters are ``prefix_name``, or ``prefix_step_name`` where two steps have the name."""
+    uses = Counter(name for stage in chain for name in stage.parameters)
+    columns, seen = {prefix: "+".join(stage.title for stage in chain) or "none"}, Counter[str]()
+    for stage in chain:
+        seen[stage.name] += 1
+        step = stage.name if seen[stage.name] == 1 else f"{stage.name}{seen[stage.name]}"
+        for name, value in stage.parameters.items():
+            if value is not None:
+                columns[f"{prefix}_{name}" if uses[name] == 1 else f"{prefix}_{step}_{name}"] = (
+                    value
+                )
+    return Part(columns, chain)
+
+
+def protocol_part(protocol: Protocol) -> Part:
+    return chain_part("protocol", [protocol])
+
+
+def method_parts(methods: Sequence[Method]) -> list[Part]:
+    shown = defaultdict(set)
+    for method in methods:
+        shown[method.title] |= method.shown
+    parts = []
+    for method in methods:
+        columns = {"method": method.title} | {
+            f"method_{name}" if name in _RESERVED_NAMES else name: value
+            for name, value in method.parameters.items()
+            if name in shown[method.title]
+        }
+        if isinstance(method, Imported):
+            columns["source"] = method.source[:8]
+        parts.append(Part(columns, [method]))
+    return parts
+
+
+def configure(seed: int, protocol: Part, corruption: Part, features: Part, method: Part) -> Config:
+    before = (seed, protocol.identity, corruption.identity, features.identity)
+    return Config(
+        identity=digest(before, method.identity),
+        context=digest(before, method.columns["method"], method.columns.get("source")),
+        columns=method.columns
+        | protocol.columns
+        | corruption.columns
+        | features.columns
+        | {"seed": seed},
+        stages={
+            "protocol": protocol.written[0],
+            "corruptions": corruption.written,
+            "features": features.written,
+            "method": method.written[0],
+        },
+        parameters=[name for name in method.columns if name not in ("method", "source")],
+    )
+
+
+def _written(stage: Stage) -> dict[str, Any]:
+    return {name: value for name, value in stage.parameters.items() if name in stage.shown}

@@ -1,0 +1,199 @@
+"""The sweep file: read, checked, and with every list unfolded into settings."""
+
+import itertools
+import math
+import tomllib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+
+from dasksub.errors import InputError, suggest
+from dasksub.stages import registry
+from dasksub.stages.base import refuse_unknown
+from dasksub.stages.baselines import Imported, is_plain
+from dasksub.stages.corruptions import Corruption
+from dasksub.stages.features import Step
+from dasksub.stages.methods import Method
+from dasksub.stages.protocols import Protocol
+from dasksub.stages.user_code import load_class
+from dasksub.sweep.messages import explain
+
+MAX_EVALUATIONS = 200_000
+MAX_FILE_BYTES = 10 * 2**20
+
+Table = dict[str, Any]
+SweepLike = str | PathLike[str] | Mapping[str, Any]
+
+
+class _Outline(BaseModel):
+    model_config = ConfigDict(strict=True)
+
+    results: Annotated[str, Field(min_length=1)]
+    datasets: Annotated[list[str], Field(min_length=1)]
+    seed: Annotated[int, Field(ge=0)] = 0
+    repeats: Annotated[int, Field(ge=1)] = 1
+    protocol: Annotated[list[Table], Field(min_length=1)] = [{"name": "predefined"}]
+    corruptions: list[Table] = []
+    features: list[Table] = []
+    methods: Annotated[list[Table], Field(min_length=1)]
+
+    @field_validator("datasets", "protocol", "corruptions", "features", "methods", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return value if isinstance(value, list) else [value]
+
+
+@dataclass(frozen=True)
+class Sweep:
+    label: str  # how messages name it
+    folder: Path  # what its paths are relative to
+    written: Table
+    results: Path
+    datasets: list[str]
+    seed: int
+    repeats: int
+    protocols: list[Protocol]
+    corruptions: list[tuple[Corruption, ...]]
+    features: list[tuple[Step, ...]]
+    methods: list[list[Method]]  # the settings of each [[methods]] block
+
+
+def load_sweep(source: SweepLike) -> Sweep:
+    """Read a sweep from a TOML file, or from a dict whose paths are relative to here."""
+    if isinstance(source, Mapping):
+        return parse_sweep(_as_toml_would(source), "the sweep", Path.cwd())
+    path = Path(source).expanduser()
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is over 10 MB, too large for a sweep file. Is it the data?")
+        written = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the sweep file {path}: {error.strerror}. `dasksub init` writes one."
+        ) from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save the sweep file as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(
+            f"{path} is not valid TOML: {error}. Text needs straight quotes, a number a digit "
+            "before its point, and a path forward slashes."
+        ) from None
+    return parse_sweep(written, str(path), path.resolve().parent)
+
+
+def parse_sweep(written: Table, label: str, folder: Path) -> Sweep:
+    with _at(label, written):
+        refuse_unknown("a sweep", written, _Outline.model_fields, noun="key")
+        outline = _Outline.model_validate(written)
+        if "://" in outline.results:
+            raise ValueError("results must be a folder on this machine, not a URL.")
+
+    def blocks(section: str, unfold: Callable[[Table], list[Any]]) -> list[list[Any]]:
+        unfolded = []
+        for index, block in enumerate(getattr(outline, section)):
+            place = f"{section}[{index}]" if isinstance(written.get(section), list) else section
+            with _at(f"{label}, {place}", block):
+                unfolded.append(unfold(block))
+        return unfolded
+
+    def joined(section: str, unfold: Callable[[Table], list[Any]]) -> list[Any]:
+        return list(itertools.chain(*blocks(section, unfold))) or [()]
+
+    return Sweep(
+        label,
+        folder,
+        written,
+        folder / Path(outline.results).expanduser(),
+        outline.datasets,
+        outline.seed,
+        outline.repeats,
+        joined("protocol", partial(_settings, known=registry.PROTOCOLS, kind="protocol")),
+        joined("corruptions", partial(_chains, known=registry.CORRUPTIONS, kind="corruption")),
+        joined("features", partial(_chains, known=registry.FEATURES, kind="feature step")),
+        blocks("methods", partial(_methods, folder=folder)),
+    )
+
+
+def check_size(count: int, what: str) -> None:
+    if count > MAX_EVALUATIONS:
+        raise InputError(
+            f"{what} makes {count:,} evaluations, and the limit is {MAX_EVALUATIONS:,}. "
+            "Shorten its lists, or split it into several sweeps."
+        )
+
+
+@contextmanager
+def _at(place: str, block: Table) -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(f"{place}: {explain(error, block)}") from None
+    except ValueError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+def _methods(block: Table, folder: Path) -> list[Method]:
+    name = block.get("name")
+    if isinstance(name, list) and name:
+        return [method for one in name for method in _methods(block | {"name": one}, folder)]
+    if isinstance(name, str) and (":" in name or "." in name):
+        code = load_class(name, folder)
+        return [Imported.of(code, given) for given in _grid(block)]
+    return _settings(block, registry.METHODS, "method")
+
+
+def _chains(block: Table, known: Mapping[str, type], kind: str) -> list[tuple[Any, ...]]:
+    if "steps" not in block:
+        if block.get("name") != "none":
+            return [(stage,) for stage in _settings(block, known, kind)]
+        refuse_unknown("none", block, {"name": ..., "on": ...})
+        return [()]
+    steps = block["steps"]
+    shared = {key: value for key, value in block.items() if key != "steps"}
+    refuse_unknown("a chain", shared, {"on": ...} if kind == "corruption" else {}, noun="key")
+    if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
+        raise ValueError('steps must be a list of tables, as in steps = [{name = "..."}].')
+    alternatives = [_chains(shared | step, known, kind) for step in steps]
+    check_size(math.prod(map(len, alternatives)), "this chain")
+    return [sum(chain, ()) for chain in itertools.product(*alternatives)]
+
+
+def _settings(block: Table, known: Mapping[str, type], kind: str) -> list[Any]:
+    name = block.get("name")
+    if isinstance(name, list) and name:
+        return [stage for one in name for stage in _settings(block | {"name": one}, known, kind)]
+    if not isinstance(name, str):
+        raise ValueError(f'a {kind} needs name = "...". {suggest("", known)}')
+    if name not in known:
+        raise ValueError(f'there is no {kind} "{name}". {suggest(name, known)}')
+    return [known[name](**given) for given in _grid(block)]
+
+
+def _grid(block: Table) -> list[Table]:
+    """A list is always an axis."""
+    axes = {key: v if isinstance(v, list) else [v] for key, v in block.items() if key != "name"}
+    for key, values in axes.items():
+        if not values:
+            raise ValueError(f"{key} is an empty list. Give it a value, or leave it out.")
+        if not is_plain(values):
+            raise ValueError(f"{key} must be a number, text, true, false or a list of them.")
+    check_size(math.prod(map(len, axes.values())), "this block")
+    return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def _as_toml_would(value: Any) -> Any:
+    """Python's ways to say a list, a number or a path, in the types that a file gives."""
+    if isinstance(value, Mapping):
+        return {str(key): _as_toml_would(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [_as_toml_would(item) for item in value]
+    return fspath(value) if isinstance(value, PathLike) else value

@@ -1,0 +1,134 @@
+"""The plan: the sweep minus the store, down to single samples."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dasksub.arrays import IntArray
+from dasksub.stages.methods import Method
+from dasksub.stages.trial import Trial
+from dasksub.store.ledger import Ledger
+from dasksub.store.standing import Standing, standings
+from dasksub.sweep.expansion import Expansion
+
+
+@dataclass(frozen=True)
+class Job:
+    """Samples to score with one fit, under the settings that share it and lack the same ones."""
+
+    trial: Trial
+    part: str
+    wanted: int
+    settings: tuple[Method, ...]
+    keys: tuple[str, ...]
+    missing: IntArray | None  # positions in the part's seeded order; None for all
+
+    @property
+    def method(self) -> Method:
+        return self.settings[0]
+
+    @property
+    def size(self) -> int:
+        if self.missing is not None:
+            return len(self.missing)
+        return len(range(self.trial.fold, self.wanted, self.trial.protocol.n_folds))
+
+    def positions(self) -> IntArray:
+        if self.missing is not None:
+            return self.missing
+        return np.arange(self.trial.fold, self.wanted, self.trial.protocol.n_folds)
+
+
+class Workload(NamedTuple):
+    """Samples, summed over evaluations; those that share a key count once."""
+
+    stored: int
+    pending: int
+
+
+class Plan:
+    """What is stored, pending or impossible. Making one changes nothing on disk."""
+
+    def __init__(self, expansion: Expansion, ledger: Ledger) -> None:
+        self.expansion, self.manifest, self._ledger = expansion, expansion.manifest, ledger
+        self.standings = standings(self.manifest, ledger)
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{count} {status}" for status, count in self.statuses.items())
+        return f"<Plan: {counts}; {self.workload('test').pending:,} test samples to compute>"
+
+    @property
+    def statuses(self) -> Counter[str]:
+        return Counter(standing.status for standing in self.standings)
+
+    def workload(self, part: str, among: list[Standing] | None = None) -> Workload:
+        """Where the best setting is not yet known, one candidate stands in for it."""
+        stored, missing, contests = Counter[str](), Counter[str](), set()
+        for standing in self.standings if among is None else among:
+            entry = standing.entry
+            done, wanted = _progress(standing, part)
+            if part == "test" and standing.meets_test_rows is None:
+                contest = (entry.dataset, entry.repeat, standing.config.context)
+                wanted, done = (0 if contest in contests else entry.n_test), 0
+                contests.add(contest)
+            stored[entry.key] = max(stored[entry.key], done)
+            missing[entry.key] = max(missing[entry.key], wanted - done)
+        return Workload(stored.total(), missing.total())
+
+    @cached_property
+    def jobs(self) -> list[Job]:
+        """The work that can start now. Failed evaluations are left out; see `Ledger.failures`."""
+        groups: dict[tuple[object, ...], tuple[Job, dict[str, Method]]] = {}
+        for (key, part), (index, done, wanted) in self._gaps().items():
+            trial, method = self.expansion.evaluations[index]
+            missing = self._ledger.missing(key, part, wanted) if done else None
+            lacks = None if missing is None else missing.tobytes()
+            group = (trial.draw_key, trial.model_key(method), part, wanted, lacks)
+            if group not in groups:
+                groups[group] = Job(trial, part, wanted, (), (), missing), {}
+            groups[group][1][key] = method
+        whole = (replace(j, settings=(*s.values(),), keys=(*s,)) for j, s in groups.values())
+        return [fold for job in whole for fold in _folds(job) if fold.size]
+
+    def _gaps(self) -> dict[tuple[str, str], tuple[int, int, int]]:
+        """Evaluations may share a key; the one that wants the most samples speaks for all."""
+        gaps: dict[tuple[str, str], tuple[int, int, int]] = {}
+        for index, standing in enumerate(self.standings):
+            if standing.status != "partial":
+                continue
+            for part in ("validation", "test"):
+                done, wanted = _progress(standing, part)
+                place = (standing.entry.key, part)
+                if done < wanted > gaps.get(place, (0, 0, 0))[2]:
+                    gaps[place] = index, done, wanted
+        return gaps
+
+
+def _progress(standing: Standing, part: str) -> tuple[int, int]:
+    if part == "validation":
+        return standing.validation.done, standing.entry.n_validation
+    return (standing.test.done, standing.entry.n_test) if standing.meets_test_rows else (0, 0)
+
+
+def _folds(job: Job) -> list[Job]:
+    count = job.trial.protocol.n_folds
+    if count == 1:
+        return [job]
+    missing = job.missing
+    return [
+        replace(
+            job,
+            trial=replace(job.trial, fold=fold),
+            missing=None if missing is None else missing[missing % count == fold],
+        )
+        for fold in range(count)
+    ]
+
+
+def retrying(expansion: Expansion, ledger: Ledger) -> Plan:
+    """The plan of a new run, which tries failed evaluations again."""
+    ledger.failures.clear()
+    return Plan(expansion, ledger)

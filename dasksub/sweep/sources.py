@@ -1,0 +1,56 @@
+"""The datasets that a sweep names."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from dasksub.data import catalogue
+from dasksub.data.dataset import Dataset, open_dataset, public
+from dasksub.errors import InputError, suggest
+from dasksub.store.manifest import DatasetInfo
+from dasksub.sweep.file import Sweep
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    dataset: Dataset
+
+    def describe(self, results: Path) -> DatasetInfo:
+        dataset, location = self.dataset, self.dataset.location
+        return DatasetInfo(
+            self.name,
+            dataset.fingerprint,
+            public(location) if "://" in location else os.path.relpath(location, results),
+            dataset.classes.tolist(),
+            list(dataset.sample_shape),
+            dataset.recreation,
+            dataset.credit,
+        )
+
+
+def open_sources(sweep: Sweep) -> list[Source]:
+    sources: dict[str, Source] = {}
+    for index, given in enumerate(sweep.datasets):
+        try:
+            source = _open(given, sweep.folder)
+            if source.name in sources:
+                raise InputError(f'two datasets would be labelled "{source.name}". Rename one.')
+        except InputError as error:
+            raise InputError(f"{sweep.label}, datasets[{index}]: {error}") from None
+        sources[source.name] = source
+    return list(sources.values())
+
+
+def _open(given: str, folder: Path) -> Source:
+    if "://" in given:
+        return Source(PurePosixPath(public(given)).stem, open_dataset(given))
+    path = folder / Path(given).expanduser()
+    if given == path.stem and not (path / "zarr.json").exists():
+        if given not in catalogue.NAMES:
+            raise InputError(
+                f'"{given}" is neither a dataset in {folder} nor a name in the catalogue. '
+                + suggest(given, [*catalogue.NAMES, *(z.name for z in folder.glob("*.zarr"))])
+            )
+        return Source(given, open_dataset(catalogue.fetch(given)))
+    return Source(path.stem, open_dataset(path))
