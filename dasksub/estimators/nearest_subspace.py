@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dasksub.arrays import FloatArray, IntArray
-from dasksub.estimators import defaults
+from dasksub.estimators import defaults, robust
 from dasksub.estimators import parameters as allow
 from dasksub.estimators.classifier_base import Setting, SubspaceClassifier
 from dasksub.estimators.training import Profile
 from dasksub.estimators.verdict import Distances
-from dasksub.solvers import l1_fit
+from dasksub.solvers.l1_fit import BasisFit
 from dasksub.solvers.subspace import Subspace
 
 
@@ -116,11 +116,31 @@ class NSC(_NearestSubspace):
         fits = [(self._rank(setting), setting["alpha"]) for setting in settings]
         tables = self.training_.separate_ridge(max(fits)[0]).distances(samples, fits)
         if leave_out is not None:
-            for place, label, subspace in self.training_.subspaces_without(leave_out):
-                for table, (rank, alpha) in zip(tables, fits, strict=True):
+            self._leave_out(samples, leave_out, list(zip(tables, fits, strict=True)))
+        return [Distances.exact(table) for table in tables]
+
+    def _leave_out(
+        self,
+        samples: FloatArray,
+        rows: IntArray,
+        results: list[tuple[FloatArray, tuple[int, float]]],
+    ) -> None:
+        """Correct each sample's distance to the class that has lost a row."""
+        training, labels, truncated = self.training_, self.training_.labels[rows], []
+        for table, (rank, alpha) in results:
+            if rank < self.n_features_in_ or alpha == 0:
+                truncated.append((table, rank, alpha))
+                continue
+            for label in np.unique(labels):
+                own, subspace = labels == label, training.subspaces[label]
+                left = subspace.remainder_without(samples[own], training.atoms[rows[own]], alpha)
+                table[own, label] = np.linalg.norm(left, axis=1)
+        if truncated:
+            most = max(rank for _, rank, _ in truncated)
+            for place, label, subspace in training.subspaces_without(rows, most):
+                for table, rank, alpha in truncated:
                     left = subspace.leading(rank).remainder(samples[place], alpha)
                     table[place, label] = np.linalg.norm(left)
-        return [Distances.exact(table) for table in tables]
 
 
 class RobustNSC(_NearestSubspace):
@@ -134,12 +154,12 @@ class RobustNSC(_NearestSubspace):
         The norm in which the classes' residuals are compared.
     solver : "interior_point", "split_bregman" or "irls"
         The last two are the source paper's algorithms, which stop short of the optimum.
-    mu : float or "auto"
-        The penalty of "split_bregman".
+    mu : float
+        The penalty of "split_bregman"; the other solvers have none.
     tol : float
         The relative duality gap at which a fit is done.
-    max_iter : int or "auto"
-        The most iterations for one fit; "auto" is the solver's own limit.
+    max_iter : int
+        The most iterations for one fit.
     normalize : bool
         Scale training rows and samples to unit length.
     n_jobs : int or None
@@ -149,8 +169,7 @@ class RobustNSC(_NearestSubspace):
     _allowed: ClassVar = allow.EVERY_CLASSIFIER | {
         "rank": allow.COUNT | "full" | "auto",
         "decision": allow.DECISION,
-        "tol": allow.TOLERANCE,
-        "max_iter": allow.COUNT,
+        **robust.SOLVER_PARAMETERS,
     }
 
     def __init__(
@@ -158,13 +177,17 @@ class RobustNSC(_NearestSubspace):
         *,
         rank: int | str = "auto",
         decision: str = "l1",
-        tol: float = l1_fit.TOL,
-        max_iter: int = l1_fit.MAX_ITER,
+        solver: str = robust.SOLVER,
+        mu: float = robust.MU,
+        tol: float = robust.TOL,
+        max_iter: int = robust.MAX_ITER,
         normalize: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.rank = rank
         self.decision = decision
+        self.solver = solver
+        self.mu = mu
         self.tol = tol
         self.max_iter = max_iter
         self.normalize = normalize
@@ -186,12 +209,11 @@ class RobustNSC(_NearestSubspace):
             )
         )
 
-    @staticmethod
-    def _solve(basis: FloatArray, samples: FloatArray, setting: Setting) -> l1_fit.BasisFit:
-        return l1_fit.solve_l1_fit(basis, samples, tol=setting["tol"], max_iter=setting["max_iter"])
-
     def _reconstruct(self, subspace: Subspace, samples: FloatArray, setting: Setting) -> FloatArray:
-        return self._solve(subspace.directions, samples, setting).coefficients @ subspace.directions
+        return (
+            robust.fit_basis(subspace.directions, samples, setting).coefficients
+            @ subspace.directions
+        )
 
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
@@ -201,12 +223,12 @@ class RobustNSC(_NearestSubspace):
 
         def fit(rows: IntArray, label: int, subspace: Subspace) -> None:
             block = samples[rows]
-            solved: dict[tuple, tuple[l1_fit.BasisFit, FloatArray]] = {}
+            solved: dict[tuple, tuple[BasisFit, FloatArray]] = {}
             for result, setting in zip(results, settings, strict=True):
                 basis = subspace.directions[: self._rank(setting)]
-                key = len(basis), setting["tol"], setting["max_iter"]
+                key = len(basis), *(setting[name] for name in robust.SOLVER_PARAMETERS)
                 if key not in solved:
-                    found = self._solve(basis, block, setting)
+                    found = robust.fit_basis(basis, block, setting)
                     solved[key] = found, block - found.coefficients @ basis
                 found, error = solved[key]
                 norm = 1 if setting["decision"] == "l1" else 2
@@ -220,6 +242,7 @@ class RobustNSC(_NearestSubspace):
             if len(rows := np.flatnonzero(own != label)):
                 fit(rows, label, subspace)
         if leave_out is not None:
-            for place, label, subspace in self.training_.subspaces_without(leave_out):
+            most = max(map(self._rank, settings))
+            for place, label, subspace in self.training_.subspaces_without(leave_out, most):
                 fit(np.array([place]), label, subspace)
         return results

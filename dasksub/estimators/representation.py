@@ -9,12 +9,12 @@ from numpy.typing import ArrayLike
 from scipy.sparse import csr_array, vstack
 
 from dasksub.arrays import FloatArray, IntArray
-from dasksub.estimators import defaults
+from dasksub.estimators import defaults, robust
 from dasksub.estimators import parameters as allow
 from dasksub.estimators.classifier_base import Setting, SubspaceClassifier, warn_unless_converged
 from dasksub.estimators.training import Profile, scaled
 from dasksub.estimators.verdict import Distances
-from dasksub.solvers import l1_lasso, lasso
+from dasksub.solvers import lasso
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.partial_fits import partial_distances
 from dasksub.solvers.solution import Solution
@@ -163,24 +163,23 @@ class RobustSRC(_SparseRepresentation):
         The norm in which the classes' residuals are compared.
     solver : "interior_point", "split_bregman" or "irls"
         The last two are the source paper's algorithms, which stop short of the optimum.
-    mu : float or "auto"
-        The penalty of "split_bregman".
+    mu : float
+        The penalty of "split_bregman"; the other solvers have none.
     tol : float
         The relative duality gap at which a sample is done.
-    max_iter : int or "auto"
-        The most iterations for one sample; "auto" is the solver's own limit.
+    max_iter : int
+        The most iterations for one sample.
     normalize : bool
         Scale training rows and samples to unit length.
     n_jobs : int or None
         Threads that share the samples; -1 for all cores.
     """
 
-    _solver_parameters = ("tol", "max_iter")
+    _solver_parameters = tuple(robust.SOLVER_PARAMETERS)
     _allowed: ClassVar = allow.EVERY_CLASSIFIER | {
         "alpha": allow.POSITIVE | "auto",
         "decision": allow.DECISION,
-        "tol": allow.TOLERANCE,
-        "max_iter": allow.COUNT,
+        **robust.SOLVER_PARAMETERS,
     }
 
     def __init__(
@@ -188,13 +187,17 @@ class RobustSRC(_SparseRepresentation):
         *,
         alpha: float | str = "auto",
         decision: str = "l1",
-        tol: float = l1_lasso.TOL,
-        max_iter: int = l1_lasso.MAX_ITER,
+        solver: str = robust.SOLVER,
+        mu: float = robust.MU,
+        tol: float = robust.TOL,
+        max_iter: int = robust.MAX_ITER,
         normalize: bool = True,
         n_jobs: int | None = None,
     ) -> None:
         self.alpha = alpha
         self.decision = decision
+        self.solver = solver
+        self.mu = mu
         self.tol = tol
         self.max_iter = max_iter
         self.normalize = normalize
@@ -211,14 +214,7 @@ class RobustSRC(_SparseRepresentation):
         setting: Setting,
         leave_out: IntArray | None,
     ) -> list[Solution]:
-        limits = {"tol": setting["tol"], "max_iter": setting["max_iter"], "leave_out": leave_out}
-        solutions: list[Solution] = []
-        for alpha in alphas:
-            start = solutions[-1] if solutions else None
-            solutions.append(
-                l1_lasso.solve_l1_lasso(dictionary, samples, alpha, start=start, **limits)
-            )
-        return solutions
+        return robust.code_path(dictionary, samples, alphas, setting, leave_out)
 
 
 class CRC(SubspaceClassifier):

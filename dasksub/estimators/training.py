@@ -39,7 +39,6 @@ class Profile(NamedTuple):
     """All that "auto" parameters may depend on. It is coarse, so that one row seldom changes it."""
 
     n_features: int
-    n_atoms: float
     class_size: float  # mean
     length: float  # an atom's mean l2 norm
     mass: float  # an atom's mean l1 norm
@@ -70,8 +69,8 @@ class TrainingSet:
 
     def _describe(self, n_atoms: int, n_classes: int, length: float, mass: float) -> Profile:
         if length <= 0 or mass <= 0:  # no atom, or only zeros: any values give the same result
-            return Profile(self.atoms.shape[1], 1.0, 1.0, 1.0, 1.0)
-        figures = n_atoms, n_atoms / n_classes, length / n_atoms, mass / n_atoms
+            return Profile(self.atoms.shape[1], 1.0, 1.0, 1.0)
+        figures = n_atoms / n_classes, length / n_atoms, mass / n_atoms
         return Profile(self.atoms.shape[1], *map(rounded, figures))
 
     @cached_property
@@ -90,14 +89,14 @@ class TrainingSet:
         """The span of each class."""
         return [span(self.atoms[self.labels == label]) for label in range(len(self.class_sizes))]
 
-    def subspaces_without(self, rows: IntArray) -> Iterator[tuple[int, int, Subspace]]:
+    def subspaces_without(self, rows: IntArray, rank: int) -> Iterator[tuple[int, int, Subspace]]:
         """For each of ``rows``: its place among them, its class, and that class's span less it."""
         for label in np.unique(self.labels[rows]):
             members = np.flatnonzero(self.labels == label)
             atoms = self.atoms[members]
             for place in np.flatnonzero(self.labels[rows] == label):
                 index = int(np.searchsorted(members, rows[place]))
-                yield place, label, self.subspaces[label].without(atoms, index)
+                yield place, label, self.subspaces[label].without(atoms, index, rank)
 
     def separate_ridge(self, rank: int) -> SeparateRidge:
         """The classes' leading directions; only the latest rank's are kept."""

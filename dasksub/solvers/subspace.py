@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
+from scipy.linalg import block_diag
 
 from dasksub.arrays import FloatArray
 
 _NULL = 1e-10  # singular values below this share of the largest are rounding noise
 _FAINT = 1e-8  # a Gram matrix blurs eigenvalues below this share of the largest
+_DEGREE = 14  # each degree divides the error by 14
 _SMALL = 2**15  # cells up to which a plain SVD is as quick
 
 
@@ -18,7 +21,7 @@ class Subspace:
     directions: FloatArray  # (rank, features), orthonormal rows
     strengths: FloatArray  # their singular values
 
-    def leading(self, rank: int | None) -> "Subspace":
+    def leading(self, rank: int) -> "Subspace":
         return Subspace(self.directions[:rank], self.strengths[:rank])
 
     def remainder(self, samples: FloatArray, alpha: float) -> FloatArray:
@@ -26,18 +29,42 @@ class Subspace:
         kept = self.strengths**2 / (self.strengths**2 + alpha)
         return samples - (samples @ self.directions.T * kept) @ self.directions
 
-    def without(self, rows: FloatArray, index: int) -> "Subspace":
-        """Given that this is the span of ``rows``, the span of all but ``rows[index]``."""
+    def remainder_without(self, samples: FloatArray, rows: FloatArray, alpha: float) -> FloatArray:
+        """`remainder` for a positive alpha, when sample ``i`` may not use the row ``rows[i]``."""
+        inverse = 1 / (self.strengths**2 + alpha)
+        inside, row = samples @ self.directions.T, rows @ self.directions.T
+        weight = (row * inside) @ inverse / (1 - row**2 @ inverse)  # Sherman and Morrison
+        fit = inside - alpha * inverse * (inside + weight[:, None] * row)
+        return samples - fit @ self.directions
+
+    def without(self, rows: FloatArray, index: int, rank: int) -> "Subspace":
+        """Given that this is the span of ``rows``, the leading directions of all but one."""
         coordinates = self.directions @ rows[index]
         share = coordinates / self.strengths
-        leverage = share @ share
-        if leverage < 0.99:
+        leverage = min(share @ share, 1.0)
+        basis = self._room_to_turn(coordinates, rank)
+        if leverage < 0.99 or len(basis) < len(share):
             # A square root of diag(strengths^2) - outer(coordinates, coordinates).
-            shrunk = np.outer(share, coordinates) / (1 + np.sqrt(1 - leverage))
-            inner = span(np.diag(self.strengths) - shrunk)
-        else:  # a direction may vanish with the row, which a downdate cannot tell from rounding
-            inner = span(np.delete(rows, index, axis=0) @ self.directions.T)
+            shrunk = np.outer(share, basis @ coordinates) / (1 + np.sqrt(1 - leverage))
+            inner = span(self.strengths[:, None] * basis.T - shrunk).leading(rank)
+            return Subspace(inner.directions @ basis @ self.directions, inner.strengths)
+        # A direction may vanish with the row, which a downdate cannot tell from rounding.
+        inner = span(np.delete(rows, index, axis=0) @ self.directions.T).leading(rank)
         return Subspace(inner.directions @ self.directions, inner.strengths)
+
+    def _room_to_turn(self, coordinates: FloatArray, rank: int) -> FloatArray:
+        """Orthonormal rows that hold the leading directions once a row is taken out.
+
+        Each is ``coordinates / (strengths^2 - its eigenvalue)``. Over strengths less than half its
+        own that is a polynomial of low degree to full precision, so few rows stand for them all.
+        """
+        size = len(self.strengths)
+        head = np.count_nonzero(self.strengths > self.strengths[rank] / 2) if rank < size else size
+        if head + 2 * _DEGREE >= size:
+            return np.eye(size)
+        points = 2 * (self.strengths[head:] / self.strengths[head]) ** 2 - 1
+        tail = np.linalg.qr(chebvander(points, _DEGREE) * coordinates[head:, None])[0]
+        return block_diag(np.eye(head), tail.T)
 
 
 def span(rows: FloatArray) -> Subspace:
