@@ -22,17 +22,17 @@ class Chunked:
     def __init__(self, samples: Any) -> None:
         block = block_length(samples.shape[1:])
         self._part_length = block * max(1, _PART_VALUES // (block * prod(samples.shape[1:])))
+        part_shape = (self._part_length, *samples.shape[1:])
         if isinstance(samples, zarr.Array):
-            length, *sides = samples.chunks
-            reads = (length * max(1, self._part_length // length), *sides)  # of whole chunks
+            # Each part reads for itself, unless many would then decode the same long chunk.
+            reads = part_shape if samples.chunks[0] <= self._part_length else samples.chunks
             empty = np.empty(0, samples.dtype)
             samples = da.from_array(_Reopened(samples), reads, name=False, meta=empty)
         elif np.isnan(samples.shape).any():  # rows were picked by a lazy mask
             samples = samples.copy().compute_chunk_sizes()
         self.shape: tuple[int, ...] = samples.shape
         self.dtype: np.dtype[Any] = samples.dtype
-        parts = samples.rechunk((self._part_length, *self.shape[1:]), method="tasks")
-        self._parts = parts.to_delayed().ravel()
+        self._parts = samples.rechunk(part_shape, method="tasks").to_delayed().ravel()
 
     def fold(
         self, summarise: Callable[[Array], Summary], merge: Callable[[list[Summary]], Summary]
