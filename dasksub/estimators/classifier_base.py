@@ -19,7 +19,8 @@ from threadpoolctl import threadpool_limits
 from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
 from dasksub.errors import suggest
 from dasksub.estimators.parameters import Allowed
-from dasksub.estimators.training import Profile, TrainingSet, scaled
+from dasksub.estimators.scaling import scaled
+from dasksub.estimators.training import Profile, TrainingSet
 from dasksub.estimators.verdict import Distances, Explanation, Verdict, choose
 from dasksub.solvers.dictionary import Dictionary
 

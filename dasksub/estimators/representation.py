@@ -12,7 +12,8 @@ from dasksub.arrays import FloatArray, IntArray
 from dasksub.estimators import defaults, robust
 from dasksub.estimators import parameters as allow
 from dasksub.estimators.classifier_base import Setting, SubspaceClassifier, warn_unless_converged
-from dasksub.estimators.training import Profile, scaled
+from dasksub.estimators.scaling import scaled
+from dasksub.estimators.training import Profile
 from dasksub.estimators.verdict import Distances
 from dasksub.solvers import lasso
 from dasksub.solvers.dictionary import Dictionary

@@ -14,22 +14,6 @@ from dasksub.solvers.subspace import Subspace, span
 _MOST_COMPRESSED = 2048  # atoms; beyond that the decomposition costs more than it saves
 
 
-def scaled(rows: Array, normalize: bool) -> tuple[FloatArray, FloatArray]:
-    """A float64 copy of ``rows``, of unit length if asked, and the lengths that they then have."""
-    rows = np.array(rows, np.float64, order="C")
-    with np.errstate(over="ignore"):
-        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    if not 1e-140 < lengths.min() <= lengths.max() < 1e140:  # zero, or squares out of range
-        odd = np.flatnonzero(~((lengths > 1e-140) & (lengths < 1e140)))
-        if not np.isfinite(rows[odd]).all():
-            raise ValueError("X contains NaN or infinity. Impute or drop those values first.")
-        lengths[odd] = np.hypot.reduce(np.abs(rows[odd]), axis=1)
-    if not normalize:
-        return rows, lengths
-    rows /= np.where(lengths > 0, lengths, 1.0)[:, None]
-    return rows, np.sign(lengths)
-
-
 def rounded(value: float) -> float:
     """To two figures."""
     return float(f"{value:.2g}")

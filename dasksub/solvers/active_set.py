@@ -11,11 +11,12 @@ from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers import inverse_factor
 from dasksub.solvers.jit import kernel
 from dasksub.solvers.row_products import correlate, extend_gram, subtract_rows
+from dasksub.solvers.subroutine import subroutine
 
 _LARGEST_BATCH = 24
 
 
-@kernel
+@subroutine
 def _choose(pool: IntArray, scores: FloatArray, n_pool: int, threshold: float, batch: int) -> int:
     """Move up to ``batch`` of the worst violators to the end of the pool, and count them."""
     violators = 0
@@ -33,7 +34,7 @@ def _choose(pool: IntArray, scores: FloatArray, n_pool: int, threshold: float, b
     return min(violators, batch)
 
 
-@kernel
+@subroutine
 def _solve_batch(
     factor: FloatArray,
     first: int,

@@ -8,6 +8,7 @@ import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers.jit import kernel
+from dasksub.solvers.subroutine import subroutine
 
 _PRODUCT_CELLS = 2**23  # 32 MB of correlations at a time
 _SKETCH_RANK = 128
@@ -106,7 +107,7 @@ class Sketch:
     dictionary: Dictionary  # the atoms times the basis
 
 
-@kernel
+@subroutine
 def dot(left: FloatArray, right: FloatArray) -> float:
     """The inner product, without the cost of a call to BLAS."""
     total = 0.0
@@ -115,7 +116,7 @@ def dot(left: FloatArray, right: FloatArray) -> float:
     return total
 
 
-@kernel
+@subroutine
 def _sink(scores: FloatArray, names: IntArray, size: int, score: float, name: int) -> None:
     """Replace the least entry of a heap."""
     place = 0
@@ -130,7 +131,7 @@ def _sink(scores: FloatArray, names: IntArray, size: int, score: float, name: in
     scores[place], names[place] = score, name
 
 
-@kernel
+@subroutine
 def _count_above(product: FloatArray, start: int, stop: int, bar: float) -> int:
     total = np.int32(0)
     for atom in range(np.uint64(start), np.uint64(stop)):
@@ -138,7 +139,7 @@ def _count_above(product: FloatArray, start: int, stop: int, bar: float) -> int:
     return total
 
 
-@kernel
+@subroutine
 def _cutoff(product: FloatArray, count: int, low: float, high: float) -> float:
     """A level that just over ``count`` entries exceed: counting is far cheaper than a heap."""
     above = _count_above(product, np.int64(0), len(product), low)

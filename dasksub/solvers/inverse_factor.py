@@ -8,7 +8,7 @@ are read in whole vectors of `LANES`, so the array and all vectors need that muc
 import numpy as np
 
 from dasksub.arrays import FloatArray
-from dasksub.solvers.jit import kernel
+from dasksub.solvers.subroutine import subroutine
 
 LANES = 8
 
@@ -17,7 +17,7 @@ LANES = 8
 _LEAST_PIVOT = 1e-14
 
 
-@kernel
+@subroutine
 def multiply(factor: FloatArray, size: int, vector: FloatArray, result: FloatArray) -> None:
     """``result = T @ vector``, four rows at a time."""
     for i in range(0, size, 4):
@@ -31,7 +31,7 @@ def multiply(factor: FloatArray, size: int, vector: FloatArray, result: FloatArr
         result[i], result[i1], result[i2], result[i3] = s0, s1, s2, s3
 
 
-@kernel
+@subroutine
 def multiply_transposed(
     factor: FloatArray, size: int, vector: FloatArray, result: FloatArray
 ) -> None:
@@ -49,7 +49,7 @@ def multiply_transposed(
                 )
 
 
-@kernel
+@subroutine
 def append(factor: FloatArray, size: int, products: FloatArray, scratch: FloatArray) -> None:
     """Add an atom, given its ``products`` with the others and itself, which are overwritten."""
     outside = length = products[size]
@@ -63,7 +63,7 @@ def append(factor: FloatArray, size: int, products: FloatArray, scratch: FloatAr
     factor[size, size] = scale
 
 
-@kernel
+@subroutine
 def remove(
     factor: FloatArray, size: int, place: int, image: FloatArray, scratch: FloatArray
 ) -> None:

@@ -7,7 +7,7 @@ from scipy.sparse import csr_array
 
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.solvers.active_set import improve_codes
-from dasksub.solvers.dictionary import Dictionary, dot
+from dasksub.solvers.dictionary import Dictionary, Prices, dot
 from dasksub.solvers.inverse_factor import LANES
 from dasksub.solvers.jit import kernel
 from dasksub.solvers.solution import Solution
@@ -17,6 +17,8 @@ MAX_ITER = 1000
 
 _FACTOR_CELLS = 2**24  # 128 MB for the factors of the samples in progress
 _LARGEST_BLOCK = 512
+_ONE_POOL = 256  # so few atoms are all offered at once
+_BATCHES = 6  # after these, a fresh pool is worth its pricing
 _SKETCH_ROUNDS = 4  # later on, violations are smaller than the sketch's error
 _NEAR = 0.6  # atoms above this share of alpha join the pool: they are the next to violate
 _PATIENCE = 3  # rounds in which no atom enters, before rounding is taken to have the last word
@@ -70,7 +72,9 @@ class _Block:
         self.dictionary, self.samples, self.absent = dictionary, samples, absent
         self.residuals = samples.copy()
         self.sizes = np.zeros(len(samples), np.int64)
-        self._allocate(capacity or min(64, self._most_atoms))
+        self._allocate(
+            capacity or min(128 if len(dictionary.atoms) <= _ONE_POOL else 64, self._most_atoms)
+        )
 
     @property
     def _most_atoms(self) -> int:
@@ -89,76 +93,61 @@ class _Block:
         self.factors[:, :used, : factors.shape[2]] = factors
         self.factors[:, :used, factors.shape[2] :] = 0.0
 
-    def _pool_size(self) -> int:
-        """Larger where pricing is dear: with many atoms, or few samples to share its overhead."""
-        for_atoms = min(len(self.dictionary.atoms) // 80, 256)
-        return max(for_atoms, 64 if len(self.samples) < 16 else 24, self.capacity // 4)
-
-    def _improve(self, rows: IntArray, pools: IntArray, alpha: float, tol: float) -> IntArray:
-        if self.capacity < self._most_atoms and self.sizes.max() + 6 > self.capacity:
-            self._grow()
-        return improve_codes(
-            self.dictionary.atoms,
-            self.dictionary.single,
-            self.samples,
-            alpha,
-            alpha * (1 + tol / 2),  # a violation this small leaves a gap below tol
-            rows,
-            pools,
-            max(2, min(pools.shape[1] // 8, 6)),
-            self.supports,
-            self.codes,
-            self.sizes,
-            self.factors,
-            self.residuals,
+    def _price(
+        self, dictionary: Dictionary, vectors: FloatArray, rows: IntArray, floor: float
+    ) -> Prices:
+        # Pools are larger where pricing is dear: many atoms, or few samples to share its overhead.
+        for_atoms = min(len(dictionary.atoms) // 80, 256)
+        count = max(for_atoms, 96 if len(rows) < 8 else 24, self.capacity // 4)
+        return dictionary.price(
+            vectors, count, floor, leave_out=self.absent[rows], held=self.supports[rows]
         )
 
-    def solve(self, alpha: float, tol: float, max_iter: int) -> tuple[Array, ...]:
-        """The codes' weights, atoms and sizes, the gaps, and the rounds that were taken."""
-        everyone = np.arange(len(self.samples))
-        rounds, idle = np.zeros((2, len(everyone)), np.int64)
-        if self.sizes.any():  # move the previous supports to this alpha
-            self._improve(everyone, np.empty((len(everyone), 0), np.int64), alpha, tol)
+    def _improve(
+        self, rows: IntArray, pools: IntArray, batches: int, alpha: float, tol: float
+    ) -> IntArray:
+        if self.capacity < self._most_atoms and self.sizes.max() + 12 > self.capacity:
+            self._grow()
+        threshold = alpha * (1 + tol / 2)  # a violation this small leaves a gap below tol
+        problem = self.dictionary.atoms, self.dictionary.single, self.samples, alpha, threshold
+        state = self.supports, self.codes, self.sizes, self.factors, self.residuals
+        return improve_codes(*problem, rows, pools, batches, *state)
 
-        rows, sketch = everyone, self.dictionary.sketch
+    def _approach(self, alpha: float, tol: float, max_iter: int) -> IntArray:
+        """Get as near as is possible without pricing in full. Returns the rounds taken."""
+        rows, n_atoms = np.arange(len(self.samples)), len(self.dictionary.atoms)
+        rounds, sketch = np.zeros(len(rows), np.int64), self.dictionary.sketch
+        if self.sizes.any():  # move the previous supports to this alpha
+            self._improve(rows, np.empty((len(rows), 0), np.int64), 1, alpha, tol)
+        if n_atoms <= _ONE_POOL:
+            pools = np.full((len(rows), n_atoms + 1), np.arange(n_atoms + 1))
+            pools[:, -1] = pools[rows[:, None], self.supports] = pools[rows, self.absent] = -1
+            self._improve(rows, pools, n_atoms, alpha, tol)
+            return rounds + 1
         for _ in range(min(_SKETCH_ROUNDS, max_iter)):
             if sketch is None or len(rows) == 0:
                 break
-            prices = sketch.dictionary.price(
-                self.residuals[rows] @ sketch.basis,
-                self._pool_size(),
-                0.0,
-                leave_out=self.absent[rows],
-                held=self.supports[rows],
-            )
+            prices = self._price(sketch.dictionary, self.residuals[rows] @ sketch.basis, rows, 0.0)
             rounds[rows] += 1
-            rows = rows[self._improve(rows, prices.violators, alpha, tol) > 2]
+            rows = rows[self._improve(rows, prices.violators, _BATCHES, alpha, tol) > 2]
+        return rounds
 
-        rows, gap = everyone, np.empty(len(everyone))
+    def solve(self, alpha: float, tol: float, max_iter: int) -> tuple[Array, ...]:
+        """The codes' weights, atoms and sizes, the gaps, and the rounds that were taken."""
+        rounds = self._approach(alpha, tol, max_iter)
+        rows, gap, idle = np.arange(len(rounds)), np.empty(len(rounds)), np.zeros_like(rounds)
+        floor = alpha if len(self.dictionary.atoms) <= _ONE_POOL else _NEAR * alpha
         while True:
-            prices = self.dictionary.price(
-                self.residuals[rows],
-                self._pool_size(),
-                _NEAR * alpha,
-                leave_out=self.absent[rows],
-                held=self.supports[rows],
-            )
-            _measure_gaps(
-                self.samples,
-                self.residuals,
-                self.codes,
-                self.sizes,
-                alpha,
-                rows,
-                prices.largest,
-                gap,
-            )
+            prices = self._price(self.dictionary, self.residuals[rows], rows, floor)
+            state = self.samples, self.residuals, self.codes, self.sizes
+            _measure_gaps(*state, alpha, rows, prices.largest, gap)
             unfinished = ((gap > tol) & (rounds < max_iter) & (idle < _PATIENCE))[rows]
-            rows = rows[unfinished]
+            rows, pools = rows[unfinished], prices.violators[unfinished]
             if len(rows) == 0:
                 used = self.supports >= 0
                 return self.codes[used], self.supports[used], self.sizes.copy(), gap, rounds
-            idle[rows] += self._improve(rows, prices.violators[unfinished], alpha, tol) == 0
+            batches = min(pools.shape[1] // 8, _BATCHES)
+            idle[rows] += self._improve(rows, pools, batches, alpha, tol) == 0
             rounds[rows] += 1
 
 

@@ -1,10 +1,10 @@
 """Products with scattered rows of a matrix, which BLAS would need copied together first."""
 
 from dasksub.arrays import FloatArray, IntArray
-from dasksub.solvers.jit import kernel
+from dasksub.solvers.subroutine import subroutine
 
 
-@kernel
+@subroutine
 def correlate(
     atoms: FloatArray, names: IntArray, count: int, vector: FloatArray, result: FloatArray
 ) -> None:
@@ -22,7 +22,7 @@ def correlate(
         result[i], result[i1], result[i2], result[i3] = s0, s1, s2, s3
 
 
-@kernel
+@subroutine
 def subtract_rows(
     atoms: FloatArray, names: IntArray, weights: FloatArray, count: int, vector: FloatArray
 ) -> None:
@@ -41,7 +41,7 @@ def subtract_rows(
             vector[f] -= w0 * atoms[a0, f]
 
 
-@kernel
+@subroutine
 def extend_gram(
     atoms: FloatArray, names: IntArray, first: int, count: int, gram: FloatArray
 ) -> None:
