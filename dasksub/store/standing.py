@@ -24,6 +24,11 @@ class Standing:
     meets_test_rows: bool | None = True
 
     @property
+    def contest(self) -> tuple[int, int, str]:
+        """Shared by the settings among which validation chooses."""
+        return self.entry.dataset, self.entry.repeat, self.config.context
+
+    @property
     def validated(self) -> bool:
         return self.validation.done == self.entry.n_validation
 
@@ -58,7 +63,7 @@ def standings(manifest: Manifest, ledger: Ledger) -> list[Standing]:
         )
         found.append(standing)
         if standing.config.columns.get("protocol_test") == "best" and not entry.skipped:
-            contests[entry.dataset, entry.repeat, standing.config.context].append(standing)
+            contests[standing.contest].append(standing)
     for candidates in contests.values():
         winner = choose(candidates)
         for standing in candidates:

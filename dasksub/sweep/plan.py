@@ -41,6 +41,19 @@ class Job:
             return self.missing
         return np.arange(self.trial.fold, self.wanted, self.trial.protocol.n_folds)
 
+    def by_fold(self) -> list["Job"]:
+        count, missing = self.trial.protocol.n_folds, self.missing
+        if count == 1:
+            return [self]
+        return [
+            replace(
+                self,
+                trial=replace(self.trial, fold=fold),
+                missing=None if missing is None else missing[missing % count == fold],
+            )
+            for fold in range(count)
+        ]
+
 
 class Workload(NamedTuple):
     """Samples, summed over evaluations; those that share a key count once."""
@@ -71,9 +84,8 @@ class Plan:
             entry = standing.entry
             done, wanted = _progress(standing, part)
             if part == "test" and standing.meets_test_rows is None:
-                contest = (entry.dataset, entry.repeat, standing.config.context)
-                wanted, done = (0 if contest in contests else entry.n_test), 0
-                contests.add(contest)
+                wanted, done = (0 if standing.contest in contests else entry.n_test), 0
+                contests.add(standing.contest)
             stored[entry.key] = max(stored[entry.key], done)
             missing[entry.key] = max(missing[entry.key], wanted - done)
         return Workload(stored.total(), missing.total())
@@ -91,7 +103,14 @@ class Plan:
                 groups[group] = Job(trial, part, wanted, (), (), missing), {}
             groups[group][1][key] = method
         whole = (replace(j, settings=(*s.values(),), keys=(*s,)) for j, s in groups.values())
-        return [fold for job in whole for fold in _folds(job) if fold.size]
+        return [fold for job in whole for fold in job.by_fold() if fold.size]
+
+    def check_datasets(self) -> None:
+        """Find a missing or truncated chunk, in the datasets that the pending work reads."""
+        needed = {job.trial.location for job in self.jobs}
+        for source in self.expansion.sources:
+            if source.dataset.location in needed:
+                source.dataset.check_files()
 
     def _gaps(self) -> dict[tuple[str, str], tuple[int, int, int]]:
         """Evaluations may share a key; the one that wants the most samples speaks for all."""
@@ -111,21 +130,6 @@ def _progress(standing: Standing, part: str) -> tuple[int, int]:
     if part == "validation":
         return standing.validation.done, standing.entry.n_validation
     return (standing.test.done, standing.entry.n_test) if standing.meets_test_rows else (0, 0)
-
-
-def _folds(job: Job) -> list[Job]:
-    count = job.trial.protocol.n_folds
-    if count == 1:
-        return [job]
-    missing = job.missing
-    return [
-        replace(
-            job,
-            trial=replace(job.trial, fold=fold),
-            missing=None if missing is None else missing[missing % count == fold],
-        )
-        for fold in range(count)
-    ]
 
 
 def retrying(expansion: Expansion, ledger: Ledger) -> Plan:

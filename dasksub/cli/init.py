@@ -1,0 +1,26 @@
+"""`dasksub init`."""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+
+import click
+
+from dasksub.errors import InputError
+
+
+@click.command("init")
+@click.argument("sweep", type=click.Path(path_type=Path))
+def command(sweep: Path) -> None:
+    """Write a commented starter file to SWEEP."""
+    if sweep.exists():
+        raise InputError(f"{sweep} exists already. Choose another name, or delete it first.")
+    nearby = [*sweep.parent.glob("*.zarr"), *sweep.parent.glob("data/*.zarr")]
+    dataset = min(nearby).relative_to(sweep.parent).as_posix() if nearby else "data/mnist.zarr"
+    values = {'"RESULTS"': f"results/{sweep.stem}", '"DATASET"': dataset}
+    text = files("dasksub.cli").joinpath("starter.toml").read_text("utf-8")
+    for placeholder, value in values.items():
+        text = text.replace(placeholder, json.dumps(value, ensure_ascii=False))
+    sweep.parent.mkdir(parents=True, exist_ok=True)
+    sweep.write_text(text, "utf-8")
+    click.echo(f"Wrote {sweep}. Check its `datasets`, then: dasksub run {sweep}")

@@ -1,0 +1,86 @@
+"""`dasksub plan`."""
+
+from collections import Counter, defaultdict
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from dasksub.sweep.plan import Plan
+
+_MOST_REASONS = 20
+
+
+@click.command("plan")
+@click.argument("sweep")
+@click.option("--estimate", is_flag=True, help="Time a few samples; predict time and memory.")
+@click.option("--workers", type=click.IntRange(min=1), help="To estimate for [one a core].")
+def command(sweep: str, estimate: bool, workers: int | None) -> None:
+    """List what is stored, pending or impossible in SWEEP."""
+    from dasksub import api
+
+    plan = api.plan(sweep)
+    plan.check_datasets()
+    _print_work(plan)
+    _print_reasons(plan)
+    if estimate and plan.jobs:
+        _print_estimate(plan, workers)
+
+
+def _print_work(plan: "Plan") -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+
+    groups = defaultdict(list)
+    for standing in plan.standings:
+        dataset = plan.manifest.datasets[standing.entry.dataset]
+        name = dataset.name + " (re-creation)" * dataset.recreation
+        groups[name, standing.config.columns["method"]].append(standing)
+    names = [Column(name, overflow="fold") for name in ("dataset", "method")]
+    amounts = ["evaluations", "skipped", "samples stored", "samples pending"]
+    table = Table(*names, *(Column(name, justify="right") for name in amounts), box=box.SIMPLE_HEAD)
+    for labels, own in groups.items():
+        work = zip(plan.workload("validation", own), plan.workload("test", own), strict=True)
+        counts = (len(own), sum(one.status == "skipped" for one in own), *map(sum, work))
+        table.add_row(*labels, *(f"{count:,}" for count in counts))
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+    statuses = plan.statuses
+    click.echo(
+        f"{len(plan.standings):,} evaluations: {statuses['complete']:,} complete, "
+        f"{statuses['partial']:,} pending, {statuses['skipped']:,} skipped."
+    )
+    test, validation = plan.workload("test").pending, plan.workload("validation").pending
+    tuning = f" and {validation:,} validation samples" if validation else ""
+    click.echo(
+        f"To compute: {test:,} test samples{tuning}." if plan.jobs else "Nothing to compute."
+    )
+
+
+def _print_reasons(plan: "Plan") -> None:
+    reasons = Counter(entry.skipped for entry in plan.manifest.entries if entry.skipped)
+    for reason, count in reasons.most_common(_MOST_REASONS):
+        click.echo(f"Skipped ({count:,}): {reason}")
+    if len(reasons) > _MOST_REASONS:
+        click.echo(f"... and {len(reasons) - _MOST_REASONS:,} more reasons.")
+
+
+def _print_estimate(plan: "Plan", workers: int | None) -> None:
+    from dask.system import CPU_COUNT
+    from dask.utils import format_bytes, format_time
+
+    from dasksub.sweep.estimate import estimate
+
+    click.echo("Timing a few samples...", err=True)
+    workers = workers or CPU_COUNT
+    found = estimate(plan, workers)
+    names = {dataset.fingerprint: dataset.name for dataset in plan.manifest.datasets}
+    for (fingerprint, method), seconds in found.work.items():
+        click.echo(f"  {names[fingerprint]}, {method}: {format_time(seconds)} of one core")
+    for method, cause in found.failures.items():
+        click.echo(f"  {method} failed when timed: {cause}")
+    click.echo(
+        f"Estimate: {format_time(found.seconds)} of wall time on {workers} "
+        f"worker{'s' * (workers > 1)}, with {format_bytes(found.memory)} of memory per worker."
+    )

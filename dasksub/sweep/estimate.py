@@ -1,0 +1,101 @@
+"""Predicting a plan's wall time and memory from a few timed samples."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
+
+from dasksub.seeds import shuffled
+from dasksub.stages.draw import DatasetError
+from dasksub.sweep.plan import Job, Plan
+from dasksub.sweep.probe import Timing, probe
+
+_PROBING_SECONDS = 30  # after this, only methods and datasets not yet seen are timed
+_START_SECONDS = 5.0  # of a local cluster
+_JOB_SECONDS = 0.03  # of scheduling
+_WORKER_BYTES = 60 * 2**20  # dask's own
+
+
+@dataclass(frozen=True)
+class Estimate:
+    seconds: float
+    memory: int  # bytes, per worker
+    work: dict[tuple[str, str], float]  # one core's seconds, by data fingerprint and method
+    failures: dict[str, str]  # by method; these are left out of the time
+
+
+def estimate(plan: Plan, workers: int) -> Estimate:
+    """Assumes that the workers are as fast as this machine."""
+    jobs = plan.jobs + _after_tuning(plan)
+    timings, failures = _probe_kinds(jobs)
+    families = defaultdict(list)
+    for job, timing in timings.values():
+        families[_family(job)].append(replace(timing, per_sample=timing.per_sample / len(job.keys)))
+
+    work: defaultdict[tuple[str, str], float] = defaultdict(float)
+    loads, fits, longest = dict[str, float](), dict[str, float](), 0.0
+    for job in jobs:
+        if not (relatives := families[_family(job)]):
+            continue
+        if _kind(job) in timings:
+            timing = timings[_kind(job)][1]
+        else:
+            mean = sum(other.per_sample for other in relatives) / len(relatives)
+            timing = replace(relatives[0], per_sample=mean * len(job.keys))
+        # The probes share their caches as a worker does, so only the first pays in full.
+        training = job.trial.training_key(len(job.trial.steps))
+        loads[training] = max(loads.get(training, 0), timing.loading)
+        if (model := job.trial.model_key(job.method)) not in fits:
+            fits[model] = timing.fitting
+            work[_family(job)] += timing.fitting
+        work[_family(job)] += job.size * timing.per_sample + _JOB_SECONDS
+        longest = max(longest, timing.fitting)
+
+    loading = sum(loads.values()) / max(1, min(workers, len(loads)))
+    seconds = _START_SECONDS + loading + max(longest, sum(work.values()) / workers) if jobs else 0
+    memory = max((timing.memory for _, timing in timings.values()), default=0) + _WORKER_BYTES
+    return Estimate(seconds, memory, dict(work), failures)
+
+
+def _family(job: Job) -> tuple[str, str]:
+    return job.trial.fingerprint, job.method.title
+
+
+def _kind(job: Job) -> Hashable:
+    """Jobs that differ only in repeat, fold or part cost the same per sample."""
+    stages = (job.trial.protocol, *job.trial.corruptions, *job.trial.steps, *job.settings)
+    return job.trial.fingerprint, *(stage.identity for stage in stages)
+
+
+def _probe_kinds(jobs: list[Job]) -> tuple[dict[Hashable, tuple[Job, Timing]], dict[str, str]]:
+    kinds = list({_kind(job): job for job in sorted(jobs, key=lambda job: job.size)}.values())
+    timings, failures, tried = {}, {}, Counter[tuple[str, str]]()
+    deadline = time.monotonic() + _PROBING_SECONDS
+    for job in (kinds[index] for index in shuffled(len(kinds), "probes")):
+        if tried[_family(job)] and time.monotonic() > deadline:
+            continue
+        tried[_family(job)] += 1
+        # In a process of its own, whose memory is a worker's and whose death is not ours.
+        try:
+            timings[_kind(job)] = job, get_reusable_executor(1).submit(probe, job).result()
+        except DatasetError:
+            raise
+        except BrokenProcessPool:
+            failures[job.method.title] = "its process died, perhaps for lack of memory"
+        except Exception as error:
+            failures[job.method.title] = f"{type(error).__name__}: {error}"
+    if kinds:
+        get_reusable_executor(1).shutdown()
+    return timings, failures
+
+
+def _after_tuning(plan: Plan) -> list[Job]:
+    """Test rows for the settings that validation has yet to choose; a middle one stands in."""
+    contests = defaultdict(list)
+    for standing, (trial, method) in zip(plan.standings, plan.expansion.evaluations, strict=True):
+        if standing.meets_test_rows is None:
+            job = Job(trial, "test", standing.entry.n_test, (method,), (standing.entry.key,), None)
+            contests[standing.contest].append(job)
+    return [fold for jobs in contests.values() for fold in jobs[len(jobs) // 2].by_fold()]
