@@ -1,0 +1,19 @@
+"""`dasksub report`."""
+
+from pathlib import Path
+
+import click
+
+from dasksub.cli.show import selected, selecting
+
+
+@click.command("report")
+@selecting
+@click.option("--out", type=click.Path(path_type=Path), default="report.html", show_default=True)
+@click.option("--no-samples", is_flag=True, help="Leave out the pictures of the data's samples.")
+def command(
+    folder: str, where: tuple[str, ...], every_sweep: bool, out: Path, no_samples: bool
+) -> None:
+    """Write RESULTS as one self-contained HTML file."""
+    selected(folder, where, every_sweep).report(out, samples=not no_samples)
+    click.echo(f"Wrote {out}", err=True)

@@ -1,0 +1,96 @@
+"""One figure from an evaluation's repeats, with its spread and its marks."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from dasksub.results.metrics import Metric, wilson
+
+MARKS = {
+    "*": "some repeats have no result",
+    "!": "a repeat or a candidate setting failed",
+    "~": "a solver or decomposition did not converge",
+    "?": "for some samples no class was singled out, which counts as wrong",
+}
+_NEEDED = ["key", "status", "value", "n_done", "n_test", "n_validation", "rival_failed"]
+_NEEDED += ["n_unconverged", "n_undecided", "fitted_features_converged"]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Numbers are in the metric's shown unit."""
+
+    mean: float = math.nan
+    repeats: int = 0  # that differ from each other
+    deviation: float | None = None
+    interval: tuple[float, float] | None = None  # of a single run
+    marks: str = ""
+    instead: str = "-"  # shown when there is no figure
+    digits: str = ".1f"
+
+    @property
+    def band(self) -> tuple[float, float]:
+        reach = self.deviation or 0
+        return self.interval or (self.mean - reach, self.mean + reach)
+
+    @property
+    def figure(self) -> str:
+        if not self.repeats:
+            return self.instead
+        spread = "" if self.deviation is None else f" ± {self._number(self.deviation)}"
+        return self._number(self.mean) + spread
+
+    @property
+    def bounds(self) -> str:
+        return "[{}, {}]".format(*map(self._number, self.interval)) if self.interval else ""
+
+    def __str__(self) -> str:
+        return f"{self.figure} {self.bounds}".strip() + self.marks
+
+    def _number(self, value: float) -> str:
+        written = format(value, self.digits)
+        return f"{value:.0f}" if "e+0" in written else written
+
+
+def summarise(rows: pd.DataFrame, keys: Iterable[Any], metric: Metric) -> dict[Any, Cell]:
+    """A cell for each key. ``rows`` come from `reported`, with the metric as ``value``."""
+    groups: defaultdict[Hashable, dict[str, Any]] = defaultdict(dict)
+    for key, row in zip(keys, rows.reindex(columns=_NEEDED).itertuples(), strict=True):
+        groups[key][row.key] = row  # repeats with one key are one measurement
+    return {key: _cell(list(repeats.values()), metric) for key, repeats in groups.items()}
+
+
+def _cell(repeats: list[Any], metric: Metric) -> Cell:
+    finished = [row for row in repeats if not math.isnan(row.value)]
+    if not finished:
+        return Cell(instead=_excuse(repeats))
+    flags = {
+        "*": len(finished) < len(repeats),
+        "!": any(row.status == "failed" or row.rival_failed for row in repeats),
+        "~": any(row.n_unconverged or row.fitted_features_converged == 0 for row in finished),
+        "?": any(row.n_undecided for row in finished),
+    }
+    values, deviation, interval = [row.value * metric.scale for row in finished], None, None
+    mean = statistics.fmean(values)
+    if len(values) > 1:
+        deviation = math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1))
+    elif metric.trials:
+        low, high = wilson(finished[0].value, getattr(finished[0], metric.trials))
+        interval = (low * metric.scale, high * metric.scale)
+    marks = "".join(mark for mark, applies in flags.items() if applies)
+    return Cell(mean, len(values), deviation, interval, marks, digits=metric.digits)
+
+
+def _excuse(repeats: list[Any]) -> str:
+    statuses = {row.status for row in repeats}
+    if "failed" in statuses:
+        return "failed"
+    if "partial" in statuses:
+        done, wanted = sum(row.n_done for row in repeats), sum(row.n_test for row in repeats)
+        return f"partial {done * 100 // wanted}%"
+    return "-" if "complete" in statuses else "not chosen"

@@ -1,0 +1,98 @@
+"""A folder's evaluations at one moment, and selections from them."""
+
+import copy
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from dasksub.arrays import Array
+from dasksub.errors import InputError, suggest
+from dasksub.results.frame import build_frame, setting_columns
+from dasksub.results.history import merged
+from dasksub.results.values import in_order, listing, matches, printable, scalar, text
+from dasksub.store.ledger import Ledger
+from dasksub.store.manifest import DatasetInfo
+from dasksub.store.standing import standings
+
+
+class NoMatch(InputError, KeyError):
+    """A selection missed. It is also the error that xarray's ``sel`` raises."""
+
+    __str__ = InputError.__str__
+
+
+class Evaluations:
+    """What every view is built from. The frame's index is a position in ``standings``."""
+
+    def __init__(self, folder: Path, *, all: bool = False) -> None:
+        self.folder = folder.resolve()
+        # Records and manifests are read once, so a run that goes on changes nothing here.
+        self.ledger = Ledger(self.folder)
+        self.manifest = merged(self.ledger.manifests(latest_only=not all))
+        self.standings = standings(self.manifest, self.ledger)
+        self.settings = setting_columns(self.manifest.configs)
+        self.frame = build_frame(self.manifest, self.ledger, self.standings, self.settings)
+        self.datasets: dict[str, DatasetInfo] = {one.name: one for one in self.manifest.datasets}
+        self.selection: dict[str, Any] = {}
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def filter(self, /, **selection: Any) -> Self:
+        """The evaluations with these values. A list means any of its values."""
+        frame = self.frame
+        for place, (name, wanted) in enumerate(selection.items()):
+            if name not in frame:
+                raise NoMatch(f'The results have no "{printable(name)}". {suggest(name, frame)}')
+            narrowed_by = self.selection | dict(list(selection.items())[:place])
+            frame = frame[_matching(frame[name], wanted, narrowed_by)]
+        chosen = self.restricted(frame.index)
+        chosen.selection = self.selection | selection
+        return chosen
+
+    def restricted(self, index: Any) -> Self:
+        chosen, frame = copy.copy(self), self.frame.loc[index]
+        unused = [name for name in frame if self._is_optional(name) and frame[name].isna().all()]
+        chosen.frame = frame.drop(columns=unused)
+        return chosen
+
+    def records(self, index: int, part: str = "test") -> Array:
+        """One evaluation's finished samples, by dataset row."""
+        entry = self.standings[index].entry
+        wanted = entry.n_test if part == "test" else entry.n_validation
+        return self.ledger.samples(entry.key, part, wanted)
+
+    def dataset_label(self, name: str) -> str:
+        return f"{name} (re-created)" if self.datasets[name].recreation else name
+
+    def _is_optional(self, name: str) -> bool:
+        return name in self.settings or name.startswith("fitted_")
+
+
+def described(selection: dict[str, Any]) -> str:
+    return printable(", ".join(f"{name}={text(value)}" for name, value in selection.items()))
+
+
+def _matching(values: pd.Series, wanted: Any, narrowed_by: dict[str, Any]) -> Array:
+    codes, uniques = pd.factorize(values, use_na_sentinel=False)
+    present = uniques.tolist()
+
+    def hits(one: Any) -> Array:
+        return np.array([matches(value, scalar(one)) for value in present])
+
+    if isinstance(wanted, range | set | np.ndarray):
+        wanted = list(wanted)
+    is_several = isinstance(wanted, list | tuple) and wanted and not hits(wanted).any()
+    found = np.zeros(len(present), bool)
+    for one in wanted if is_several else [wanted]:
+        if not (hit := hits(one)).any():
+            among = f" with {described(narrowed_by)}" if narrowed_by else ""
+            known = in_order(present)
+            raise NoMatch(
+                f"No evaluation{among} has {described({str(values.name): one})}. "
+                + (f"The values are: {listing(known, 50)}." if known else "None has it at all.")
+            )
+        found |= hit
+    return found[codes]

@@ -1,0 +1,99 @@
+"""Results as files for other programs."""
+
+import json
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from dasksub.errors import InputError
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.markup import as_latex, as_markdown
+from dasksub.results.tables import build_table
+from dasksub.results.values import text
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+SUFFIXES = (".csv", ".nc", ".zarr", ".tex", ".md")
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_OURS = "dasksub_version"  # an attribute of every summary
+
+
+def export(results: Evaluations, out: Path, **table: Any) -> None:
+    """The suffix gives the format. ``table`` shapes the .tex and .md tables."""
+    suffix = out.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise InputError(f"Cannot export to {out}. End the name with one of {', '.join(SUFFIXES)}.")
+    if table and suffix not in (".tex", ".md"):
+        raise InputError(
+            f"A {suffix} file holds every evaluation, so the options that shape a table do not "
+            "apply. Leave them out, or export to .tex or .md."
+        )
+    with replacing(out) as partial:
+        if suffix == ".csv":
+            _write_csv(results, partial)
+        elif suffix == ".nc":
+            _storable(results).to_netcdf(partial, engine="h5netcdf")
+        elif suffix == ".zarr":
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Consolidated metadata")  # xarray looks for it
+                _storable(results).to_zarr(partial, zarr_format=3)
+        else:
+            grid = build_table(results, **table).upright().grid()
+            partial.write_text((as_latex if suffix == ".tex" else as_markdown)(grid), "utf-8")
+
+
+@contextmanager
+def replacing(out: Path) -> Iterator[Path]:
+    """A path to write to, which becomes ``out`` only once it is whole."""
+    if out.is_dir() and not (out.suffix.lower() == ".zarr" and _is_export(out)):
+        raise InputError(f"{out} is a folder, and not an earlier export. Choose another name.")
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".dasksub-", dir=out.parent) as folder:
+            yield (partial := Path(folder) / out.name)
+            if out.is_dir():
+                out.rename(Path(folder) / "replaced")
+            partial.replace(out)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror or error}.") from None
+
+
+def _is_export(folder: Path) -> bool:
+    try:
+        return _OURS in json.loads((folder / "zarr.json").read_bytes())["attributes"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def _write_csv(results: Evaluations, file: Path) -> None:
+    frame = results.frame.copy()
+    for name in frame:
+        if name in results.settings or frame[name].dtype.kind not in "bif":
+            frame[name] = [_spreadsheet_text(value) for value in frame[name].tolist()]
+    frame.to_csv(file, index=False)
+
+
+def _spreadsheet_text(value: Any) -> str:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else text(value)
+
+
+def _storable(results: Evaluations) -> "xr.Dataset":
+    """The summary, with whatever mixes numbers and text turned into text."""
+    from dasksub.results.labelled import summary
+
+    dataset = summary(results)
+    for name, variable in list(dataset.variables.items()):
+        if variable.dtype.kind in "OUT":
+            words = np.frompyfunc(text, 1, 1)(variable.to_numpy().astype(object))
+            dataset[name] = (variable.dims, words)
+    dataset.attrs["sweep"] = json.dumps(results.manifest.sweep)
+    fingerprints = [results.datasets[name].fingerprint for name in dataset["dataset"].values]
+    return dataset.assign_coords(fingerprint=("dataset", np.array(fingerprints, object)))

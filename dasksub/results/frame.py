@@ -1,0 +1,93 @@
+"""A row for each evaluation, from the store's records alone."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dasksub.arrays import Array
+from dasksub.results.values import column, scalar
+from dasksub.store.ledger import Ledger
+from dasksub.store.manifest import Config, Manifest
+from dasksub.store.standing import Standing
+
+STAGES = ("method", "protocol", "corruption", "features", "seed")
+
+
+def stage_of(name: str, config: Config) -> str:
+    """The stage that one of the config's columns describes."""
+    return "method" if name in config.parameters or name == "source" else name.partition("_")[0]
+
+
+def setting_columns(configs: Sequence[Config]) -> dict[str, Array]:
+    """Each name and parameter, over the configs, stage by stage."""
+    stages: dict[str, int] = {}
+    for config in {tuple(config.columns): config for config in configs}.values():
+        stages |= {name: STAGES.index(stage_of(name, config)) for name in config.columns}
+    return _columns([config.columns for config in configs], sorted(stages, key=stages.__getitem__))
+
+
+def build_frame(
+    manifest: Manifest, ledger: Ledger, standings: list[Standing], settings: dict[str, Array]
+) -> pd.DataFrame:
+    entries = pd.DataFrame(manifest.entries)
+    datasets = pd.DataFrame(map(vars, manifest.datasets)).iloc[entries["dataset"]]
+    test = pd.DataFrame([standing.test for standing in standings])
+    validation = pd.DataFrame([standing.validation for standing in standings])
+    status = pd.Series([standing.status for standing in standings])
+    complete = status == "complete"
+
+    notes = [{} if entry.skipped else ledger.notes(entry.key) for entry in manifest.entries]
+    noted = _columns(notes, list(dict.fromkeys(name for note in notes for name in note)))
+    if "nmi" in noted:
+        noted["nmi"] = np.where(complete, noted["nmi"], np.nan)
+    decomposes = np.array([_decomposes(config) for config in manifest.configs])[entries["config"]]
+    if decomposes.any():
+        error = test["reconstruction_error"] / test["done"]
+        noted["reconstruction_error"] = error.where(complete & decomposes).to_numpy()
+
+    return pd.DataFrame(
+        {"dataset": datasets["name"].to_numpy()}
+        | {name: values[entries["config"]] for name, values in settings.items()}
+        | {
+            "repeat": entries["repeat"],
+            "status": status,
+            "accuracy": (test["correct"] / test["done"]).where(complete),
+            "validation_accuracy": (validation["correct"] / validation["done"]).where(
+                validation["done"] == entries["n_validation"]
+            ),
+            "n_train": entries["n_train"],
+            "n_validation": entries["n_validation"],
+            "n_test": entries["n_test"],
+            "n_done": test["done"],
+            "n_unconverged": test["unconverged"],
+            "n_undecided": test["undecided"],
+            "seconds_per_sample": test["seconds"] / test["done"],
+        }
+        | noted
+        | {
+            "recreation": datasets["recreation"].to_numpy(),
+            "reason": [standing.reason for standing in standings],
+            "config": entries["config"],
+            "key": entries["key"],
+        }
+    )
+
+
+def _columns(rows: Sequence[Mapping[str, Any]], names: list[str]) -> dict[str, Array]:
+    columns = {}
+    for name in names:
+        values = [row.get(name, math.nan) for row in rows]
+        if not set(map(type, values)) <= {str, int, float, bool}:
+            values = list(map(scalar, values))
+        columns[name] = column(values)
+    return columns
+
+
+def _decomposes(config: Config) -> bool:
+    """The steps with a rank are those that can reconstruct a sample."""
+    return any(
+        "rank" in step and step["name"] != "random_projection" for step in config.stages["features"]
+    )

@@ -1,0 +1,59 @@
+"""Every sweep that a folder has seen, as one manifest."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from dasksub.store.manifest import Config, DatasetInfo, Entry, Manifest
+
+
+def merged(manifests: Sequence[Manifest]) -> Manifest:
+    """The newest sweep, then whatever each earlier one adds to it."""
+    latest = manifests[0]
+    whole = Manifest([*latest.datasets], [*latest.configs], [*latest.entries], latest.sweep)
+    for age, earlier in enumerate(manifests[1:], 1):
+        _add(whole, earlier, age)
+    return whole
+
+
+def _add(whole: Manifest, earlier: Manifest, age: int) -> None:
+    datasets = [_place(whole.datasets, dataset) for dataset in earlier.datasets]
+    places = {config.identity: place for place, config in enumerate(whole.configs)}
+    looks = {_look(config) for config in whole.configs}
+    held = {_evaluation(entry): entry.n_test for entry in sorted(whole.entries, key=_size)}
+    for entry in earlier.entries:
+        entry, config = (
+            entry._replace(dataset=datasets[entry.dataset]),
+            earlier.configs[entry.config],
+        )
+        if held.get(_evaluation(entry), -1) >= entry.n_test:
+            continue
+        if config.identity not in places:
+            if _look(config) in looks:  # the same settings, under an earlier revision of a stage
+                columns = config.columns | {"source": f"older{age}"}
+                config = replace(config, columns=columns, context=f"{config.context} {age}")
+            places[config.identity] = len(whole.configs)
+            whole.configs.append(config)
+        whole.entries.append(entry._replace(config=places[config.identity]))
+
+
+def _place(known: list[DatasetInfo], dataset: DatasetInfo) -> int:
+    """Renamed data is the same dataset, and other data under a known name is not."""
+    same = [place for place, one in enumerate(known) if one.fingerprint == dataset.fingerprint]
+    if same:
+        return min(same, key=lambda place: known[place].name != dataset.name)
+    if any(one.name == dataset.name for one in known):
+        dataset = replace(dataset, name=f"{dataset.name}@{dataset.fingerprint[:8]}")
+    known.append(dataset)
+    return len(known) - 1
+
+
+def _evaluation(entry: Entry) -> tuple[int, str, int]:
+    return entry.dataset, entry.key, entry.repeat
+
+
+def _size(entry: Entry) -> int:
+    return entry.n_test
+
+
+def _look(config: Config) -> str:
+    return repr(sorted(config.columns.items()))

@@ -1,0 +1,122 @@
+"""The frame as xarray datasets."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from dasksub import __version__
+from dasksub.arrays import Array
+from dasksub.errors import InputError
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.frame import STAGES
+from dasksub.results.naming import STRENGTHS
+from dasksub.results.values import column, in_order, listing
+
+_MOST_CELLS = 5_000_000
+_COORDINATES = {"dataset", "config", "repeat", "recreation"}
+
+
+def summary(results: Evaluations) -> xr.Dataset:
+    frame = results.frame
+    axes = {
+        "dataset": frame["dataset"].unique().tolist(),
+        "config": np.unique(frame["config"]),
+        "repeat": np.unique(frame["repeat"]),
+    }
+    return _spread(results, frame, axes).assign_coords(config_coordinates(results, axes["config"]))
+
+
+def config_coordinates(results: Evaluations, configs: Array) -> dict[str, Any]:
+    return {
+        name: ("config", column(values[configs].tolist()))
+        for name, values in results.settings.items()
+        if name in results.frame
+    }
+
+
+def cube(results: Evaluations) -> xr.Dataset:
+    """Of one method's evaluations."""
+    frame = with_clean_as_zero(results.frame)
+    settings = frame.drop_duplicates("config")[[*filter(frame.__contains__, results.settings)]]
+    dimensions = _dimensions(settings)
+    axes = {"dataset": frame["dataset"].unique().tolist()}
+    for name in dimensions:
+        absent = [math.nan] if settings[name].isna().any() else []
+        axes[name] = column(in_order(settings[name].tolist()) + absent)
+    axes["repeat"] = np.unique(frame["repeat"])
+    if (cells := math.prod(map(len, axes.values()))) > _MOST_CELLS:
+        raise InputError(
+            f"A cube over {listing(axes)} would have {cells:,} cells, nearly all empty. "
+            "Narrow it first, as in results.filter(features=...).cube(...)."
+        )
+    spread = _spread(results, frame, axes)
+    for name in settings.columns.difference(dimensions, sort=False):
+        if len(present := in_order(settings[name].tolist())) == 1:
+            spread.coords[name] = present[0]
+        else:
+            along = next(other for other in dimensions if _determines(settings, other, name))
+            values = settings.drop_duplicates(along).set_index(along)[name].reindex(axes[along])
+            spread.coords[name] = (along, values.to_numpy(object))
+            spread = spread.set_xindex(name)
+    return spread
+
+
+def with_clean_as_zero(frame: pd.DataFrame) -> pd.DataFrame:
+    """No corruption is a corruption of strength 0, unless the sweep lists that strength itself."""
+    clean = frame["corruption"] == "none"
+    names = [name for name in STRENGTHS & set(frame) if not (frame[name] == 0).any()]
+    return frame.assign(**{name: frame[name].mask(clean, 0) for name in names})
+
+
+def _dimensions(settings: pd.DataFrame) -> list[str]:
+    """What varies, less the names that follow from a parameter, as "none" does from 0."""
+    several = [name for name in settings if settings[name].nunique() > 1]
+    parameters = [name for name in several if name not in STAGES]
+    dimensions = [
+        name
+        for name in several
+        if name in parameters or not any(_determines(settings, p, name) for p in parameters)
+    ]
+
+    def distinct(names: list[str]) -> int:
+        return len(settings.drop_duplicates(names)) if names else 1
+
+    for name in settings:  # some settings differ only in having a parameter at all
+        if name not in dimensions and distinct([*dimensions, name]) > distinct(dimensions):
+            dimensions.append(name)
+    return dimensions
+
+
+def _determines(settings: pd.DataFrame, cause: str, effect: str) -> bool:
+    return len(settings.drop_duplicates([cause, effect])) == len(settings.drop_duplicates(cause))
+
+
+def _spread(results: Evaluations, frame: pd.DataFrame, axes: dict[str, Any]) -> xr.Dataset:
+    places = tuple(pd.Index(axis).get_indexer(frame[name]) for name, axis in axes.items())
+    shape = tuple(map(len, axes.values()))
+    variables = {
+        name: (list(axes), _filled(frame[name], places, shape))
+        for name in frame
+        if name not in results.settings and name not in _COORDINATES
+    }
+    recreation = [results.datasets[name].recreation for name in axes["dataset"]]
+    coordinates = axes | {"recreation": ("dataset", recreation)}
+    return xr.Dataset(variables, coordinates, {"dasksub_version": __version__})
+
+
+def _filled(values: pd.Series, places: Sequence[Array], shape: tuple[int, ...]) -> Array:
+    """A combination that no sweep asked for is "absent", with counts of 0 and NaN elsewhere."""
+    held, name = values.to_numpy(), str(values.name)
+    if len(held) == math.prod(shape):
+        filled = np.empty(shape, held.dtype)
+    elif name.startswith("n_"):
+        filled = np.zeros(shape, held.dtype)
+    else:
+        blank = {"status": "absent", "reason": "", "key": ""}.get(name, np.nan)
+        filled = np.full(shape, blank, float if held.dtype.kind in "if" else object)
+    filled[tuple(places)] = held
+    return filled

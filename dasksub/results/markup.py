@@ -1,0 +1,105 @@
+"""A grid as HTML, Markdown or LaTeX. In each, a name stays the text that it is."""
+
+import html
+import re
+import unicodedata
+
+from dasksub.results.tables import Grid
+from dasksub.results.values import printable
+
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)")
+_LATEX = {character: f"\\{character}" for character in "%&#$_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+    "±": r"$\pm$",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "æ": r"\ae{}",
+    "ł": r"\l{}",
+    # After \\ or a rule, these would be read as an argument.
+    "[": "{[}",
+    "]": "{]}",
+    "*": "{*}",
+    "(": "{(}",
+    ")": "{)}",
+}
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi"
+_LATEX |= {chr(0x3B1 + place): f"$\\{name}$" for place, name in enumerate(_GREEK.split())}
+_LATEX |= {"π": r"$\pi$", "ρ": r"$\rho$", "σ": r"$\sigma$", "τ": r"$\tau$"}
+
+
+def as_html(grid: Grid) -> str:
+    def line(cells: list[str], tag: str) -> str:
+        return "<tr>{}</tr>".format(
+            "".join(f'<{tag} style="text-align:left">{_html(words)}</{tag}>' for words in cells)
+        )
+
+    body = "\n".join(line(row, "td") for row in grid.rows)
+    notes = "<br>".join(map(_html, grid.notes))
+    # The classes keep a notebook from reading a name between dollar signs as mathematics.
+    return (
+        '<div class="grid tex2jax_ignore mathjax_ignore"><table>'
+        f"<caption>{_html(grid.title)}</caption>\n<thead>{line(grid.header, 'th')}</thead>\n"
+        f"<tbody>{body}</tbody></table><p><small>{notes}</small></p></div>"
+    )
+
+
+def as_markdown(grid: Grid) -> str:
+    header, *rows = [[_markdown(words) for words in row] for row in (grid.header, *grid.rows)]
+    table = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    return (
+        "\n\n".join([_markdown(grid.title), "\n".join(table), *map(_markdown, grid.notes)]) + "\n"
+    )
+
+
+def as_latex(grid: Grid) -> str:
+    """A tabular for ``\\input``, which needs only the booktabs package."""
+    header, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in (grid.header, *grid.rows)]
+    alignment = "l" * grid.n_labels + "c" * (len(grid.header) - grid.n_labels)
+    lines = [
+        r"% Needs \usepackage{booktabs}.",
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{_latex(' '.join([grid.title + '.', *grid.notes]))}}}",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+        r"\end{tabular}",
+        r"\end{table}",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _html(words: str) -> str:
+    return html.escape(printable(words))
+
+
+def _markdown(words: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(words))
+
+
+def _latex(words: str) -> str:
+    written = "".join(map(_latex_character, unicodedata.normalize("NFC", printable(words))))
+    return re.sub(r"([-'])(?=\1)", r"\1{}", written)  # no ligatures
+
+
+def _latex_character(character: str) -> str:
+    """pdflatex stops at a character that it has no glyph for, so that gets its code point."""
+    if character in _LATEX or character.isascii():
+        return _LATEX.get(character, character)
+    letter, *accents = unicodedata.normalize("NFD", character)
+    if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    return rf"\textless{{}}U+{ord(character):04X}\textgreater{{}}"

@@ -1,0 +1,102 @@
+"""Measures that follow from the stored predictions, with nothing computed again."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import partial
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.errors import InputError, suggest
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.values import printable
+
+Z = NormalDist().inv_cdf(0.975)
+
+
+class Metric(NamedTuple):
+    name: str
+    title: str
+    scale: float = 100  # from the frame's unit to the title's
+    digits: str = ".1f"
+    trials: str | None = None  # if it is a share of samples, the column that counts them
+    of_records: Callable[[Array], float] | None = None  # if the frame does not hold it
+
+
+def balanced_accuracy(records: Array) -> float:
+    return float(np.nanmean(recall(records, records["label"].max() + 1)))
+
+
+def recall(records: Array, n_classes: int) -> FloatArray:
+    """NaN for a class with no sample."""
+    labels = records["label"]
+    right = np.bincount(labels[labels == records["prediction"]], minlength=n_classes)
+    with np.errstate(invalid="ignore"):
+        return right / np.bincount(labels, minlength=n_classes)
+
+
+def confusion(records: Array, n_classes: int) -> IntArray:
+    """Labels by predictions, with a last column for the samples where no class was singled out."""
+    counts = np.zeros((n_classes, n_classes + 1), np.int64)
+    np.add.at(counts, (records["label"], records["prediction"]), 1)
+    return counts
+
+
+def top_k(records: Array, k: int) -> float:
+    """The share whose class has one of the k least residuals. A tie counts against it."""
+    if "residuals" not in (records.dtype.names or ()):
+        return math.nan
+    residuals, labels, prediction = records["residuals"], records["label"], records["prediction"]
+    own = np.take_along_axis(residuals, labels[:, None], axis=1)
+    # The stored residuals are rounded, so the prediction settles the first place.
+    place = np.where(prediction == labels, 1, np.maximum((residuals <= own).sum(axis=1), 2))
+    return float(np.mean((place <= k) & (prediction >= 0) & np.isfinite(own[:, 0])))
+
+
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("accuracy", "Test accuracy (%)", trials="n_test"),
+        Metric("validation_accuracy", "Validation accuracy (%)", trials="n_validation"),
+        Metric("balanced_accuracy", "Balanced test accuracy (%)", of_records=balanced_accuracy),
+        Metric("nmi", "Normalised mutual information (%)"),
+        Metric("reconstruction_error", "Squared error per clean test sample", 1, ".4g"),
+        Metric("seconds_per_sample", "Time per test sample (ms)", 1000, ".3g"),
+    )
+}
+
+
+def find_metric(name: str) -> Metric:
+    if found := re.fullmatch(r"top_([1-9]\d{0,8})", name):
+        title, share = f"Top-{found[1]} test accuracy (%)", partial(top_k, k=int(found[1]))
+        return Metric(name, title, trials="n_test", of_records=share)
+    if name not in METRICS:
+        known = [*METRICS, "top_2", "top_5"]
+        raise InputError(f'There is no metric "{printable(name)}". {suggest(name, known)}')
+    return METRICS[name]
+
+
+def measured(results: Evaluations, rows: pd.DataFrame, metric: Metric) -> pd.Series:
+    """The metric for each of these rows of the frame; NaN where the work is not finished."""
+    complete = rows["status"] == "complete"
+    if metric.of_records:
+        keys = rows[complete].index
+        values = [metric.of_records(results.records(index)) for index in keys]
+        return pd.Series(values, keys, float).reindex(rows.index)
+    if metric.name not in rows:
+        source = (
+            "the clustering protocol" if metric.name == "nmi" else "a pca or decomposition step"
+        )
+        raise InputError(f"These results hold no {metric.name}. It comes from {source}.")
+    return rows[metric.name].where(complete | (metric.name == "validation_accuracy"))
+
+
+def wilson(share: float, trials: int) -> tuple[float, float]:
+    """The 95% score interval. It is written out since importing scipy.stats takes a second."""
+    pull = Z**2 / trials
+    centre, reach = share + pull / 2, math.sqrt(pull * (share * (1 - share) + pull / 4))
+    return max(0, (centre - reach) / (1 + pull)), min(1, (centre + reach) / (1 + pull))

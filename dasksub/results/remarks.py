@@ -1,0 +1,86 @@
+"""What a reader must know beside the figures: status, skips, failures and fitted values."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.naming import stage_labels
+from dasksub.results.values import counted, in_order, is_number, listing, text
+from dasksub.store.standing import NOT_CHOSEN
+
+_PARTICULARS = re.compile(r'"[^"]*"|\d[\d,.]*')
+
+
+class Fault(NamedTuple):
+    """One distinct failure."""
+
+    where: str
+    summary: str
+    traceback: str
+
+
+def status_line(results: Evaluations) -> str:
+    frame = results.frame
+    statuses = frame["status"].mask(frame["reason"] == NOT_CHOSEN, "not chosen").value_counts()
+    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+    shared = len(frame) - len(frame.drop_duplicates(["dataset", "config", "key"]))
+    once = " Repeats with nothing random in them were computed, and count, once." if shared else ""
+    return f"{counted(len(frame), 'evaluation')}: {counts}.{once}"
+
+
+def skips(results: Evaluations, *, brief: bool = False) -> list[str]:
+    """If ``brief``, one reason stands for those that differ only in numbers and names."""
+    frame, kinds = results.frame, defaultdict(list)
+    reasons = frame["reason"][(frame["status"] == "skipped") & (frame["reason"] != NOT_CHOSEN)]
+    for reason, count in reasons.value_counts(sort=False).items():
+        kinds[_PARTICULARS.sub("", str(reason)) if brief else reason].append((reason, count))
+    return [
+        f"Skipped {sum(count for _, count in alike):,}{', for instance' * (len(alike) > 1)}: "
+        f"{alike[0][0]}"
+        for alike in kinds.values()
+    ]
+
+
+def faults(results: Evaluations) -> list[Fault]:
+    failed = results.frame[results.frame["status"] == "failed"]
+    if failed.empty:
+        return []
+    labels, groups = stage_labels(results)["method"], defaultdict(list)
+    for index in failed.index:
+        groups[results.standings[index].failure].append(index)
+    found = []
+    for failure, members in groups.items():
+        rows = failed.loc[members]
+        methods = listing(labels[rows["config"]].unique(), 4)
+        datasets = listing(map(results.dataset_label, rows["dataset"].unique()), 4)
+        where = f"{counted(len(rows), 'evaluation')} of {methods} on {datasets}"
+        found.append(Fault(where, *failure))  # type: ignore[misc]
+    return found
+
+
+def fitted_values(results: Evaluations) -> list[str]:
+    """What each "auto" became, on each dataset."""
+    frame, lines = results.frame, []
+    for name in frame:
+        if not name.startswith("fitted_") or name == "fitted_features_converged":
+            continue
+        owner = "features" if name.startswith("fitted_features_") else "method"
+        parameter = name.removeprefix("fitted_").removeprefix("features_")
+        for stage, rows in frame[frame[name].notna()].groupby(owner, sort=False):
+            spans = {
+                results.dataset_label(str(dataset)): _span(in_order(values.tolist()))
+                for dataset, values in rows.groupby("dataset", sort=False)[name]
+            }
+            each = [f"{span} on {dataset}" for dataset, span in spans.items()]
+            same = set(spans.values())
+            became = same.pop() if len(same) == 1 else listing(each, 6)
+            lines.append(f'{stage}: {parameter} = "auto" became {became}.')
+    return lines
+
+
+def _span(values: list[object]) -> str:
+    if not all(map(is_number, values)):
+        return listing(values, 3)
+    ends = dict.fromkeys(text(float(f"{value:.4g}")) for value in (values[0], values[-1]))
+    return " to ".join(ends)

@@ -1,0 +1,130 @@
+"""Per-sample results as a lazy xarray dataset."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dask.array
+import numpy as np
+import xarray as xr
+
+from dasksub.arrays import Array, IntArray
+from dasksub.errors import InputError
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.labelled import config_coordinates
+from dasksub.store.blocks import Record
+from dasksub.store.ledger import read_samples
+
+_CHUNK_VALUES = 2**22
+_BLANKS: dict[str, Any] = {
+    "done": np.False_,
+    "prediction": np.int32(-1),
+    "converged": np.False_,
+    "gap": np.float32("nan"),
+    "iterations": np.int32(0),
+    "residuals": np.float32("nan"),
+    "reconstruction_error": np.float64("nan"),
+}
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """Enough to read one evaluation's samples later, however the folder has grown since."""
+
+    folder: Path
+    records: list[Record]
+    wanted: int
+
+    def read(self) -> Array:
+        return read_samples(self.folder, self.records, self.wanted)
+
+
+def samples(results: Evaluations, part: str) -> xr.Dataset:
+    """Of one dataset's evaluations."""
+    if part not in ("test", "validation"):
+        raise InputError(f'part is "test" or "validation", not {part!r}.')
+    frame = results.frame
+    dataset = results.datasets[frame["dataset"].iloc[0]]
+    classes = np.array(dataset.classes)
+    configs, config_places = np.unique(frame["config"], return_inverse=True)
+    repeats, repeat_places = np.unique(frame["repeat"], return_inverse=True)
+    stored = np.full((len(configs), len(repeats)), None, object)
+    for index, *place in zip(frame.index, config_places, repeat_places, strict=True):
+        entry = results.standings[index].entry
+        wanted = entry.n_test if part == "test" else entry.n_validation
+        if records := results.ledger.records(entry.key, part, wanted):
+            stored[tuple(place)] = _Stored(results.folder, records, wanted)
+
+    rows, labels = _scored_rows(results, part)
+    step = max(1, _CHUNK_VALUES // max(1, len(rows) * len(classes)))
+    grid = dask.array.from_array(stored, chunks=(step, 1), name=False)
+    lazy = {
+        name: _lazy(grid, name, rows, (len(classes),) if name == "residuals" else ())
+        for name in _BLANKS
+        if name != "reconstruction_error" or name in frame
+    }
+    no_class = _outside(classes)
+    names = np.append(classes, no_class)  # where the index -1 leads
+    lazy["undecided"] = lazy["done"] & (lazy["prediction"] < 0)
+    lazy["prediction"] = lazy["prediction"].map_blocks(names.take, dtype=names.dtype)
+    dimensions = ("config", "repeat", "sample", "class")
+    variables = {name: (dimensions[: values.ndim], values) for name, values in lazy.items()}
+    return xr.Dataset(
+        {"label": ("sample", classes[labels])} | variables,
+        {"config": configs, "repeat": repeats, "sample": rows, "class": classes}
+        | {"row": ("sample", rows)}
+        | config_coordinates(results, configs),
+        {"dataset": results.dataset_label(dataset.name), "part": part, "no_class": no_class},
+    )
+
+
+def _scored_rows(results: Evaluations, part: str) -> tuple[IntArray, IntArray]:
+    """Every row that was scored, and its label. One finished evaluation speaks for its split."""
+    splits = defaultdict(list)
+    for index in results.frame.index:
+        standing = results.standings[index]
+        stages, columns = standing.config.stages, standing.config.columns
+        split = (repr(stages["protocol"]), columns["seed"], columns.get("source"))
+        done, wanted = getattr(standing, part).done, getattr(standing.entry, f"n_{part}")
+        if done:
+            splits[split, standing.entry.repeat].append((index, done == wanted))
+    rows, labels = np.empty(0, np.int64), np.empty(0, np.int32)
+    for members in splits.values():
+        whole = [index for index, is_whole in members if is_whole]
+        for index in whole[:1] or [index for index, _ in members]:
+            records = results.records(index, part)
+            rows, first = np.unique(np.append(rows, records["row"]), return_index=True)
+            labels = np.append(labels, records["label"])[first]
+    return rows, labels
+
+
+def _outside(classes: Array) -> Any:
+    """A value of the labels' kind that is not a label."""
+    if classes.dtype.kind == "U":
+        return "" if "" not in classes else "?" + max(classes.tolist(), key=len)
+    return min(-1, int(classes.min()) - 1)
+
+
+def _lazy(grid: Any, name: str, rows: IntArray, tail: tuple[int, ...]) -> Any:
+    sides = (len(rows), *tail)
+    return grid.map_blocks(
+        _load,
+        field=name,
+        rows=rows,
+        tail=tail,
+        chunks=(*grid.chunks, *((side,) for side in sides)),
+        new_axis=range(2, 2 + len(sides)),
+        meta=np.empty((0,) * (2 + len(sides)), _BLANKS[name].dtype),
+    )
+
+
+def _load(stored: Array, field: str, rows: IntArray, tail: tuple[int, ...]) -> Array:
+    values = np.full((*stored.shape, len(rows), *tail), _BLANKS[field])
+    for place, one in np.ndenumerate(stored):
+        if one is not None:
+            records = one.read()
+            columns = np.searchsorted(rows, records["row"])
+            if field == "done" or field in records.dtype.names:
+                values[place][columns] = field == "done" or records[field]
+    return values

@@ -1,0 +1,67 @@
+"""The results of a sweep, as users meet them in Python."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from dasksub.results import tuning
+from dasksub.results.evaluations import Evaluations
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+class Results(Evaluations):
+    """A results folder at the moment of opening. Open it again to see newer work."""
+
+    def __repr__(self) -> str:
+        from dasksub.results.terminal import overview
+
+        return overview(self)
+
+    @property
+    def summary(self) -> "xr.Dataset":
+        """Over (dataset, config, repeat); the method and all parameters are coordinates."""
+        from dasksub.results.labelled import summary
+
+        return summary(self)
+
+    def sel(self, /, **selection: Any) -> "xr.Dataset":
+        """The summary where these values hold. One dataset or repeat drops its dimension."""
+        chosen = self.filter(**selection).summary
+        single = [n for n in ("dataset", "repeat") if n in selection and np.isscalar(selection[n])]
+        return chosen.squeeze(single)
+
+    def cube(self, method: str) -> "xr.Dataset":
+        """One method's results, with a dimension for everything that varies."""
+        from dasksub.results.labelled import cube
+
+        return cube(self.filter(method=method))
+
+    def samples(self, dataset: str, part: str = "test") -> "xr.Dataset":
+        """Lazy, over (config, repeat, sample[, class]). ``done`` says which were scored."""
+        from dasksub.results.samples import samples
+
+        return samples(self.filter(dataset=dataset), part)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each evaluation."""
+        return self.frame.reset_index(drop=True).copy()
+
+    def best(self, over: str | Sequence[str] = ()) -> pd.DataFrame:
+        """The rows of the settings that did best on validation rows, with their test accuracy.
+
+        Each method chooses among its own parameters, separately for each dataset, repeat,
+        protocol, corruption and feature setting. ``over`` names more to choose among, such as
+        "features_rank", "features" or "method".
+        """
+        return tuning.best(self, over)
+
+
+def open_results(folder: str | PathLike[str], all: bool = False) -> Results:
+    """The latest sweep's evaluations, or with ``all`` those of earlier sweeps too."""
+    return Results(Path(folder).expanduser(), all=all)
