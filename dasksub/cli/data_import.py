@@ -23,8 +23,9 @@ def _size(context: click.Context, flag: click.Parameter, text: str | None) -> An
 
 def _delimiter(context: click.Context, flag: click.Parameter, text: str | None) -> str | None:
     words = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-    if text is not None and len(text := words.get(text, text)) != 1:
-        raise click.BadParameter("give one character, or tab or space.")
+    text = text and words.get(text, text)
+    if text is not None and (len(text) != 1 or not text.isascii() or text in '"\r\n'):
+        raise click.BadParameter("give one ASCII character, or tab or space.")
     return text
 
 

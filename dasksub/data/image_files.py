@@ -73,7 +73,8 @@ def _walk(root: Path) -> Iterator[str]:
 
 def _images_among(names: list[str], root: Path, job: Job) -> list[str]:
     pattern = job.options.glob
-    images, others = [], []
+    images: list[str] = []
+    others: list[str] = []
     for name in sorted(names, key=lambda name: [natural_key(p) for p in name.split("/")]):
         path = PurePosixPath(name)
         if not any(piece.startswith((".", "__MACOSX")) for piece in path.parts):

@@ -15,6 +15,7 @@ from dasksub.errors import InputError
 
 PHOTO_CREDIT = "Photographs by danielbuechele and vultilion (CC BY 2.0), from scikit-learn."
 _MIN_CONTRAST = 0.06  # standard deviation below which a patch is just a flat tone
+_GLARE, _MOST_GLARE = 0.85, 0.15  # white strokes vanish on more of such brightness, as on sky
 _PATCH_DRAWS = 32
 _PHOTO_SIDE = 640
 
@@ -47,7 +48,7 @@ def add_background(
 def photo_patch(
     rng: np.random.Generator, shape: tuple[int, ...], folder: str | Path | None = None
 ) -> FloatArray:
-    """A random piece of a photograph, in [0, 1]. Flat pieces, such as sky, are drawn again."""
+    """A random piece of a photograph, in [0, 1]. Flat or glaring pieces are drawn again."""
     height, width = shape[:2]
     photos = _photos(folder, height, width, colour=shape[2:] == (3,))
     for which, down, right in rng.random((_PATCH_DRAWS, 3)):
@@ -55,7 +56,8 @@ def photo_patch(
         top = int(down * (photo.shape[0] - height + 1))
         left = int(right * (photo.shape[1] - width + 1))
         patch = photo[top : top + height, left : left + width] / np.float32(255)
-        if patch.std(axis=(0, 1)).max() >= _MIN_CONTRAST:
+        is_glaring = np.count_nonzero(patch > _GLARE) > _MOST_GLARE * patch.size
+        if not is_glaring and patch.std(axis=(0, 1)).max() >= _MIN_CONTRAST:
             break
     if patch.ndim < len(shape):
         return np.repeat(patch[..., None], shape[2], axis=2)

@@ -20,7 +20,7 @@ from dasksub.errors import InputError
 
 Progress = Callable[[str, int, int | None], None]  # stage, samples so far, samples in all
 
-_BATCH_CHARACTERS = 2**21
+_BATCH_CHARACTERS = 2**20
 _UNPACK: dict[str, Callable[[Path], Any]] = {
     ".gz": gzip.open,
     ".bz2": bz2.open,
@@ -112,12 +112,13 @@ def open_unpacked(path: Path) -> IO[bytes]:
 
 def open_text(path: Path, options: Options) -> IO[str]:
     """The text of a plain or compressed file, with any kind of line end."""
-    return io.TextIOWrapper(open_unpacked(path), encoding=options.encoding or "utf-8-sig")
+    return io.TextIOWrapper(open_unpacked(path), encoding=options.encoding or "utf-8")
 
 
 def text_batches(file: IO[str], path: Path) -> Iterator[str]:
     """Whole lines, a few megabytes at a time. Each batch ends in a line feed."""
-    while text := file.read(_BATCH_CHARACTERS):
+    text = file.read(_BATCH_CHARACTERS).removeprefix("\ufeff")
+    while text:
         if len(rest := file.readline(MAX_LINE)) == MAX_LINE:
             raise InputError(
                 f"{path} has a line of over {MAX_LINE:,} characters, which is the limit. "
@@ -125,6 +126,7 @@ def text_batches(file: IO[str], path: Path) -> Iterator[str]:
             )
         text += rest
         yield text if text.endswith("\n") else text + "\n"
+        text = file.read(_BATCH_CHARACTERS)
 
 
 def split_lines(batch: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -77,8 +76,8 @@ def _plain(label: Any) -> int | str:
     label = label.decode(errors="backslashreplace") if isinstance(label, bytes) else label
     if isinstance(label, str) and label.strip():
         return label
-    if isinstance(label, Real) and abs(label) < 2**63 and label % 1 == 0:
-        return int(label)  # type: ignore[call-overload]
+    if isinstance(label, int | float) and abs(label) < 2**63 and label % 1 == 0:
+        return int(label)
     if str(label).strip() in {"", "None", "nan", "<NA>", "NaT"}:
         raise ValueError("the label is missing. Give every sample a label, or remove this one.")
     raise ValueError(

@@ -8,7 +8,7 @@ MAX_SAMPLES = 100_000_000
 MAX_FEATURES = 2**24  # values in one sample: a 4096 x 4096 image
 MAX_CELLS = 10**11  # samples x features
 MAX_CLASSES = 100_000
-MAX_COLUMNS = 200_000  # of a table, before and after one-hot coding
+MAX_COLUMNS = 1_000_000  # of a table, before and after one-hot coding
 MAX_CATEGORIES = 1_000  # in one column
 MAX_LINE = 2**25  # characters
 

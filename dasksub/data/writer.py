@@ -113,6 +113,8 @@ def write_dataset(
     path: str | Path, blocks: Iterable[Block], about: Description, *, overwrite: bool = False
 ) -> Dataset:
     """Write ``blocks`` as a dataset, which appears at ``path`` whole or not at all."""
+    # Once it has freed a large block, glibc reuses smaller ones instead of mapping fresh pages.
+    np.empty(2**24, np.uint8)
     with staged(path, overwrite) as folder, ThreadPoolExecutor(N_THREADS) as pool:
         draft = _Draft(folder, pool)
         for block in blocks:
@@ -167,7 +169,7 @@ class _Draft:
         if block.part is not None:
             self._parts.append(np.full(len(x), block.part, np.int8))
         self._rows_from[source] = first_row + len(x)
-        self._hash.update(x)
+        self._hash.update(x.data)
         self._x.append(x)
 
     def finish(self, about: Description) -> None:
@@ -186,7 +188,7 @@ class _Draft:
         if about.feature_names:
             self._x.attributes["feature_names"] = about.feature_names
         kind = [self._x.dtype.name, self._x.sample_shape, classes.tolist(), len(arrays)]
-        for content in (labels, parts, json.dumps(kind).encode()):
+        for content in (labels.data, parts.data, json.dumps(kind).encode()):
             self._hash.update(content)
         counts = [np.bincount(labels[parts == i], minlength=len(classes)) for i in range(3)]
         facts = {

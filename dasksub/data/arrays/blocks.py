@@ -75,7 +75,7 @@ def _labelled(variables: list[Variable], source: Source, job: Job) -> list[_Labe
         where = "" if axis == 0 else f", along axis {axis + 1}"
         role = "Samples" if part is None else f"{PARTS[part].capitalize()} samples"
         job.note(f"{role} from {pair.x}{where}; labels from {pair.y}.")
-        parts = source.part if part is None else part
+        parts: int | IntArray | None = source.part if part is None else part
         if parts is None:
             parts = _parts_by_row(variables, x.shape[0], used, job)
         labels = _labels(pair, x.shape[0], name, job)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.cell.read_only import EMPTY_CELL
 
 from dasksub.data.job import Options, listed
 from dasksub.data.tables.header import find_start
@@ -24,7 +25,7 @@ def open_table(path: Path, options: Options) -> Iterator[Table]:
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it cannot keep
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             sheet = _chosen_sheet({sheet.title: sheet for sheet in book.worksheets}, path, options)
-            rows = (row for row in _rows(sheet) if row[0] not in options.skip)
+            rows = (row for row in _rows(sheet, path) if row[0] not in options.skip)
             head = list(islice(rows, _HEAD_ROWS))
             length = max((len(cells) for _, cells in head), default=0)
             start = find_start([_padded(row, length) for row in head], path, options)
@@ -47,17 +48,40 @@ def _chosen_sheet(sheets: dict[str, Any], path: Path, options: Options) -> Any:
 
 def _holds_a_table(sheet: Any) -> bool:
     """As opposed to nothing, or a few lines of prose."""
-    return sum(len(cells) > 1 for _, cells in islice(_rows(sheet), _HEAD_ROWS)) > 1
+    rows = islice(_numbered(sheet), _HEAD_ROWS)
+    return sum(sum(cell.value is not None for cell in row) > 1 for _, row in rows) > 1
 
 
-def _rows(sheet: Any) -> Iterator[Row]:
+def _numbered(sheet: Any) -> Iterator[tuple[int, Any]]:
     sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table short
-    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = ["" if value is None else str(value).strip() for value in values]
+    return enumerate(sheet.iter_rows(), 1)
+
+
+def _rows(sheet: Any, path: Path) -> Iterator[Row]:
+    formulas = _formula_rows(path, sheet.title)  # opened only if a cell needs explaining
+    for number, row in _numbered(sheet):
+        if blank := [i for i, cell in enumerate(row) if _is_stored_blank(cell)]:
+            as_typed = next(cells for other, cells in formulas if other == number)
+            if any(as_typed[i].data_type == "f" for i in blank):
+                raise InputError(
+                    f"{path}, row {number}: a formula has no stored result. "
+                    "Open the workbook in a spreadsheet program and save it."
+                )
+        cells = ["" if cell.value is None else str(cell.value).strip() for cell in row]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
             yield number, cells
+
+
+def _is_stored_blank(cell: Any) -> bool:
+    """Either an empty cell with a style, or a formula that was never calculated."""
+    return cell is not EMPTY_CELL and cell.value is None and cell.data_type == "n"
+
+
+def _formula_rows(path: Path, title: str) -> Iterator[tuple[int, Any]]:
+    with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+        yield from _numbered(book[title])
 
 
 def _padded(row: Row, length: int) -> Row:

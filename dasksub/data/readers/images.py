@@ -43,7 +43,9 @@ def read(sources: list[Source], job: Job) -> Iterator[Block]:
         step = block_rows(shape)
         for start in range(0, len(files), step):
             batch = files[start : start + step]
-            x = np.stack([_pixels(file, shape, job) for file in batch]).astype(dtype, copy=False)
+            x: Array = np.stack([_pixels(file, shape, job) for file in batch]).astype(
+                dtype, copy=False
+            )
             parts = [file.part for file in batch if file.part is not None]
             part = np.array(parts) if len(parts) == len(batch) else None
             yield Block(x, labels[start : start + step], str(sources[0].path), part)

@@ -55,7 +55,7 @@ class _Columns:
         return values, is_text
 
     def text(self, column: int) -> pa.Array:
-        values = self.batch.column(column)
+        values = self.batch.column(int(column))
         try:
             return values.cast(pa.string()).fill_null("")
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):  # lists, records and raw bytes

@@ -8,6 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from dasksub.data.job import Options, inner_suffix, open_text, split_lines, text_batches
+from dasksub.data.limits import MAX_COLUMNS, check_columns
 from dasksub.data.tables.delimited import Body, csv_reader, records
 from dasksub.data.tables.header import COMMENT_MARKS, find_start
 from dasksub.data.tables.numerals import looks_numeric
@@ -55,6 +56,8 @@ def _head(lines: list[str], path: Path, options: Options) -> list[str]:
                 f"{path} is not a text table, nor named like another format that can be "
                 "imported. If it is UTF-16 text, add --encoding utf-16."
             )
+        if len(line) > MAX_COLUMNS:  # refuse before the costly search for a layout
+            check_columns(path, 1 + max(map(line.count, ",;\t")))
         head.append("" if number in options.skip else line)
         if line.strip() and not line.startswith(COMMENT_MARKS):
             n_rows, n_characters = n_rows + 1, n_characters + len(line)

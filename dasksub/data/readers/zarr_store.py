@@ -35,8 +35,8 @@ def _variable(name: str, array: zarr.Array) -> Variable:
     facts: dict[str, Any] = dict(array.attrs)
     dims = getattr(array.metadata, "dimension_names", None) or facts.get("_ARRAY_DIMENSIONS")
     dims = tuple(dims) if dims and all(dims) else None
-    gaps = [facts.get(key) for key in ("_FillValue", "missing_value")]
-    gaps = [value for value in gaps if isinstance(value, int | float)]
+    marks = [facts.get(key) for key in ("_FillValue", "missing_value")]
+    gaps = [value for value in marks if isinstance(value, int | float)]
     if not (gaps or {"scale_factor", "add_offset"} & facts.keys()):
         return Variable.of(name, array, dims)
     if array.metadata.zarr_format == 2 and array.fill_value:

@@ -1,21 +1,25 @@
-"""Cutting lines of text into cells: by Arrow where they are regular, else row by row."""
+"""Cutting lines of text into cells: all at once where they are regular, else row by row."""
 
 import csv
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dasksub.arrays import BoolArray, FloatArray, IntArray
 from dasksub.data.job import split_lines
-from dasksub.data.tables.buffers import is_true, lines_of, to_arrow, to_numpy
+from dasksub.data.tables.buffers import is_true, span_floats, spans
 from dasksub.data.tables.header import COMMENT_MARKS, is_comment
-from dasksub.data.tables.table import Cells, Row, Table, batched
+from dasksub.data.tables.numerals import NumberParser
+from dasksub.data.tables.table import Row, Rows, Table, batched
 from dasksub.data.threads import mapped
 from dasksub.errors import InputError
 
+_LINE_FEED = ord("\n")
 _MARKED = rf"^\s*({'|'.join(COMMENT_MARKS)})"
 
 
@@ -44,10 +48,37 @@ def records(
 
 
 @dataclass(frozen=True)
+class _Spans:
+    """Rows as the positions of their cells in the text, with a row of positions for each."""
+
+    lines: IntArray
+    encoded: bytes
+    starts: IntArray
+    ends: IntArray
+    wrapping: str  # what may have to be trimmed from a cell
+
+    def numbers(self, parser: NumberParser) -> tuple[FloatArray, BoolArray]:
+        if parser.only_met_numbers and not self.wrapping:
+            with suppress(pa.ArrowInvalid):
+                values = span_floats(self.encoded, self.starts, self.ends)
+                return values, np.zeros(values.shape, bool)
+        return parser.parse(self._strings(slice(None)), len(self.lines))
+
+    def text(self, column: int) -> pa.Array:
+        return self._strings(column)
+
+    def _strings(self, columns: int | slice) -> pa.Array:
+        cells = spans(self.encoded, self.starts[:, columns], self.ends[:, columns])
+        if '"' in self.wrapping:
+            cells = pc.ascii_trim(cells, ' \t"')
+        return pc.utf8_trim_whitespace(cells) if self.wrapping else cells
+
+
+@dataclass(frozen=True)
 class _Batch:
     text: str
     n_lines: int
-    cells: Cells | None  # with lines counted from 0, if the batch is regular
+    rows: _Spans | None  # with lines counted from 0, if the batch is regular
 
 
 @dataclass
@@ -59,12 +90,12 @@ class Body:
     skip: frozenset[int]
     n_comments: int = 0
 
-    def read(self, texts: Iterable[str], first: int) -> Iterator[Cells]:
+    def read(self, texts: Iterable[str], first: int) -> Iterator[Rows]:
         """The rows in ``texts``, which start at line ``first``."""
         batches = mapped(self._batch, texts)
         for batch in batches:
-            if batch.cells and not any(0 <= line - first < batch.n_lines for line in self.skip):
-                yield Cells(first + batch.cells.lines, batch.cells.cells)
+            if batch.rows and not any(0 <= line - first < batch.n_lines for line in self.skip):
+                yield replace(batch.rows, lines=first + batch.rows.lines)
                 first += batch.n_lines
             else:
                 lines = split_lines(batch.text)
@@ -75,32 +106,42 @@ class Body:
             self.table.notes.append(f"Skipped {self.n_comments:,} comment lines among the data.")
 
     def _batch(self, text: str) -> _Batch:
-        lines = pc.ascii_rtrim(lines_of(text.encode()), "\n")
+        encoded = text.encode()
+        ends = np.flatnonzero(np.frombuffer(encoded, np.uint8) == _LINE_FEED)
+        lines = spans(encoded, np.append(0, ends[:-1] + 1), ends)
         has_comments = pc.match_substring_regex(lines, _MARKED).true_count
-        irregular = has_comments or ('"' in text and not self._simply_quoted(lines))
-        return _Batch(text, len(lines), None if irregular else self._cells(lines, text))
+        if has_comments or ('"' in text and not self._simply_quoted(lines)):
+            return _Batch(text, len(ends), None)
+        filled = ~is_true(pc.match_substring_regex(lines, rf'^[\s"{_escaped(self.delimiter)}]*$'))
+        if (cut := self._cut(encoded, ends, filled)) is None:
+            return _Batch(text, len(ends), None)
+        blanks = {'"', " ", "\t", "\xa0", "\u3000"} - {self.delimiter}
+        wrapping = "".join(blank for blank in blanks if blank in text)
+        return _Batch(text, len(ends), _Spans(np.flatnonzero(filled), encoded, *cut, wrapping))
 
-    def _cells(self, lines: pa.Array, text: str) -> Cells | None:
-        delimiter, width = self.delimiter, self.table.width
-        filled = ~is_true(pc.match_substring_regex(lines, rf'^[\s"{_escaped(delimiter)}]*$'))
-        lines = lines if filled.all() else lines.filter(to_arrow(filled))
-        if delimiter == " ":
-            rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
-        else:
-            rows = pc.split_pattern(lines, delimiter)
-        lengths = np.diff(to_numpy(rows.offsets))
-        if not len(lengths):
+    def _cut(
+        self, text: bytes, line_ends: IntArray, filled: BoolArray
+    ) -> tuple[IntArray, IntArray] | None:
+        """Where the cells of the filled lines start and end, if no line is ragged."""
+        data, width = np.frombuffer(text, np.uint8), self.table.width
+        is_end = data == ord(self.delimiter)
+        if self.delimiter == " " and b"\t" in text:
+            is_end |= data == ord("\t")
+        is_end[line_ends] = True
+        ends: IntArray = np.flatnonzero(is_end)
+        starts: IntArray = np.append(0, ends[:-1] + 1)
+        if self.delimiter == " " and not (wanted := starts < ends).all():
+            starts, ends = starts[wanted], ends[wanted]
+        lengths = np.diff(np.searchsorted(ends, line_ends, side="right"), prepend=0)
+        if not filled.all():
+            wanted = np.repeat(filled, lengths)
+            starts, ends, lengths = starts[wanted], ends[wanted], lengths[filled]
+        if not len(lengths) or lengths.min() != lengths.max() or lengths[0] < width:
             return None
-        if (lengths == width + 1).all() and not pc.ends_with(lines, delimiter).false_count:
-            rows = pc.list_slice(rows, 0, width)
-        elif (lengths != width).any():
+        starts, ends = starts.reshape(len(lengths), -1), ends.reshape(len(lengths), -1)
+        if (starts[:, width:] < ends[:, width:]).any():  # more than trailing separators
             return None
-        cells = rows.flatten()
-        if '"' in text:
-            cells = pc.ascii_trim(cells, ' \t"')
-        if not text.isascii() or any(blank in text for blank in {" ", "\t"} - {delimiter}):
-            cells = pc.utf8_trim_whitespace(cells)
-        return Cells(np.flatnonzero(filled), cells)
+        return starts[:, :width], ends[:, :width]
 
     def _simply_quoted(self, lines: pa.Array) -> bool:
         """Whether quotes only ever wrap a whole cell that has no separator in it."""

@@ -1,17 +1,15 @@
 """Finding the column of labels where it is plain, and listing the candidates where it is not."""
 
 from dasksub.data.job import listed
-from dasksub.data.limits import MAX_CLASSES
 from dasksub.data.tables.header import plain_name
 from dasksub.data.tables.numerals import looks_numeric
 from dasksub.data.tables.roles import is_part_column, why_not_a_feature
-from dasksub.data.tables.survey import Survey
+from dasksub.data.tables.survey import FEW_VALUES, Survey
 from dasksub.errors import InputError
 
 _LIKELY_NAMES = {"species", "variety", "diagnosis", "digit", "outcome", "classname"}
 _NARROW_TABLE = 64  # in a wider one, a column of small integers is a pixel or a count
 _SMALL_RANGE = 12
-_FEW_CLASSES = 20
 
 
 def choose_label(survey: Survey) -> tuple[int, str]:
@@ -51,10 +49,11 @@ def check_label(survey: Survey, column: int) -> None:
     values = survey.values(column)
     fix = "Choose the column of classes with --label."
     if survey.words[column].overflowed:
-        limit = min(MAX_CLASSES, survey.words[column].limit)
+        limit = survey.words[column].limit
         raise InputError(f"{where} has more than {limit:,} different values. {fix}")
     fractions = not survey.whole[column] and not survey.n_texts[column]
-    if len(values) > 0.9 * survey.n_rows or (fractions and len(values) > _FEW_CLASSES):
+    measured = fractions and len(values) > max(FEW_VALUES, survey.n_rows / 20)
+    if len(values) > 0.9 * survey.n_rows or measured:
         raise InputError(
             f"{where} has {len(values):,} different values in {survey.n_rows:,} rows, so it holds "
             f"names or measurements. {fix}"
@@ -79,14 +78,16 @@ def _could_label(survey: Survey, column: int, rows_per_class: int) -> bool:
 
 
 def _is_scattered(survey: Survey, column: int) -> bool:
-    """Many numbers, several of them met only once: ages, say, rather than classes."""
-    sizes = list(survey.values(column).values())
-    return not survey.n_texts[column] and len(sizes) > _FEW_CLASSES and sizes.count(1) > 1
+    """Many numbers, some met only once or with gaps between them: ages, say, not classes."""
+    sizes, low, high = list(survey.values(column).values()), survey.low[column], survey.high[column]
+    has_gaps = low > 1 and len(sizes) < 0.9 * (high - low)
+    is_many = not survey.n_texts[column] and len(sizes) > FEW_VALUES
+    return is_many and (sizes.count(1) > 1 or bool(has_gaps))
 
 
 def _is_tidy(survey: Survey, column: int) -> bool:
     sizes = survey.values(column).values()
-    return len(sizes) <= _FEW_CLASSES and min(sizes) > 1
+    return len(sizes) <= FEW_VALUES and min(sizes) > 1
 
 
 def _unclear(survey: Survey, candidates: list[int]) -> InputError:

@@ -38,6 +38,11 @@ class NumberParser:
         self._has_gaps = bool(self.missing_numbers)
         self._wordy: BoolArray | None = None  # columns in which text has turned up
 
+    @property
+    def only_met_numbers(self) -> bool:
+        """Whether every cell so far was a plain number."""
+        return self.decimal == "." and not self._has_gaps and self._wordy is None
+
     def parse(self, cells: pa.Array, n_rows: int) -> tuple[FloatArray, BoolArray]:
         """Row-major ``cells`` as a matrix of numbers or NaN, and where it held text."""
         cells = self._plain(cells)

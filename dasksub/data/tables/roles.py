@@ -8,7 +8,7 @@ from dasksub.data.job import Job
 from dasksub.data.labels import PART_WORDS
 from dasksub.data.limits import MAX_CATEGORIES
 from dasksub.data.tables.header import plain_name
-from dasksub.data.tables.survey import Survey
+from dasksub.data.tables.survey import FEW_VALUES, Survey
 from dasksub.errors import InputError
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -21,7 +21,6 @@ _DATE_NAME = re.compile(r"(\b|_)(date|datetime|timestamp)(\b|_)", re.IGNORECASE)
 _DATE_RANGES = [(19000101, 21001231), (36526, 55153)]  # as 20240131, and as Excel's 2000 to 2050
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-−]?\d[\d.,'\s]*([eEdD][-+]?\d+)?[-)%$€£¥]?")
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+)? ?[^\d\s]{1,6}")
-_FEW = 20  # up to this many different values are categories, however few the rows
 _FEWEST_TO_COUNT = 5  # rows from which 1, 2, 3, ... is no coincidence
 
 
@@ -56,7 +55,7 @@ def why_not_a_feature(survey: Survey, column: int) -> str | None:
     if not words or _mostly(_DRESSED_NUMBER, values) or _has_units(values):
         return None  # these are faults to report, and not text to drop
     all_differ = len(values) == n_rows >= _FEWEST_TO_COUNT
-    if words.overflowed or all_differ or len(values) > max(_FEW, n_texts / 2):
+    if words.overflowed or all_differ or len(values) > max(FEW_VALUES, n_texts / 2):
         return "holds names or free text"
     return "holds free text" if sum(v.count(" ") for v in values) > 5 * len(values) else None
 
@@ -157,9 +156,9 @@ def _numbers_the_rows(survey: Survey, column: int) -> bool:
         return False
     is_first = column == survey.columns.used[0]
     shuffled = high - low + 1 == n_rows and survey.total[column] == (low + high) * n_rows / 2
-    if n_rows >= _FEW and (shuffled or (is_first and survey.rising[column])):
+    if n_rows >= FEW_VALUES and (shuffled or (is_first and survey.rising[column])):
         return True
-    return bool(survey.counting[column] and (is_first or n_rows >= _FEW) and high - low > 1)
+    return bool(survey.counting[column] and (is_first or n_rows >= FEW_VALUES) and high - low > 1)
 
 
 def _suspicion(survey: Survey, column: int) -> str | None:
@@ -170,7 +169,7 @@ def _suspicion(survey: Survey, column: int) -> str | None:
     all_differ = survey.rising[column] or (whole and words and max(words.counts) == 1)
     if whole and any(first <= low < high <= last for first, last in _DATE_RANGES):
         return "may hold dates"
-    if columns.named_as_id(column) or (all_differ and survey.n_rows >= _FEW):
+    if columns.named_as_id(column) or (all_differ and survey.n_rows >= FEW_VALUES):
         return "may be an id"
     return None
 
@@ -181,5 +180,5 @@ def _mostly(pattern: re.Pattern[str], values: Collection[str]) -> bool:
 
 def _has_units(values: Collection[str]) -> bool:
     """``3.5 kg`` is a measurement, while ``1st`` and ``4wd`` are categories."""
-    measured = len(values) > _FEW or any(" " in v or "." in v for v in values)
+    measured = len(values) > FEW_VALUES or any(" " in v or "." in v for v in values)
     return measured and _mostly(_WITH_UNIT, values)

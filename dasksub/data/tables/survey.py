@@ -14,6 +14,8 @@ from dasksub.data.tables.columns import Columns
 from dasksub.data.tables.parsed import Parsed
 from dasksub.data.tables.table import Rows, Table
 
+FEW_VALUES = 20  # so many may be categories or classes, however few the rows
+
 
 class Vocabulary:
     """The different values of one column, up to a limit. Code 0 is the empty cell."""
@@ -72,6 +74,13 @@ class Survey:
         self.rising, self.counting = np.ones(width, bool), np.ones(width, bool)  # in each table
         self.first_text: dict[int, tuple[str, str]] = {}  # a place and a value
         self.first_infinite: dict[int, str] = {}
+        labels = columns.named_as_label() if columns.label is None else [columns.label]
+        self._chosen = {
+            *labels,
+            columns.first.label,
+            *columns.categorical,
+            *columns.first.categorical,
+        }
         self.words = {i: Vocabulary(MAX_CLASSES) for i in self._of_interest()}
         self._last: tuple[int, FloatArray] | None = None
 
@@ -85,8 +94,8 @@ class Survey:
         self.n_rows += len(numbers)
         codes = {}
         for column, words in self.words.items():
-            if not self.whole[column] and column != self.columns.label:
-                words.limit = MAX_CATEGORIES  # measurements, most likely
+            if not (self.whole[column] or self.n_texts[column] or column in self._chosen):
+                words.limit = FEW_VALUES  # a column of measurements; no need to list them all
             if not words.overflowed:
                 codes[column] = words.encode(rows.text(positions[column]))
         return Batch(index, rows.lines, numbers, codes)
@@ -98,11 +107,8 @@ class Survey:
     def _of_interest(self) -> set[int]:
         """Columns whose spelling may matter even if they hold numbers."""
         columns, used = self.columns, self.columns.used
-        wanted = {*columns.categorical, *columns.first.categorical, *used[:1]}
-        wanted.update(filter(columns.named_as_id, used))
-        if columns.label is not None:
-            return (wanted | {columns.label}) - columns.drop
-        return {*wanted, *used[:2], *used[-2:], *columns.named_as_label()} - columns.drop
+        ends = {*used[:2], *used[-2:]} if columns.label is None else set(used[:1])
+        return {i for i in used if i in ends or i in self._chosen or columns.named_as_id(i)}
 
     def _add_text(self, table: Table, rows: Rows, positions: IntArray, is_text: BoolArray) -> None:
         counts = is_text.sum(axis=0)

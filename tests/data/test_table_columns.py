@@ -1,0 +1,207 @@
+"""What becomes of a table's columns."""
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import xarray as xr
+
+N = 30
+RNG = np.random.default_rng(0)
+SIZE = RNG.normal(size=N).round(3)
+KIND = ["a", "b", "c"] * 10
+
+
+def table(name="table.csv", header=True, **columns):
+    pd.DataFrame(columns).to_csv(name, index=False, header=header)
+    return name
+
+
+@pytest.mark.parametrize(
+    ("values", "reason"),
+    [
+        (range(1, N + 1), "only numbers the rows"),
+        (RNG.permutation(N), "only numbers the rows"),
+        (np.cumsum(RNG.integers(1, 9, N)), "only numbers the rows"),
+        ([f"P{i}" for i in range(N)], "holds names or free text"),
+        (
+            ["seen at the north gate after rain", "not seen by anyone that day at all"] * 15,
+            "free text",
+        ),
+        (["2024-01-31", "2024-02-01"] * 15, "holds dates"),
+        (["31.01.2024 10:15", "1/2/24", "3 Mar 2024"] * 10, "holds dates"),
+        ([""] * N, "is empty"),
+    ],
+)
+@pytest.mark.parametrize("header", [True, False])
+def test_ids_dates_and_prose_are_dropped_aloud(values, reason, header, load):
+    got = load(table(header=header, first=values, size=SIZE, kind=KIND))
+    assert (got.x.ravel().tolist(), got.y) == (SIZE.tolist(), KIND)
+    assert "Dropped column 1" in got.said
+    assert reason in got.said
+
+
+def test_ids_by_name_and_on_suspicion(load):
+    numbers = RNG.permutation(1000)[:N]
+    assert "is an id" in load(table(size=SIZE, patient_id=numbers, label=KIND)).said
+    assert load("table.csv", "--keep", "patient_id").x[:, 1].tolist() == numbers.tolist()
+    assert "may be an id" in load(table(code=numbers, size=SIZE, label=KIND)).said
+    assert "may hold dates" in load(table(size=SIZE, t=20240101 + numbers % 9, label=KIND)).said
+
+
+def test_categories_share_one_coding_and_gaps_stay_missing(load, file, small_batches):
+    train = file("colour,size,class\nred,1,a\nblue,?,a\n,3,b\nred,NA,b\n")
+    test = file("class,Size,colour\nb,5,green\na,,blue\n", "test.csv")
+    got, nan = load(train, "--test", test), np.nan
+    expected = [
+        [0, 0, 1, 1],
+        [1, 0, 0, nan],
+        [nan] * 3 + [3],
+        [0, 0, 1, nan],
+        [0, 1, 0, 5],
+        [1, 0, 0, nan],
+    ]
+    np.testing.assert_array_equal(got.x, expected)
+    assert (got.y, got.parts) == (list("aabbba"), [0, 0, 0, 0, 2, 2])
+    assert "6 of the feature values. They stay missing" in got.said
+    names = xr.open_zarr("out.zarr").x.attrs["feature_names"]
+    assert names == ["colour=blue", "colour=green", "colour=red", "size"]
+
+
+def test_a_text_column_that_starts_empty(load, small_batches):
+    got = load(table(size=SIZE, note=[""] * 28 + ["x", "y"], weight=SIZE, label=KIND))
+    np.testing.assert_array_equal(got.x[-3:, 1:3], [[np.nan, np.nan], [1, 0], [0, 1]])
+
+
+def test_numbers_as_categories_and_as_marks(load):
+    table(code=[10, 2, -9] * 10, size=SIZE, label=KIND)
+    assert load("table.csv", "--categorical", 1).x[:3, :3].tolist() == np.eye(3)[::-1].tolist()
+    assert np.isnan(load("table.csv", "--missing", -9).x[:3, 0]).tolist() == [False, False, True]
+
+
+@pytest.mark.parametrize(
+    ("written", "flags", "classes"),
+    [
+        (["10", "9", "-1"], [], [-1, 9, 10]),
+        (["1.0", "2.000e+00", "1"], [], [1, 2]),
+        (["007", "07", "7"], [], ["007", "07", "7"]),
+        (["1.1", "1.10", "2"], [], ["1.1", "1.10", "2"]),
+        (["None", "Ελλάδα", "[red]x"], [], ["[red]x", "None", "Ελλάδα"]),
+        (["caf\u00e9", "cafe\u0301", "tea"], [], ["café", "tea"]),
+        (["NA", "EU", "AS"], ["--missing", "?"], ["AS", "EU", "NA"]),
+    ],
+)
+def test_class_names_survive(written, flags, classes, load):
+    got = load(table(size=SIZE, label=written * 10), *flags)
+    assert got.dataset.classes.tolist() == classes
+    assert all(f"{name} (" in got.said for name in classes)
+
+
+def test_odd_spellings_are_shown(load):
+    said = load(table(size=SIZE, label=["cat", "Cat", "\x1b[31mdog"] * 10)).said
+    assert '"cat" and "Cat" are spelled differently' in said
+    assert "\\x1b[31mdog" in said
+
+
+def test_the_label_is_found_only_where_it_is_plain(load, refuse):
+    codes = [0, 1] * 15
+    assert load(table(header=False, a=codes, b=SIZE)).y == codes
+    assert load(table(a=codes, target=KIND, c=codes[::-1])).y == KIND
+    assert load(table(header=False, age=RNG.integers(20, 90, N), b=SIZE, c=codes)).y == codes
+    said = refuse(table(header=False, a=KIND, b=SIZE, c=codes))
+    assert "--label 1 " in said
+    assert "--label 3 " in said
+    assert "--label 2 " not in said
+    assert load("table.csv", "--label", "last").y == codes
+    assert "not plain" in refuse(table(target=codes, label=KIND, b=SIZE))
+    assert "30 different values in 30 rows" in refuse(table(a=codes, b=SIZE), "--label", "b")
+    assert "two classes" in refuse(table(b=SIZE, label=["a"] * N))
+
+
+def test_a_table_of_words_with_and_without_header(load):
+    for header in (True, False):
+        got = load(table(header=header, left=["x", "o"] * 15, kind=KIND), "--label", "last")
+        assert (got.x.tolist(), got.y) == ([[0, 1], [1, 0]] * 15, KIND)
+
+
+def test_several_files_and_a_column_of_parts(load, refuse):
+    table("a.csv", False, id=range(N), size=SIZE, kind=KIND)
+    table("b.csv", False, size=-SIZE, kind=KIND)
+    assert "b.csv has 2 columns, but a.csv has 3" in refuse("a.csv", "b.csv")
+    assert load("a.csv", "b.csv", "--drop", 1).x.ravel().tolist() == [*SIZE, *-SIZE]
+    assert "given twice" in refuse("a.csv", "--test", "./a.csv")
+    got = load(table(size=SIZE, label=KIND, split=["train", "test", "val"] * 10))
+    assert (got.x.shape, got.parts) == ((N, 1), [0, 2, 1] * 10)
+    assert "only one has" in refuse("table.csv", table("c.csv", width=SIZE, label=KIND))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--label", "knid"], 'Did you mean "kind"'),
+        (["--drop", "9"], "from 1 to 2"),
+        (["--label", "2", "--drop", "2"], "both dropped and used"),
+        (["--drop", "size"], "no feature"),
+        (["--shape", "2x2"], "needs 4"),
+        (["--resize", "2x2"], "--resize does not apply"),
+    ],
+)
+def test_bad_flags(flags, message, refuse):
+    assert message in refuse(table(size=SIZE, kind=KIND), *flags)
+
+
+def test_workbook(load, refuse):
+    book = openpyxl.Workbook()
+    book.active.append(["See the next sheet."])
+    sheet = book.create_sheet("Data")
+    for row in (["Title"], [], ["size", "kind"], *zip(SIZE.tolist(), KIND, strict=True), []):
+        sheet.append(row)
+    sheet["A5"] = None
+    book.save("a.xlsx")
+    got = load("a.xlsx")
+    np.testing.assert_array_equal(got.x.ravel(), [SIZE[0], np.nan, *SIZE[2:]])
+    book.copy_worksheet(sheet)["B6"] = None
+    book.save("a.xlsx")
+    assert "--sheet" in refuse("a.xlsx")
+    assert "row 6: the label" in refuse("a.xlsx", "--sheet", "Data Copy")
+
+
+def test_a_formula_without_a_result_is_not_a_gap(refuse):
+    book = openpyxl.Workbook()
+    for row in (["a", "b", "label"], *([1.5, "=A2*2", kind] for kind in KIND)):
+        book.active.append(row)
+    book.save("a.xlsx")
+    assert "row 2" in refuse("a.xlsx")
+
+
+def test_parquet(load):
+    frame = pd.DataFrame({"size": SIZE.astype("f4"), "flag": [True, False] * 15})
+    frame = frame.assign(day=pd.Timestamp("2024-01-01"), label=["NA", "EU"] * 15)
+    frame.iloc[[5, 2, 3, 8, 0, 1]].to_parquet("a.parquet")
+    got = load("a.parquet")
+    np.testing.assert_array_equal(got.x[:, 0], SIZE.astype("f4")[[5, 2, 3, 8, 0, 1]])
+    assert (got.x.shape, got.y[:2]) == ((6, 3), ["EU", "NA"])
+
+
+ARFF = """% A comment
+@RELATION test
+@attribute 'a size' integer
+@attribute\tcolour\t{red, 'sky, blue'}
+@attribute seen date "yyyy-MM-dd"
+@attribute kind {1, 'NA', unused}
+@data
+1.5,'sky, blue',2024-01-01,1
+?,red,2024-01-02,NA
+{0 3, 2 2024-01-03}
+{1 ?, 2 2024-01-04, 3 NA}
+"""
+
+
+def test_arff(load, refuse, file):
+    got = load(file(ARFF, "a.arff"))
+    np.testing.assert_array_equal(
+        got.x, [[1.5, 0, 1], [np.nan, 1, 0], [3, 1, 0], [0, np.nan, np.nan]]
+    )
+    assert got.y == ["1", "NA", "1", "NA"]
+    assert "line 9: it has a value" in refuse(file(ARFF.replace("?,red", "?,pink"), "a.arff"))
+    assert "line 9: it does not have" in refuse(file(ARFF.replace("?,red", "red"), "a.arff"))
