@@ -20,7 +20,7 @@ _LARGEST_BLOCK = 512
 _ONE_POOL = 256  # so few atoms are all offered at once
 _BATCHES = 6  # after these, a fresh pool is worth its pricing
 _SKETCH_ROUNDS = 4  # later on, violations are smaller than the sketch's error
-_NEAR = 0.6  # atoms above this share of alpha join the pool: they are the next to violate
+_NEAR = 0.5  # atoms above this share of alpha join the pool: they are the next to violate
 _PATIENCE = 3  # rounds in which no atom enters, before rounding is taken to have the last word
 
 
@@ -72,9 +72,8 @@ class _Block:
         self.dictionary, self.samples, self.absent = dictionary, samples, absent
         self.residuals = samples.copy()
         self.sizes = np.zeros(len(samples), np.int64)
-        self._allocate(
-            capacity or min(128 if len(dictionary.atoms) <= _ONE_POOL else 64, self._most_atoms)
-        )
+        self.last_pools: list[tuple[IntArray, IntArray]] = []  # rows, with their pools
+        self._allocate(capacity or min(64, self._most_atoms))
 
     @property
     def _most_atoms(self) -> int:
@@ -113,23 +112,36 @@ class _Block:
         state = self.supports, self.codes, self.sizes, self.factors, self.residuals
         return improve_codes(*problem, rows, pools, batches, *state)
 
+    def _offer_all(self, rows: IntArray, alpha: float, tol: float) -> None:
+        n_atoms = len(self.dictionary.atoms)
+        pools = np.full((len(rows), n_atoms + 1), np.arange(n_atoms + 1))
+        turns = np.arange(len(rows))
+        pools[:, -1] = pools[turns[:, None], self.supports[rows]] = -1
+        pools[turns, self.absent[rows]] = -1
+        self._improve(rows, pools, n_atoms, alpha, tol)
+        if self.capacity < self._most_atoms and self.sizes.max() >= self.capacity - 1:
+            self._offer_all(rows[self.sizes[rows] >= self.capacity - 1], alpha, tol)
+
     def _approach(self, alpha: float, tol: float, max_iter: int) -> IntArray:
         """Get as near as is possible without pricing in full. Returns the rounds taken."""
-        rows, n_atoms = np.arange(len(self.samples)), len(self.dictionary.atoms)
-        rounds, sketch = np.zeros(len(rows), np.int64), self.dictionary.sketch
-        if self.sizes.any():  # move the previous supports to this alpha
+        rows, rounds = np.arange(len(self.samples)), np.zeros(len(self.samples), np.int64)
+        warm = self.sizes.any()
+        if warm:  # move the previous supports to this alpha
             self._improve(rows, np.empty((len(rows), 0), np.int64), 1, alpha, tol)
-        if n_atoms <= _ONE_POOL:
-            pools = np.full((len(rows), n_atoms + 1), np.arange(n_atoms + 1))
-            pools[:, -1] = pools[rows[:, None], self.supports] = pools[rows, self.absent] = -1
-            self._improve(rows, pools, n_atoms, alpha, tol)
-            return rounds + 1
-        for _ in range(min(_SKETCH_ROUNDS, max_iter)):
-            if sketch is None or len(rows) == 0:
-                break
-            prices = self._price(sketch.dictionary, self.residuals[rows] @ sketch.basis, rows, 0.0)
-            rounds[rows] += 1
-            rows = rows[self._improve(rows, prices.violators, _BATCHES, alpha, tol) > 2]
+        if len(self.dictionary.atoms) <= _ONE_POOL:
+            self._offer_all(rows, alpha, tol)
+            rounds += 1
+        elif warm:  # the atoms that came nearest to entering there are the first to enter here
+            for priced, pools in self.last_pools:
+                self._improve(priced, pools, 2 * _BATCHES, alpha, tol)
+            rounds += 1
+        elif sketch := self.dictionary.sketch:
+            for _ in range(min(_SKETCH_ROUNDS, max_iter)):
+                prices = self._price(
+                    sketch.dictionary, self.residuals[rows] @ sketch.basis, rows, 0.0
+                )
+                rounds[rows] += 1
+                rows = rows[self._improve(rows, prices.violators, _BATCHES, alpha, tol) > 2]
         return rounds
 
     def solve(self, alpha: float, tol: float, max_iter: int) -> tuple[Array, ...]:
@@ -137,11 +149,13 @@ class _Block:
         rounds = self._approach(alpha, tol, max_iter)
         rows, gap, idle = np.arange(len(rounds)), np.empty(len(rounds)), np.zeros_like(rounds)
         floor = alpha if len(self.dictionary.atoms) <= _ONE_POOL else _NEAR * alpha
+        self.last_pools.clear()
         while True:
             prices = self._price(self.dictionary, self.residuals[rows], rows, floor)
             state = self.samples, self.residuals, self.codes, self.sizes
             _measure_gaps(*state, alpha, rows, prices.largest, gap)
             unfinished = ((gap > tol) & (rounds < max_iter) & (idle < _PATIENCE))[rows]
+            self.last_pools.append((rows[~unfinished], prices.violators[~unfinished]))
             rows, pools = rows[unfinished], prices.violators[unfinished]
             if len(rows) == 0:
                 used = self.supports >= 0

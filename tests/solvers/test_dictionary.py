@@ -1,0 +1,40 @@
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from dasksub.solvers.dictionary import Dictionary
+
+
+@pytest.mark.parametrize("count", [1, 7, 400])
+@pytest.mark.parametrize("threshold", [0.0, 9.0, 100.0])
+def test_prices_agree_with_sorting(count, threshold):
+    random = np.random.default_rng(count)
+    atoms, vectors = random.normal(size=(300, 20)), random.normal(size=(6, 20))
+    scores = np.abs(vectors @ atoms.T)
+    ranking, rows = np.argsort(-scores), np.arange(6)
+    leave_out, held = ranking[:, 0], np.column_stack([ranking[:, [1, 4]], np.full(6, -1)])
+    prices = Dictionary(atoms).price(vectors, count, threshold, leave_out=leave_out, held=held)
+    assert_allclose(prices.largest, np.maximum(scores[rows, ranking[:, 1]], threshold), rtol=1e-13)
+    for row in rows:
+        free = [a for a in np.delete(ranking[row], [0, 1, 4]) if scores[row, a] > threshold]
+        assert_array_equal(prices.violators[row], (free + [-1] * count)[:count])
+
+
+def test_a_violation_below_single_precision_is_found():
+    random = np.random.default_rng(0)
+    vector = random.normal(size=50)
+    vector /= np.linalg.norm(vector)
+    atoms = random.normal(size=(500, 50))
+    atoms += np.outer(1 - atoms @ vector, vector)  # every product is 1
+    atoms[321] += 1e-10 * vector
+    prices = Dictionary(atoms).price(vector[None], 3, 1 + 5e-11)
+    assert_array_equal(prices.violators, [[321, -1, -1]])
+    assert_allclose(prices.largest, 1 + 1e-10, rtol=1e-13)
+
+
+def test_a_pickle_holds_only_the_atoms():
+    dictionary = Dictionary(np.ones((100, 100)))
+    dictionary.price(np.ones((1, 100)), 1, 0.0)
+    assert len(pickle.dumps(dictionary)) < 1.01 * dictionary.atoms.nbytes
