@@ -63,7 +63,7 @@ def write_table(path: Path, n_rows: int) -> None:
 
 
 def tables(folder: Path, n_rows: int) -> None:
-    print("| File | MB | import s | MB held | read_csv s | with start-up | MB held | Ratio |")
+    print("| File | MB | import s | MB held | pandas s | of that, read_csv | MB held | Ratio |")
     for name in TABLES:
         path = folder / name
         write_table(path, n_rows)
@@ -71,7 +71,7 @@ def tables(folder: Path, n_rows: int) -> None:
         whole, their_peak, (reading,) = measured("-c", PANDAS, path)
         print(
             f"| {name} | {path.stat().st_size / 1e6:.0f} | {ours:.2f} | {held:.0f} | "
-            f"{float(reading):.2f} | {whole:.2f} | {their_peak:.0f} | {ours / float(reading):.2f} |"
+            f"{whole:.2f} | {float(reading):.2f} | {their_peak:.0f} | {ours / whole:.2f} |"
         )
         path.unlink()
 

@@ -49,6 +49,18 @@ def test_ids_by_name_and_on_suspicion(load):
     assert "may hold dates" in load(table(size=SIZE, t=20240101 + numbers % 9, label=KIND)).said
 
 
+def test_a_copy_of_the_label_is_pointed_out(load):
+    said = load(table(size=SIZE, other=sorted(KIND), kind=KIND, target=[2, 0, 1] * 10)).said
+    assert 'Kept column 3 ("kind"), which gives the label away' in said
+    assert said.count("gives the label away") == 1
+
+
+def test_a_short_file_of_words_loses_no_row(load, refuse, file):
+    files = [file("x,a\no,b\n" * 5), "--test", file("x,a\no,b\n", "test.csv"), "--label", 2]
+    assert "--no-header" in refuse(*files)
+    assert load(*files, "--no-header").parts == [0] * 10 + [2] * 2
+
+
 def test_categories_share_one_coding_and_gaps_stay_missing(load, file, small_batches):
     train = file("colour,size,class\nred,1,a\nblue,?,a\n,3,b\nred,NA,b\n")
     test = file("class,Size,colour\nb,5,green\na,,blue\n", "test.csv")

@@ -77,6 +77,10 @@ def test_compression_and_encodings(load, refuse, file):
         ("400,410,origin\n" + BODY, "--header or --no-header"),
         ("0,1,2\n" + "3,4,0\n5,6,1\n" * 3, "--header or --no-header"),
         ("a;class\n1.200;x\n990;x\n2.350;y\n15;y\n", "--decimal"),
+        (
+            TABLE.replace(".", ",").replace("7,3", "7,0,3").replace("-3", "-3,0"),
+            "line 1 has 3 values",
+        ),
         (HEADER, "no data"),
         ("", "empty"),
         ("1\n2\n3\n", "single column"),

@@ -38,6 +38,7 @@ def read(sources: list[Source], job: Job) -> Iterator[Block]:
         job.note(f"Labels from {survey.columns.title(label)}, {reason}.")
         note_lookalikes(survey, label, job)
         roles = assign_roles(survey, label, sources[0].part is None, job)
+        _note_copies_of_label(survey, label, roles, spill, job)
         encoder, labels = _Encoder(survey, roles, job), _lookup(survey, label)
         for batch in spill:
             table, part = tables[batch.table], sources[batch.table].part
@@ -56,6 +57,7 @@ def _first_pass(sources: list[Source], spill: Spill, job: Job) -> tuple[Survey, 
             if not tables:
                 marks = {"", *options.missing} if options.missing or table.typed else MISSING
                 survey = Survey(Columns.of(table, options), marks)
+            _check_names(survey, table)
             tables.append(table)
             positions, before = survey.columns.positions_in(table), survey.n_rows
             parser = NumberParser(survey.missing, options.decimal)
@@ -68,6 +70,32 @@ def _first_pass(sources: list[Source], spill: Spill, job: Job) -> tuple[Survey, 
         for note in table.notes + ["Commas are decimal marks."] * (parser.decimal == ","):
             job.note(note)
     return survey, tables
+
+
+def _check_names(survey: Survey, table: Table) -> None:
+    """In a short file of words, the first sample can pass for a header."""
+    if table.names and not survey.columns.first.names:
+        names = dict(enumerate(table.names))
+        if any(names.get(column) in survey.values(column) for column in survey.words):
+            raise InputError(f"{table.path} seems to start with a sample. Add --no-header.")
+
+
+def _note_copies_of_label(survey: Survey, label: int, roles: Roles, spill: Spill, job: Job) -> None:
+    """A table often has its classes twice, as codes and as names."""
+    sizes, n_classes = sorted(survey.words[label].counts), len(survey.values(label))
+    for column in roles.features:
+        if column not in survey.words or sorted(survey.words[column].counts) != sizes:
+            continue
+        pairs: set[tuple[int, int]] = set()
+        for batch in spill:
+            pairs.update(
+                zip(_codes(batch, label).tolist(), _codes(batch, column).tolist(), strict=True)
+            )
+            if len(pairs) > n_classes:
+                break
+        else:
+            title = survey.columns.title(column)
+            job.note(f"Kept {title}, which gives the label away; --drop {column + 1} removes it.")
 
 
 def _check_first_label(survey: Survey, label: int, first: Batch) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from dasksub.data.job import Options
+from dasksub.data.job import Options, listed
 from dasksub.data.limits import check_columns
 from dasksub.data.tables.numerals import MISSING, looks_numeric
 from dasksub.data.tables.table import Row
@@ -66,7 +66,9 @@ def find_start(head: list[Row], path: Path, options: Options) -> Start:
     names = top.aligned(header, body, path) if header else None
     width = max(len(_trimmed(names or [])), top.width)
     above = [row for row in head if row[0] < body[0][0] and row != header]
-    notes = [f"Skipped {len(above)} of its first lines as titles or comments."] * bool(above)
+    notes = [f"Skipped titles or comments: {listed([f'line {n}' for n, _ in above], 5)}."] * bool(
+        above
+    )
     return Start(width, names and (names + [""] * width)[:width], body[0][0], notes)
 
 
@@ -164,7 +166,8 @@ class _Top:
         cells = row[1]
         if _filled(cells) == 1 or len(cells) == self.length:
             return _filled(cells) == 1 and self._lean(cells) < 0
-        return abs(len(cells) - self.length) > 1 and self._lean(cells) <= 0
+        # Names for half the columns or more may be a header above unquoted decimal commas.
+        return not self.length / 2 <= len(cells) <= self.length + 1 and self._lean(cells) <= 0
 
 
 def _filled(cells: list[str]) -> int:
