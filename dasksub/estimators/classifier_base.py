@@ -4,6 +4,7 @@ import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -125,30 +126,31 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         if not complete:
             return []
         absent = None if leave_out is None else self._left_out(leave_out, len(rows))
-        blocks, lengths = [], np.empty(len(rows))
+        lengths = np.empty(len(rows))
 
-        def measure(part: slice | IntArray, resolved: list[Setting]) -> list[Distances]:
-            samples, lengths[part] = scaled(rows[part], self.normalized_)
+        def measure(resolved: list[Setting], part: IntArray) -> list[Distances]:
+            block = rows[part[0] : part[-1] + 1] if absent is None else rows[part]
+            samples, lengths[part] = scaled(block, self.normalized_)
             return self._measure(samples, resolved, None if absent is None else absent[part])
 
         fitted = [self._fitted(setting, None) for setting in complete]
-        groups = self._groups(absent) if absent is not None and any(fitted) else {}
+        # An "auto" value must be that of a refit, which can depend on the row left out.
+        groups = self._groups(absent if any(fitted) else None, len(rows))
+        blocks = []
         for profile, members in groups.items():
             resolved = [setting | self._fitted(setting, profile) for setting in complete]
-            blocks += self._in_blocks(len(members), lambda p: measure(members[p], resolved))  # noqa: B023
-        if not groups:
-            resolved = [setting | values for setting, values in zip(complete, fitted, strict=True)]
-            blocks = self._in_blocks(len(rows), lambda part: measure(part, resolved))
-        order = np.argsort(np.concatenate(list(groups.values()))) if groups else None
+            blocks += self._in_blocks(members, partial(measure, resolved))
+        order = np.argsort(np.concatenate(list(groups.values()))) if len(groups) > 1 else None
 
         verdicts = []
         for values, *parts in zip(fitted, *blocks, strict=True):
-            residuals, *evidence = Distances.join(parts, order)
+            residuals, gap, iterations, converged = Distances.join(parts, order)
             if absent is not None:
                 labels = self.training_.labels[absent]
                 emptied = np.flatnonzero(self.training_.class_sizes[labels] == 1)
                 residuals[emptied, labels[emptied]] = np.inf
-            verdicts.append(Verdict(residuals, choose(residuals, lengths), *evidence, values))
+            prediction = choose(residuals, lengths)
+            verdicts.append(Verdict(residuals, prediction, gap, iterations, converged, values))
         return verdicts
 
     def explain(self, x: ArrayLike) -> Explanation:
@@ -191,8 +193,10 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         values = self._automatic(setting, profile or self.training_.profile) if names else {}
         return {name: values[name] for name in names}
 
-    def _groups(self, absent: IntArray) -> dict[Profile, IntArray]:
+    def _groups(self, absent: IntArray | None, count: int) -> dict[Profile | None, IntArray]:
         """The samples that share a profile once their rows are left out."""
+        if absent is None:
+            return {None: np.arange(count)}
         groups: dict[Profile, list[int]] = {}
         for place, profile in enumerate(self.training_.profiles_without(absent)):
             groups.setdefault(profile, []).append(place)
@@ -221,11 +225,12 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             )
         return rows.astype(np.int64)
 
-    def _in_blocks(self, count: int, job: Callable[[slice], Result]) -> list[Result]:
-        """Run ``job`` on consecutive slices of the samples, on ``n_jobs`` threads."""
+    def _in_blocks(self, members: IntArray, job: Callable[[IntArray], Result]) -> list[Result]:
+        """Run ``job`` on consecutive blocks of the samples ``members``, on ``n_jobs`` threads."""
+        count = len(members)
         threads = 1 if self.n_jobs is None else effective_n_jobs(self.n_jobs)
         step = min(_BLOCK_ROWS, 1 + _BLOCK_CELLS // self.n_features_in_, -(-count // threads))
-        parts = [slice(first, first + step) for first in range(0, count, step)]
+        parts = [members[first : first + step] for first in range(0, count, step)]
         if threads == 1 or len(parts) == 1:
             return [job(part) for part in parts]
         with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:

@@ -47,7 +47,8 @@ class _SparseRepresentation(SubspaceClassifier):
         rows, setting = self._rows(X), self._usable({})
         setting |= self._fitted(setting, None)
         blocks = self._in_blocks(
-            len(rows), lambda part: self._code(scaled(rows[part], self.normalized_)[0], setting)
+            np.arange(len(rows)),
+            lambda part: self._code(scaled(rows[part], self.normalized_)[0], setting),
         )
         warn_unless_converged(np.concatenate([block.converged for block in blocks]))
         codes = blocks[0].codes if len(blocks) == 1 else vstack([block.codes for block in blocks])

@@ -38,7 +38,7 @@ def code_path(
     leave_out: IntArray | None,
 ) -> list[Solution]:
     """The codes for each alpha. Only the default solver starts from the previous alpha's."""
-    options = _options(setting) | {"leave_out": leave_out}
+    options: dict[str, Any] = _options(setting) | {"leave_out": leave_out}
     if baseline := _BASELINES.get(setting["solver"]):
         return [baseline.solve_l1_lasso(dictionary, samples, alpha, **options) for alpha in alphas]
     solutions: list[Solution] = []

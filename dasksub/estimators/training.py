@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.ridge import JointRidge, SeparateRidge
 from dasksub.solvers.subspace import Subspace, span
@@ -78,7 +78,7 @@ class TrainingSet:
         for label in np.unique(self.labels[rows]):
             members = np.flatnonzero(self.labels == label)
             atoms = self.atoms[members]
-            for place in np.flatnonzero(self.labels[rows] == label):
+            for place in np.flatnonzero(self.labels[rows] == label).tolist():
                 index = int(np.searchsorted(members, rows[place]))
                 yield place, label, self.subspaces[label].without(atoms, index, rank)
 

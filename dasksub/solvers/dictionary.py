@@ -1,5 +1,6 @@
 """The atoms that samples are coded with, and the search for those that a code still lacks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,10 +9,10 @@ import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers.jit import kernel
+from dasksub.solvers.sketch import Sketch
 from dasksub.solvers.subroutine import subroutine
 
-_PRODUCT_CELLS = 2**23  # 32 MB of correlations at a time
-_SKETCH_RANK = 128
+_PRODUCT_CELLS = 7_000_000  # correlations at a time: below 32 MB, malloc reuses their memory
 _STRETCH = 32  # atoms that one vector test can pass over
 
 
@@ -51,16 +52,8 @@ class Dictionary:
         return self.atoms.astype(np.float32)
 
     @cached_property
-    def sketch(self) -> "Sketch | None":
-        """The atoms in their leading directions, if that makes pricing much cheaper."""
-        n_atoms, n_features = self.atoms.shape
-        if n_atoms < 16 * _SKETCH_RANK or n_features < 3 * _SKETCH_RANK:
-            return None
-        rows = self.single[:: n_atoms // (16 * _SKETCH_RANK)]
-        basis = np.random.default_rng(0).standard_normal((n_features, _SKETCH_RANK), np.float32)
-        for _ in range(3):  # subspace iteration: rough directions rank atoms well enough
-            basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
-        return Sketch(basis.astype(np.float64), Dictionary(self.single @ basis))
+    def sketch(self) -> Sketch | None:
+        return Sketch(self.single) if Sketch.pays(*self.atoms.shape) else None
 
     def price(
         self,
@@ -70,12 +63,14 @@ class Dictionary:
         *,
         leave_out: IntArray | None = None,
         held: IntArray | None = None,
+        shortcut: Callable[[FloatArray], FloatArray] | None = None,
     ) -> Prices:
         """For each row ``v``, the ``count`` atoms whose ``|atom @ v|`` most exceeds ``threshold``.
 
         The atom ``leave_out[i]`` does not exist for row ``i``. The atoms ``held[i]`` (padded with
         -1) count towards ``largest`` but are not offered again. One single-precision product
         ranks the atoms, and whatever its rounding could decide is redone in double precision.
+        A ``shortcut`` replaces that product, and the prices are then as good as it is.
         """
         vectors, n_vectors = np.array(vectors, np.float64, order="C"), len(vectors)
         absent = np.full(n_vectors, -1) if leave_out is None else np.array(leave_out, np.int64)
@@ -84,8 +79,9 @@ class Dictionary:
         step = max(1, _PRODUCT_CELLS // len(self.atoms))
         for first in range(0, n_vectors, step):
             rows = slice(first, first + step)
+            block = vectors[rows].astype(np.float32)
             _select(
-                vectors[rows].astype(np.float32) @ self.single.T,
+                shortcut(block) if shortcut else block @ self.single.T,
                 self.atoms,
                 vectors[rows],
                 self.longest,
@@ -97,14 +93,6 @@ class Dictionary:
                 prices.largest[rows],
             )
         return prices
-
-
-@dataclass(frozen=True)
-class Sketch:
-    """A low-rank likeness of a dictionary: it finds likely violators, and proves nothing."""
-
-    basis: FloatArray  # (features, rank), orthonormal columns
-    dictionary: Dictionary  # the atoms times the basis
 
 
 @subroutine
@@ -123,7 +111,7 @@ def _sink(scores: FloatArray, names: IntArray, size: int, score: float, name: in
     while 2 * place + 1 < size:
         child = 2 * place + 1
         if child + 1 < size:
-            child += np.int64(scores[child + 1] < scores[child])
+            child += scores[child + 1] < scores[child]
         if scores[child] >= score:
             break
         scores[place], names[place] = scores[child], names[child]
@@ -132,7 +120,7 @@ def _sink(scores: FloatArray, names: IntArray, size: int, score: float, name: in
 
 
 @subroutine
-def _count_above(product: FloatArray, start: int, stop: int, bar: float) -> int:
+def _count_above(product: FloatArray, start: int, stop: int, bar: float) -> np.int32:
     total = np.int32(0)
     for atom in range(np.uint64(start), np.uint64(stop)):
         total = np.int32(total + np.int32(abs(product[atom]) > np.float32(bar)))

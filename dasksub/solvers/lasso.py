@@ -1,6 +1,7 @@
 """The lasso for a block of samples, on working sets, with a certified duality gap."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -19,7 +20,7 @@ _FACTOR_CELLS = 2**24  # 128 MB for the factors of the samples in progress
 _LARGEST_BLOCK = 512
 _ONE_POOL = 256  # so few atoms are all offered at once
 _BATCHES = 6  # after these, a fresh pool is worth its pricing
-_SKETCH_ROUNDS = 4  # later on, violations are smaller than the sketch's error
+_SKETCH_ROUNDS = 3  # later on, violations are smaller than the sketch's error
 _NEAR = 0.5  # atoms above this share of alpha join the pool: they are the next to violate
 _PATIENCE = 3  # rounds in which no atom enters, before rounding is taken to have the last word
 
@@ -93,13 +94,14 @@ class _Block:
         self.factors[:, :used, factors.shape[2] :] = 0.0
 
     def _price(
-        self, dictionary: Dictionary, vectors: FloatArray, rows: IntArray, floor: float
+        self, rows: IntArray, floor: float, shortcut: Callable[[FloatArray], FloatArray] | None
     ) -> Prices:
         # Pools are larger where pricing is dear: many atoms, or few samples to share its overhead.
-        for_atoms = min(len(dictionary.atoms) // 80, 256)
+        for_atoms = min(len(self.dictionary.atoms) // 80, 256)
         count = max(for_atoms, 96 if len(rows) < 8 else 24, self.capacity // 4)
-        return dictionary.price(
-            vectors, count, floor, leave_out=self.absent[rows], held=self.supports[rows]
+        barred = {"leave_out": self.absent[rows], "held": self.supports[rows]}
+        return self.dictionary.price(
+            self.residuals[rows], count, floor, **barred, shortcut=shortcut
         )
 
     def _improve(
@@ -137,9 +139,7 @@ class _Block:
             rounds += 1
         elif sketch := self.dictionary.sketch:
             for _ in range(min(_SKETCH_ROUNDS, max_iter)):
-                prices = self._price(
-                    sketch.dictionary, self.residuals[rows] @ sketch.basis, rows, 0.0
-                )
+                prices = self._price(rows, 0.0, sketch.estimate)
                 rounds[rows] += 1
                 rows = rows[self._improve(rows, prices.violators, _BATCHES, alpha, tol) > 2]
         return rounds
@@ -149,9 +149,11 @@ class _Block:
         rounds = self._approach(alpha, tol, max_iter)
         rows, gap, idle = np.arange(len(rounds)), np.empty(len(rounds)), np.zeros_like(rounds)
         floor = alpha if len(self.dictionary.atoms) <= _ONE_POOL else _NEAR * alpha
+        sketch = self.dictionary.sketch
+        screen = partial(sketch.screen, level=alpha) if sketch else None
         self.last_pools.clear()
         while True:
-            prices = self._price(self.dictionary, self.residuals[rows], rows, floor)
+            prices = self._price(rows, floor, screen)
             state = self.samples, self.residuals, self.codes, self.sizes
             _measure_gaps(*state, alpha, rows, prices.largest, gap)
             unfinished = ((gap > tol) & (rounds < max_iter) & (idle < _PATIENCE))[rows]

@@ -50,7 +50,7 @@ class SeparateRidge:
             explained = (1 - (alpha / (self.strengths**2 + alpha)) ** 2) * (self.levels < rank)
             squares = energy - _part_sums(coordinates, coordinates, explained, self.bounds)
             cancelled = squares < _CANCELLED * energy
-            for index in np.flatnonzero(cancelled.any(axis=0)):
+            for index in np.flatnonzero(cancelled.any(axis=0)).tolist():
                 rows = cancelled[:, index]
                 left = self.parts[index].leading(rank).remainder(samples[rows], alpha)
                 squares[rows, index] = np.vecdot(left, left)

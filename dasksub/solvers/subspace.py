@@ -59,7 +59,8 @@ class Subspace:
         own that is a polynomial of low degree to full precision, so few rows stand for them all.
         """
         size = len(self.strengths)
-        head = np.count_nonzero(self.strengths > self.strengths[rank] / 2) if rank < size else size
+        cut = self.strengths[rank] / 2 if rank < size else 0.0
+        head = int(np.count_nonzero(self.strengths > cut))
         if head + 2 * _DEGREE >= size:
             return np.eye(size)
         points = 2 * (self.strengths[head:] / self.strengths[head]) ** 2 - 1

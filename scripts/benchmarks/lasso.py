@@ -61,7 +61,7 @@ def regressor_coder(atoms: FloatArray, alpha: float, name: str) -> Coder:
     kind = (
         partial(Lasso, tol=1e-6)
         if name == "celer"
-        else partial(LassoLars, precompute=False, copy_X=False, fit_path=False)
+        else partial(LassoLars, precompute=False, fit_path=False)
     )
     model = kind(alpha=alpha / atoms.shape[1], fit_intercept=False)
     return lambda samples: csr_array(

@@ -38,3 +38,17 @@ def test_a_pickle_holds_only_the_atoms():
     dictionary = Dictionary(np.ones((100, 100)))
     dictionary.price(np.ones((1, 100)), 1, 0.0)
     assert len(pickle.dumps(dictionary)) < 1.01 * dictionary.atoms.nbytes
+
+
+def test_screening_never_hides_a_violator():
+    random = np.random.default_rng(0)
+    atoms = random.normal(size=(2500, 300)) * np.where(np.arange(300) < 20, 1, 0.01)
+    atoms[7] = 3 * (np.arange(300) == 299)  # almost wholly outside the leading directions
+    vectors = random.normal(size=(5, 300)) * 0.1
+    vectors[:, 299] = 0.6
+    exact, level = vectors @ atoms.T, 1.4
+    found = Dictionary(atoms).sketch.screen(vectors.astype(np.float32), level)
+    matters = np.maximum(abs(exact), abs(found)) > level
+    assert matters[:, 7].all()
+    assert_allclose(found[matters], exact[matters], rtol=1e-5)
+    assert abs(found - exact).max() > 1e-3  # the others were indeed spared
