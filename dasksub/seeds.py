@@ -23,7 +23,7 @@ def lots(count: int, *names: object) -> IntArray:
 
 
 def shuffled(count: int, *names: object) -> IntArray:
-    return np.argsort(lots(count, *names))
+    return np.argsort(lots(count, *names)).astype(np.int32 if count < 2**31 else np.int64)
 
 
 def row_streams(rows: Iterable[int], *names: object) -> Iterator[np.random.Generator]:

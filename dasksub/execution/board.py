@@ -20,7 +20,7 @@ BLOCK_SECONDS = 3.0  # the most that an interruption loses, per worker
 _SHORTEST_SECONDS = 0.3  # below this, a task's overhead shows
 _FIRST_BLOCK = 32
 _GROWTH = 32
-_BLOCK_VALUES = 2**22
+_BLOCK_VALUES = 2**21
 
 
 class Fit(NamedTuple):

@@ -23,7 +23,8 @@ class _Decomposition(OwnEstimator, Step):
         return tuple(self.estimator.core_shape(shape))
 
     def obstacle(self, shape: Shape, n_train: int) -> str | None:
-        return needs_images(self.name, shape) or self.estimator.obstacle(shape)
+        reason = self.estimator.obstacle(shape)
+        return needs_images(self.name, shape) or (reason and f"{self.name} cannot work: {reason}")
 
     def fit_form(self, siblings: Iterable[Self]) -> Self:
         return self.replace(centring="consistent")

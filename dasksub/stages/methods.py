@@ -66,7 +66,8 @@ class _Subspace(OwnEstimator, Method):
         return f"{self.name} {self.revision} {self.parameters['normalize']}"
 
     def obstacle(self, n_features: int, class_sizes: IntArray) -> str | None:
-        return self.estimator.obstacle(n_features, class_sizes)
+        reason = self.estimator.obstacle(n_features, class_sizes)
+        return reason and f"{self.name} cannot work: {reason}"
 
     def fit(self, training: Examples, task: Task) -> Any:
         return self.estimator.fit(training.x, training.y)

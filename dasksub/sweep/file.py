@@ -100,7 +100,7 @@ def parse_sweep(written: Table, label: str, folder: Path) -> Sweep:
         for index, block in enumerate(getattr(outline, section)):
             place = f"{section}[{index}]" if isinstance(written.get(section), list) else section
             with _at(f"{label}, {place}", block):
-                unfolded.append(unfold(block))
+                unfolded.append(_each_name(block, unfold))
         return unfolded
 
     def joined(section: str, unfold: Callable[[Table], list[Any]]) -> list[Any]:
@@ -139,10 +139,15 @@ def _at(place: str, block: Table) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
+def _each_name(block: Table, unfold: Callable[[Table], list[Any]]) -> list[Any]:
+    """A list of names is an axis too; they share the block's parameters."""
+    if isinstance(names := block.get("name"), list) and names:
+        return [setting for name in names for setting in unfold(block | {"name": name})]
+    return unfold(block)
+
+
 def _methods(block: Table, folder: Path) -> list[Method]:
     name = block.get("name")
-    if isinstance(name, list) and name:
-        return [method for one in name for method in _methods(block | {"name": one}, folder)]
     if isinstance(name, str) and (":" in name or "." in name):
         code = load_class(name, folder)
         return [Imported.of(code, given) for given in _grid(block)]
@@ -160,15 +165,14 @@ def _chains(block: Table, known: Mapping[str, type], kind: str) -> list[tuple[An
     refuse_unknown("a chain", shared, {"on": ...} if kind == "corruption" else {}, noun="key")
     if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
         raise ValueError('steps must be a list of tables, as in steps = [{name = "..."}].')
-    alternatives = [_chains(shared | step, known, kind) for step in steps]
+    unfold = partial(_chains, known=known, kind=kind)
+    alternatives = [_each_name(shared | step, unfold) for step in steps]
     check_size(math.prod(map(len, alternatives)), "this chain")
     return [sum(chain, ()) for chain in itertools.product(*alternatives)]
 
 
 def _settings(block: Table, known: Mapping[str, type], kind: str) -> list[Any]:
     name = block.get("name")
-    if isinstance(name, list) and name:
-        return [stage for one in name for stage in _settings(block | {"name": one}, known, kind)]
     if not isinstance(name, str):
         raise ValueError(f'a {kind} needs name = "...". {suggest("", known)}')
     if name not in known:

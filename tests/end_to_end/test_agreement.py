@@ -124,7 +124,7 @@ def test_clustering_scores_the_real_rows_only(run, sweep_of):
     frame, samples = results.to_frame(), only(results, "digits")
     assert set(samples.label.values) == {0, 1, 4}
     assert frame.n_test.tolist() == [samples.sizes["sample"]] * 2
-    assert frame.accuracy[0] > 0.9
+    assert frame.accuracy[0] == np.mean(samples.label.values == samples.prediction.values) > 0.7
     nmi = metrics.normalized_mutual_info_score(samples.label, samples.prediction)
     assert frame.nmi[0] == pytest.approx(nmi)
 

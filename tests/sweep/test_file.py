@@ -23,7 +23,10 @@ NSC = {"name": "nsc"}
         ({"methods": [{"name": "svm", "C": -1}]}, "'C' parameter"),
         ({"methods": [{"name": "nowhere:Class"}]}, "cannot be imported.*nowhere"),
         ({"methods": [{"name": "sklearn.svm:SVC", "kernal": "rbf"}]}, 'mean "kernel"'),
-        ({"methods": [{"name": "nsc", "rank": 64, "alpha": 0}]}, "nothing is left to run.*digits"),
+        (
+            {"features": {"name": "pca", "rank": 9}, "methods": NSC | {"rank": 9, "alpha": 0}},
+            "nothing is left to run.*digits",
+        ),
         ({"methods": [{"name": "kmeans"}]}, "clustering"),
         ({"protocol": {"name": "holdout", "classes": [1, 2]}}, r"Write classes = \[\[1, 2\]\]"),
         ({"protocol": {"name": "holdout", "test": "best"}}, "validation = "),
