@@ -15,6 +15,7 @@ from distributed import Client, Future, KilledWorker
 from dasksub.arrays import IntArray
 from dasksub.errors import ClusterError, InputError
 from dasksub.execution.board import Board, Fit, Work
+from dasksub.execution.placement import loose_placement
 from dasksub.execution.roster import Roster
 from dasksub.execution.tasks import Outcome, TaskError, fit_stage, score_block
 from dasksub.store.blocks import Block
@@ -63,10 +64,15 @@ class Dispatcher:
         self._fitting: set[str] = set()
         self._users = Counter[str]()  # of each fit
         self._kept: list[Work] = []
+        self._run_id = uuid.uuid4().hex[:8]
 
     def run(self, jobs: Iterable[Job]) -> None:
         """Compute and store the jobs, or record why not."""
         self._post([Work(job) for job in jobs])
+        with loose_placement(self._client, self._run_id):
+            self._drain()
+
+    def _drain(self) -> None:
         while not self.stopped and (self._board or self._flights or self._suspects):
             if self._suspects and not (self._board or self._flights):
                 self._board.add([self._suspects.pop()])
@@ -125,7 +131,7 @@ class Dispatcher:
         # The dashboard draws a bar for each prefix, and cuts a prefix at a hyphen.
         prefix = "".join(c if c.isalnum() else "_" for c in name.rpartition(":")[2])
         place = {"workers": [worker], "allow_other_workers": True} if worker else {}
-        return self._client.submit(*call, key=f"{prefix}-{uuid.uuid4().hex}", **place)
+        return self._client.submit(*call, key=f"{prefix}-{uuid.uuid4().hex[8:]}{self._run_id}", **place)
 
     def _collect(self) -> None:
         landed = [self._flights.pop(future.key) for future in self._wait()]
