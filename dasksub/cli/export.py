@@ -19,7 +19,5 @@ def command(
 
     The first three hold every evaluation; .tex and .md hold the table that `show` prints.
     """
-    from dasksub.results.export import export
-
-    export(selected(folder, where, every_sweep), out, **shape(**table))
+    selected(folder, where, every_sweep).export(out, **shape(**table))
     click.echo(f"Wrote {out}", err=True)

@@ -67,10 +67,18 @@ def shape(
 @selecting
 @shaping
 @click.option("--full", is_flag=True, help="Print all of a large table.")
+@click.option("--best", is_flag=True, help="Print the settings that the validation rows chose.")
 def command(
-    folder: str, where: tuple[str, ...], every_sweep: bool, full: bool, **table: Any
+    folder: str, where: tuple[str, ...], every_sweep: bool, full: bool, best: bool, **table: Any
 ) -> None:
     """Print RESULTS as a table, also while a run goes on."""
+    from dasksub.results.choices import choices_grid
     from dasksub.results.terminal import show
 
-    show(selected(folder, where, every_sweep), full=full, **shape(**table))
+    if best and shape(**table):
+        raise click.UsageError("--best has a table of its own. Of the others it takes --where.")
+    results = selected(folder, where, every_sweep)
+    if best:
+        click.echo(choices_grid(results))
+    else:
+        show(results, full=full, **shape(**table))

@@ -46,6 +46,10 @@ class Cell:
         return self._number(self.mean) + spread
 
     @property
+    def brief(self) -> str:
+        return self._number(self.mean) + self.marks if self.repeats else self.instead
+
+    @property
     def bounds(self) -> str:
         return "[{}, {}]".format(*map(self._number, self.interval)) if self.interval else ""
 

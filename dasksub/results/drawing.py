@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from rich.cells import cell_len, chop_cells
 
-from dasksub.results.tables import Grid
+from dasksub.results.tables import Grid, spelled
 from dasksub.results.values import printable
 
 _GAP = 2
@@ -64,7 +64,7 @@ class Drawing:
         last = n_labels - 1
         n_headings = next((n for n in range(last) if _total(widths[n:]) <= self.width), last)
         room = self.width - _total(widths[n_labels:]) - _GAP
-        widths[last] = min(widths[last], room if room >= self.width // 5 else self.width * 2 // 5)
+        widths[last] = min(widths[last], room if room >= self.width // 6 else self.width * 2 // 5)
         return widths, n_headings
 
     def _panel(self, columns: list[int]) -> list[str]:
@@ -73,8 +73,7 @@ class Drawing:
         lines.append((" " * _GAP).join("-" * size for size in widths))
         for above, row in zip([[], *self._rows], self._rows, strict=False):
             if first and row[:first] != above[:first]:
-                named = zip(self._header, row[:first], strict=False)
-                heading = ", ".join(f"no {axis}" if one == "none" else one for axis, one in named)
+                heading = spelled(row[:first], self._header[:first])
                 lines += [""] * bool(above) + wrapped(f"{heading}:", self.width)
             repeats = [c for c in range(self.grid.n_labels - 1) if row[: c + 1] == above[: c + 1]]
             lines += _draw(["" if c in repeats else row[c] for c in columns], widths)

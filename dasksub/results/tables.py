@@ -1,6 +1,7 @@
 """The table that a paper would print, before it is drawn in any format."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -16,6 +17,7 @@ from dasksub.results.values import in_order, is_absent, printable, text
 
 AXES = ("dataset", "protocol", "corruption", "features", "seed", "method")
 TUNED = "(tuned)"
+TUNED_NOTE = "Tuned: the setting was chosen on validation rows, in each repeat."
 Key = tuple[str, ...]
 
 
@@ -49,6 +51,7 @@ class Table:
     columns: list[Key]
     cells: dict[tuple[Key, Key], Cell]
     is_pivoted: bool = False  # the user chose its sides
+    cut_from: tuple[int, int] | None = None  # how many rows and columns it had
 
     def flipped(self) -> Self:
         return replace(
@@ -67,7 +70,7 @@ class Table:
 
     def grid(self, *, stacked: bool = False) -> Grid:
         """With ``stacked``, an interval stands on a line of its own."""
-        header = [*self.row_axes, *(", ".join(filter(None, key)) for key in self.columns)]
+        header = [*self.row_axes, *(spelled(key, self.column_axes) for key in self.columns)]
         rows, shown, blank = [], [], Cell()
         for row in self.rows:
             cells = [self.cells.get((row, column), blank) for column in self.columns]
@@ -76,36 +79,66 @@ class Table:
             ]
             rows.append([*row, *words])
             shown += cells
-        return Grid(self.title, header, rows, len(self.row_axes), self._legend(shown))
+        is_tuned = any(label.endswith(TUNED) for key in self.rows + self.columns for label in key)
+        notes = legend(shown) + [TUNED_NOTE] * is_tuned
+        if self.cut_from:
+            notes.append(
+                f"These are {len(self.rows):,} of {self.cut_from[0]:,} rows and "
+                f"{len(self.columns):,} of {self.cut_from[1]:,} columns, in the sweep's order. "
+                "`dasksub show` has --where NAME=VALUE to narrow them, and --full for all."
+            )
+        return Grid(self.title, header, rows, len(self.row_axes), notes)
 
-    def _legend(self, cells: list[Cell]) -> list[str]:
-        notes = []
-        if counts := sorted({cell.repeats for cell in cells if cell.deviation is not None}):
-            span = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
-            notes.append(f"Mean ± standard deviation over {span} repeats.")
-        if any(cell.interval for cell in cells):
-            notes.append("In brackets: the 95% Wilson interval of a single run.")
-        if any(label.endswith(TUNED) for key in (*self.rows, *self.columns) for label in key):
-            notes.append("Tuned: the setting was chosen on validation rows, in each repeat.")
-        used = {mark for cell in cells for mark in cell.marks}
-        return notes + [f"{mark} {meaning}." for mark, meaning in MARKS.items() if mark in used]
+    def shortened(self, n_rows: int, n_columns: int) -> Self:
+        if len(self.rows) <= n_rows and len(self.columns) <= n_columns:
+            return self
+        return replace(
+            self,
+            rows=first_few(self.rows, self.row_axes, n_rows),
+            columns=first_few(self.columns, self.column_axes, n_columns),
+            cut_from=(len(self.rows), len(self.columns)),
+        )
+
+
+def legend(cells: Collection[Cell]) -> list[str]:
+    notes = []
+    if counts := sorted({cell.repeats for cell in cells if cell.deviation is not None}):
+        span = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+        notes.append(f"Mean ± standard deviation over {span} repeats.")
+    if any(cell.interval for cell in cells):
+        notes.append("In brackets: the 95% Wilson interval of a single run.")
+    used = {mark for cell in cells for mark in cell.marks}
+    return notes + [f"Marked {mark}: {meaning}." for mark, meaning in MARKS.items() if mark in used]
+
+
+def first_few(keys: list[Key], axes: Key, most: int) -> list[Key]:
+    """Shared evenly among the methods, so that no method drops out of sight."""
+    if "method" not in axes or len(keys) <= most:
+        return keys[:most]
+    place, seen, turns = axes.index("method"), Counter[str](), {}
+    for key in keys:
+        seen[name := key[place].split()[0]] += 1
+        turns[key] = seen[name]
+    kept = set(sorted(keys, key=turns.__getitem__)[:most])
+    return [key for key in keys if key in kept]
 
 
 def build_table(
     results: Evaluations,
     metric: str = "accuracy",
-    rows: Sequence[str] = (),
-    columns: Sequence[str] = (),
+    rows: str | Sequence[str] = (),
+    columns: str | Sequence[str] = (),
     *,
     tune: bool = True,
 ) -> Table:
     """Whatever varies and is not named goes to the open side, so that only repeats are averaged."""
+    rows, columns = ([side] if isinstance(side, str) else side for side in (rows, columns))
     measure, named = find_metric(metric), [*rows, *columns]
     points, labels = labelled_points(results, measure, named, tune=tune)
     varies = [axis for axis in AXES if labels[axis].nunique() > 1 and axis not in named]
     if not named:
         columns = ["method"]
-        rows = ["dataset", *(axis for axis in varies if axis not in ("dataset", "method"))]
+        rows = [axis for axis in varies if axis != "method"] or ["dataset"]
     elif columns:
         rows = [*rows, *varies] or [next(axis for axis in ("method", *AXES) if axis not in named)]
     else:
@@ -152,6 +185,13 @@ def title(results: Evaluations, metric: Metric, labels: pd.DataFrame, shown: Seq
     selection = {name: value for name, value in results.selection.items() if name not in AXES}
     facts += [described(selection)] if selection else []
     return f"{metric.title}: {', '.join(facts)}" if facts else metric.title
+
+
+def spelled(key: Sequence[str], axes: Sequence[str]) -> str:
+    """Labels in one phrase, for a place where their axes are not named."""
+    named = list(zip(axes, key, strict=True))
+    used = [label for axis, label in named if label != "none" or axis == "dataset"]
+    return ", ".join(used or [f"no {axis}" for axis in axes])
 
 
 def keys_of(labels: pd.DataFrame, axes: Sequence[str]) -> list[Key]:

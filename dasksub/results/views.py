@@ -14,6 +14,11 @@ from dasksub.results.evaluations import Evaluations
 if TYPE_CHECKING:
     import xarray as xr
 
+    from dasksub.results.comparison import Comparison
+    from dasksub.results.pairing import Selector
+    from dasksub.results.plots import Plots
+    from dasksub.results.tables import Grid
+
 
 class Results(Evaluations):
     """A results folder at the moment of opening. Open it again to see newer work."""
@@ -22,6 +27,11 @@ class Results(Evaluations):
         from dasksub.results.terminal import overview
 
         return overview(self)
+
+    def _repr_html_(self) -> str:
+        from dasksub.results.terminal import overview
+
+        return overview(self, as_page=True)
 
     @property
     def summary(self) -> "xr.Dataset":
@@ -60,6 +70,56 @@ class Results(Evaluations):
         "features_rank", "features" or "method".
         """
         return tuning.best(self, over)
+
+    def table(
+        self,
+        metric: str = "accuracy",
+        rows: str | Sequence[str] = (),
+        columns: str | Sequence[str] = (),
+        *,
+        tune: bool = True,
+    ) -> "Grid":
+        """The table of `dasksub show`, in full. ``tune=False`` lists every setting."""
+        from dasksub.results.tables import build_table
+
+        return build_table(self, metric, rows, columns, tune=tune).upright().grid()
+
+    def metrics(self, dataset: str, top_k: int = 5) -> "xr.Dataset":
+        """Accuracy, balanced accuracy, recall by class, top-k accuracy and time per sample."""
+        from dasksub.results.single import sample_metrics
+
+        return sample_metrics(self.filter(dataset=dataset), top_k)
+
+    def confusion(self, /, **selection: Any) -> pd.DataFrame:
+        """Counts of labels by predictions, for the one evaluation that is selected."""
+        from dasksub.results.single import confusion, single
+
+        return confusion(self, single(self, self.filter(**selection)).position)
+
+    def compare(self, *methods: "Selector") -> "Comparison":
+        """Paired tests between methods such as "src" or "src:alpha=0.05"; by default, all."""
+        from dasksub.results.comparison import Comparison
+
+        return Comparison(self, methods)
+
+    @property
+    def plot(self) -> "Plots":
+        """``accuracy``, ``heatmap``, ``cost``, ``confusion``, ``mistakes`` and ``explain``."""
+        from dasksub.results.plots import Plots
+
+        return Plots(self)
+
+    def export(self, out: str | PathLike[str], **table: Any) -> None:
+        """Write .csv, .nc or .zarr; or .tex or .md, shaped by the arguments of `table`."""
+        from dasksub.results.export import export
+
+        export(self, Path(out).expanduser(), **table)
+
+    def report(self, out: str | PathLike[str], *, samples: bool = True) -> None:
+        """Write one HTML file. With ``samples``, it has pictures of misclassified samples."""
+        from dasksub.results.report import write_report
+
+        write_report(self, Path(out).expanduser(), samples=samples)
 
 
 def open_results(folder: str | PathLike[str], all: bool = False) -> Results:

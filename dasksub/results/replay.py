@@ -1,0 +1,106 @@
+"""An evaluation's stages, built again to look at single samples."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dasksub.arrays import Array, FloatArray
+from dasksub.data.dataset import open_dataset
+from dasksub.errors import InputError
+from dasksub.estimators.verdict import Explanation
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.values import printable
+from dasksub.stages import registry
+from dasksub.stages.base import OwnEstimator
+from dasksub.stages.pipeline import Pipeline
+from dasksub.stages.trial import Trial
+
+
+@dataclass(frozen=True)
+class Explained:
+    explanation: Explanation  # its atoms are dataset rows, and its classes the dataset's
+    given: FloatArray  # the sample before any feature step
+    shape: tuple[int, ...]  # of a sample after them
+    atoms: list[FloatArray]  # the heaviest, before any feature step
+
+
+class Replay:
+    def __init__(self, results: Evaluations, position: int) -> None:
+        standing = results.standings[position]
+        self._stages, self._key = standing.config.stages, standing.entry.key
+        dataset = results.manifest.datasets[standing.entry.dataset]
+        location = dataset.location
+        if "://" not in location:
+            location = str((results.folder / location).resolve())
+        if open_dataset(location).fingerprint != dataset.fingerprint:
+            raise InputError(
+                f'"{printable(dataset.name)}" has changed since these results were computed, so '
+                "its samples cannot be shown. Put the old data back, or run the sweep again."
+            )
+        steps = tuple(_built(registry.FEATURES, one) for one in self._stages["features"])
+        self._trial = Trial(
+            location,
+            dataset.fingerprint,
+            _built(registry.PROTOCOLS, self._stages["protocol"]),
+            tuple(_built(registry.CORRUPTIONS, one) for one in self._stages["corruptions"]),
+            steps,
+            steps,
+            standing.config.columns["seed"],
+            standing.entry.repeat,
+        )
+
+    def given(self, record: Array) -> FloatArray:
+        """A test sample as it was corrupted."""
+        return Pipeline(self._fold(record)).draw.corrupted(record["row"][None], "test").x[0]
+
+    def explain(self, record: Array, most_atoms: int) -> Explained:
+        method, pipeline = self._method(), self._pipeline(record)
+        block = pipeline.draw.corrupted(record["row"][None], "test")
+        given = block.x[0].copy()
+        model = pipeline.fit_model(method)
+        found = model.explain(pipeline.transform(block, pipeline.depth, training=False).x)
+        residuals = np.full(len(pipeline.task.classes), np.inf)
+        residuals[model.classes_] = found.residuals
+        found = replace(
+            found,
+            prediction=-1 if found.prediction < 0 else int(model.classes_[found.prediction]),
+            residuals=residuals,
+            atoms=pipeline.draw.training_rows[found.atoms],
+            atom_classes=model.classes_[found.atom_classes],
+        )
+        rows, order = np.unique(found.atoms[:most_atoms], return_inverse=True)
+        atoms = list(pipeline.draw.corrupted(rows, "train").x[order]) if len(rows) else []
+        return Explained(found, given, pipeline.shape(pipeline.depth), atoms)
+
+    def _method(self) -> Any:
+        name = self._stages["method"]["name"]
+        explainable = [n for n, kind in registry.METHODS.items() if issubclass(kind, OwnEstimator)]
+        if name not in explainable:
+            raise InputError(
+                f"{printable(name)} has no code or residuals to explain a sample with. "
+                f"These have: {', '.join(explainable)}."
+            )
+        method = _built(registry.METHODS, self._stages["method"])
+        if self._trial.evaluation_key(method) != self._key:
+            raise InputError(
+                "Another version of dasksub computed this result, so its working cannot be "
+                "retraced. Run the sweep again."
+            )
+        return method
+
+    def _fold(self, record: Array) -> Trial:
+        return replace(self._trial, fold=int(record["position"]) % self._trial.protocol.n_folds)
+
+    def _pipeline(self, record: Array) -> Pipeline:
+        """One whose fits have not seen the sample."""
+        if not self._trial.protocol.scores_training_rows:
+            return Pipeline(self._fold(record))
+        # Leaving a row out is a fold of its own, which keeps its fits apart in the caches.
+        pipeline = Pipeline(replace(self._trial, fold=1 + int(record["row"])))
+        pipeline.draw.training_rows = np.setdiff1d(pipeline.draw.training_rows, record["row"])
+        return pipeline
+
+
+def _built(known: dict[str, Any], written: dict[str, Any]) -> Any:
+    return known[written["name"]](**{key: v for key, v in written.items() if key != "name"})

@@ -1,0 +1,97 @@
+"""Everything about a sweep in one HTML file that needs no other."""
+
+import json
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from dasksub import __version__
+from dasksub.errors import InputError
+from dasksub.results import gallery, remarks
+from dasksub.results.choices import choices_grid
+from dasksub.results.comparison import Comparison
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.export import replacing
+from dasksub.results.naming import stage_labels
+from dasksub.results.tables import Grid, build_table
+from dasksub.results.tuning import reported
+from dasksub.results.values import text
+
+_MOST_SETTINGS = 8  # that are all compared with each other
+_MOST_READ = 2000  # evaluations whose samples are read for one table
+
+
+def write_report(results: Evaluations, out: Path, *, samples: bool) -> None:
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is an HTML file, so {out} must end in .html.")
+    with replacing(out) as partial:
+        template = (files(__package__) / "report.html").read_text("utf-8")
+        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+        page = environment.from_string(template).render(_contents(results, samples))
+        partial.write_text(page, "utf-8")
+
+
+def _contents(results: Evaluations, samples: bool) -> dict[str, Any]:
+    frame = results.frame
+    main = ["accuracy", *(name for name in ("nmi", "reconstruction_error") if name in frame)]
+    error_figures, missing = gallery.error_figures(results, samples=samples)
+    return {
+        "name": results.folder.name,
+        "version": __version__,
+        "status": remarks.status_line(results),
+        "tables": _grids(results, main),
+        "further": _further_grids(results),
+        "fitted": remarks.fitted_values(results),
+        "figures": gallery.sweep_figures(results),
+        "error_figures": error_figures,
+        "missing": missing,
+        "faults": remarks.faults(results),
+        "skips": remarks.skips(results),
+        "sweep": json.dumps(results.manifest.sweep, indent=2, ensure_ascii=False),
+        "datasets": _datasets(results),
+        "runs": results.ledger.runs,
+    } | _comparisons(results)
+
+
+def _grids(results: Evaluations, metrics: list[str], *, tune: bool = True) -> list[Grid]:
+    tables = [build_table(results, metric, tune=tune) for metric in metrics]
+    return [table.upright().grid() for table in tables if table.cells]
+
+
+def _further_grids(results: Evaluations) -> list[tuple[str, Grid]]:
+    metrics = ["balanced_accuracy"] * (len(results) <= _MOST_READ) + ["seconds_per_sample"]
+    further = [(grid.title.partition(":")[0], grid) for grid in _grids(results, metrics)]
+    if reported(results, tune=True)["tuned"].any():
+        further.insert(0, ("The settings chosen", choices_grid(results)))
+        for grid in _grids(results, ["validation_accuracy", "accuracy"], tune=False):
+            further.append((f"{grid.title.partition(':')[0]} of every setting", grid))
+    return further
+
+
+def _comparisons(results: Evaluations) -> dict[str, Any]:
+    points, note = reported(results, tune=True), ""
+    listed = points[~points["tuned"]]
+    names = stage_labels(results).loc[listed["config"]].set_axis(listed.index)
+    if len(names) and names["method"].nunique() > max(_MOST_SETTINGS, names["family"].nunique()):
+        later = names["method"] != names.groupby("family")["method"].transform("first")
+        results = results.restricted(results.frame.index.difference(names.index[later]))
+        note = (
+            "With this many settings and no validation rows to choose by, each method is compared "
+            "at the first setting in the sweep. `dasksub compare` takes any other."
+        )
+    try:
+        return {"comparisons": Comparison(results, []).grids(), "comparison_note": note}
+    except InputError as reason:
+        return {"comparisons": [], "comparison_note": str(reason)}
+
+
+def _datasets(results: Evaluations) -> Grid:
+    rows = []
+    for name in results.frame["dataset"].unique():
+        one = results.datasets[name]
+        shape = " x ".join(map(text, one.sample_shape))
+        facts = [shape, text(len(one.classes)), one.fingerprint, one.credit]
+        rows.append([results.dataset_label(name), *facts])
+    return Grid("Data", ["dataset", "sample", "classes", "fingerprint", "credit"], rows)
