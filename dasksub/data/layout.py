@@ -21,7 +21,8 @@ IMAGE_SUFFIXES = {
     *(".bmp", ".gif", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"),
     *(".pbm", ".pgm", ".pnm", ".ppm"),
 }
-CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.SHUFFLE)
+# Without byte shuffling, MNIST as floats is a third of the size; noise is an eighth larger.
+CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.NOSHUFFLE)
 
 
 def chunk_key(name: str, index: int, ndim: int) -> str:

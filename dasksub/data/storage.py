@@ -56,7 +56,7 @@ class ArrayWriter:
             chunks=self._chunk.shape,
             dtype=str if self.dtype.hasobject else self.dtype,
             fill_value=fill,
-            compressors=BloscCodec(cname=CODEC.cname, clevel=CODEC.clevel, shuffle="shuffle"),
+            compressors=BloscCodec(cname=CODEC.cname, clevel=CODEC.clevel, shuffle="noshuffle"),
             dimension_names=["sample", *axes],
             attributes={"chunk_bytes": sizes, "chunk_crc32": checksums, **self.attributes},
         )

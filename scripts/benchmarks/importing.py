@@ -5,6 +5,7 @@ python scripts/benchmarks/importing.py [tables] [mnist] [reading] --mnist FOLDER
 
 import argparse
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,7 @@ ROWS, PIXELS, DISTINCT_ROWS = 50_000, 784, 1_000
 # For each file: how numbers are written, their separator, and the share of pixels that are lit.
 TABLES = {
     "integers.csv": ("%d", ",", 0.2),
+    "digits.amat": ("%.6g", " ", 0.2),
     "decimals.csv": ("%.6f", ",", 1.0),
     "exponents.amat": ("%.8e", " ", 1.0),
 }
@@ -48,7 +50,7 @@ def measured(*arguments: object) -> tuple[float, float, list[str]]:
 
 
 def data_command(*arguments: object, out: Path) -> tuple[float, float]:
-    return measured("-m", "dasksub", "data", *arguments, "--out", out, "--overwrite")[:2]
+    return measured("-m", "dasksub", "data", *arguments, "--out", out)[:2]
 
 
 def write_table(path: Path, n_rows: int) -> None:
@@ -67,13 +69,14 @@ def tables(folder: Path, n_rows: int) -> None:
     for name in TABLES:
         path = folder / name
         write_table(path, n_rows)
-        ours, held = data_command("import", path, "--label", "last", out=folder / "table.zarr")
+        ours, held = data_command("import", path, "--label", "last", out=path.with_suffix(".zarr"))
         whole, their_peak, (reading,) = measured("-c", PANDAS, path)
         print(
             f"| {name} | {path.stat().st_size / 1e6:.0f} | {ours:.2f} | {held:.0f} | "
             f"{whole:.2f} | {float(reading):.2f} | {their_peak:.0f} | {ours / whole:.2f} |"
         )
         path.unlink()
+        shutil.rmtree(path.with_suffix(".zarr"))
 
 
 def mnist(folder: Path, originals: Path) -> None:
@@ -81,7 +84,7 @@ def mnist(folder: Path, originals: Path) -> None:
     print("| Command | s | MB held |")
     print("| import MNIST | {:.2f} | {:.0f} |".format(*data_command("import", originals, out=base)))
     for kind in KINDS:
-        seconds, held = data_command("variant", base, kind, out=folder / "variant.zarr")
+        seconds, held = data_command("variant", base, kind, out=folder / f"{kind}.zarr")
         print(f"| variant {kind} | {seconds:.2f} | {held:.0f} |")
 
 
