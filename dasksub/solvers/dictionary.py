@@ -12,7 +12,7 @@ from dasksub.solvers.jit import kernel
 from dasksub.solvers.sketch import Sketch
 from dasksub.solvers.subroutine import subroutine
 
-_PRODUCT_CELLS = 7_000_000  # correlations at a time: below 32 MB, malloc reuses their memory
+_PRODUCT_CELLS = 8_000_000  # correlations at a time: below 32 MB, malloc reuses their memory
 _STRETCH = 32  # atoms that one vector test can pass over
 
 

@@ -16,11 +16,11 @@ from dasksub.solvers.solution import Solution
 TOL = 1e-6
 MAX_ITER = 1000
 
-_FACTOR_CELLS = 2**24  # 128 MB for the factors of the samples in progress
-_LARGEST_BLOCK = 512
+_FACTOR_CELLS = 2**22  # 32 MB for the factors of the samples in progress
+_LARGEST_BLOCK = 256
 _ONE_POOL = 256  # so few atoms are all offered at once
 _BATCHES = 6  # after these, a fresh pool is worth its pricing
-_SKETCH_ROUNDS = 3  # later on, violations are smaller than the sketch's error
+_SKETCH_SHARES = (0.2, 0.4, 0.6)  # of its basis, in the first rounds: residuals get ever finer
 _NEAR = 0.5  # atoms above this share of alpha join the pool: they are the next to violate
 _PATIENCE = 3  # rounds in which no atom enters, before rounding is taken to have the last word
 
@@ -138,8 +138,8 @@ class _Block:
                 self._improve(priced, pools, 2 * _BATCHES, alpha, tol)
             rounds += 1
         elif sketch := self.dictionary.sketch:
-            for _ in range(min(_SKETCH_ROUNDS, max_iter)):
-                prices = self._price(rows, 0.0, sketch.estimate)
+            for share in _SKETCH_SHARES[:max_iter]:
+                prices = self._price(rows, 0.0, partial(sketch.estimate, share=share))
                 rounds[rows] += 1
                 rows = rows[self._improve(rows, prices.violators, _BATCHES, alpha, tol) > 2]
         return rounds

@@ -25,12 +25,12 @@ class Sketch:
         for _ in range(3):  # subspace iteration, which also puts the strongest directions first
             basis = np.linalg.qr(rows.T @ (rows @ basis))[0]
         self.single, self.basis, self.heads = single, basis, single @ basis
-        self.rough = np.ascontiguousarray(self.heads[:, : rank * 9 // 20])
         self.tails = _missed(single, self.heads)
 
-    def estimate(self, vectors: FloatArray) -> FloatArray:
-        """(vectors, atoms) rough correlations: they find likely violators, and prove nothing."""
-        return vectors @ self.basis[:, : self.rough.shape[1]] @ self.rough.T
+    def estimate(self, vectors: FloatArray, share: float) -> FloatArray:
+        """Rough correlations, from a ``share`` of the basis. They suggest, and prove nothing."""
+        rank = int(share * self.basis.shape[1])
+        return vectors @ self.basis[:, :rank] @ self.heads[:, :rank].T
 
     def screen(self, vectors: FloatArray, level: float) -> FloatArray:
         """Correlations that are right wherever they or the true ones may exceed ``level``.
@@ -60,12 +60,18 @@ def _complete(
     tails: FloatArray,
     level: float,
 ) -> None:
-    names, whole = np.empty(len(single), np.int64), np.empty(len(single), np.float32)
+    names, whole = np.empty(len(single) + 8, np.int64), np.empty(len(single), np.float32)
+    words = np.zeros(len(single) // 8 + 1, np.int64)
+    doubtful = words.view(np.uint8)
     for row in range(len(products)):
-        count, tail = np.int64(0), tails[row]
+        product, count, tail = products[row], np.int64(0), tails[row]
         for atom in range(len(single)):
-            names[count] = atom
-            count += np.int64(abs(products[row, atom]) + atom_tails[atom] * tail > level)
+            doubtful[atom] = abs(product[atom]) + atom_tails[atom] * tail > level
+        for word in range(len(words)):  # eight flags at a time, since few are set
+            if words[word]:
+                for atom in range(8 * word, 8 * word + 8):
+                    names[count] = atom
+                    count += doubtful[atom]
         correlate(single, names, count, vectors[row], whole)
         for i in range(count):
-            products[row, names[i]] = whole[i]
+            product[names[i]] = whole[i]

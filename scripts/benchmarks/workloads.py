@@ -25,7 +25,7 @@ TABLES = {
 
 
 class Split(NamedTuple):
-    """Flat float64 rows and their labels."""
+    """Flat rows and their labels."""
 
     train: FloatArray
     train_labels: Array
@@ -51,11 +51,11 @@ def _idx(name: str, header: int) -> Array:
     return np.frombuffer(content, np.uint8, offset=header)
 
 
-def mnist(n_train: int = 10_000, n_test: int = 10_000) -> Split:
+def mnist(n_train: int = 10_000, n_test: int = 10_000, dtype: type = np.float64) -> Split:
     """The first training and test images, from 0 to 1."""
     parts = []
     for part, count in ("train", n_train), ("t10k", n_test):
-        parts.append(_idx(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 784)[:count] / 255)
+        parts.append(_idx(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 784)[:count] / dtype(255))
         parts.append(_idx(f"{part}-labels-idx1-ubyte.gz", 8)[:count])
     return Split(*parts)
 
