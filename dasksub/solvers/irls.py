@@ -12,7 +12,9 @@ from dasksub.solvers.l1_baseline import MAX_ITER, State, code_by, fit_by
 from dasksub.solvers.l1_fit import TOL, BasisFit
 from dasksub.solvers.solution import Solution
 
-_FLOOR = 1e-7  # of the largest magnitude, so that an exact zero has a finite weight
+_FLOOR = (
+    1e-8  # of the sample's, or the code's, largest entry, so that an exact zero has a finite weight
+)
 
 
 def solve_l1_fit(
@@ -21,7 +23,8 @@ def solve_l1_fit(
     """Approach ``min ||x - basis.T @ z||_1``."""
 
     def step(rows: IntArray, state: State) -> State:
-        block, spreads = samples[rows], _spreads(state[2])
+        block = samples[rows]
+        spreads = _spreads(state[2], block)
         codes = np.array([_weighted_fit(basis, x, s) for x, s in zip(block, spreads, strict=True)])
         residuals = block - codes @ basis
         return codes, residuals / spreads, residuals
@@ -42,30 +45,29 @@ def solve_l1_lasso(
     atoms = dictionary.atoms
 
     def step(rows: IntArray, state: State) -> State:
-        block, sizes, spreads = samples[rows], _spreads(state[0]) / alpha, _spreads(state[2])
-        codes = np.zeros_like(sizes)
+        block, (codes, _, residuals) = samples[rows], state
+        sizes, spreads = _spreads(codes, codes) / alpha, _spreads(residuals, block)
         for place, row in enumerate(rows):
             if leave_out is not None and leave_out[row] >= 0:
                 sizes[place, leave_out[row]] = 0
-            # Atoms that have faded to the floor, or were left out, would only cost time.
-            used = np.flatnonzero(sizes[place] > _FLOOR * 2 * sizes[place].max())
-            roots = np.sqrt(sizes[place, used])
-            scaled = atoms[used] * roots[:, None]
-            codes[place, used] = roots * _weighted_ridge(scaled, block[place], spreads[place])
+            roots = np.sqrt(sizes[place])
+            scaled = atoms * roots[:, None]
+            codes[place] = roots * _weighted_ridge(scaled, block[place], spreads[place])
         residuals = block - codes @ atoms
         return codes, residuals / spreads, residuals
 
     return code_by(step, dictionary, samples, alpha, leave_out, tol, max_iter)
 
 
-def _spreads(values: FloatArray) -> FloatArray:
+def _spreads(values: FloatArray, reference: FloatArray) -> FloatArray:
     """The reciprocals of the weights: the magnitudes, or ones for a row of zeros."""
-    magnitudes = np.abs(values)
-    largest = magnitudes.max(axis=1, keepdims=True)
-    return np.where(largest > 0, np.maximum(magnitudes, _FLOOR * largest), 1.0)
+    floor = _FLOOR * np.abs(reference).max(axis=1, keepdims=True)
+    return np.where(values.any(axis=1, keepdims=True), np.maximum(np.abs(values), floor), 1.0)
 
 
-def _weighted_fit(rows: FloatArray, x: FloatArray, spreads: FloatArray, ridge: float = 0) -> FloatArray:
+def _weighted_fit(
+    rows: FloatArray, x: FloatArray, spreads: FloatArray, ridge: float = 0
+) -> FloatArray:
     """Minimise ``sum((x - rows.T @ z)^2 / spreads) + ridge * ||z||^2``."""
     weighted = rows / spreads
     return np.linalg.solve(weighted @ rows.T + ridge * np.eye(len(rows)), weighted @ x)

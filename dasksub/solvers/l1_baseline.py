@@ -43,7 +43,7 @@ def code_by(
 
     def certify(rows: IntArray, codes: FloatArray, duals: FloatArray) -> FloatArray:
         absent = None if leave_out is None else leave_out[rows]
-        return lasso_gap(dictionary, samples[rows], alpha, codes, duals, absent)
+        return lasso_gap(dictionary, samples[rows], alpha, codes, duals, absent)[0]
 
     codes, gap, iterations = _repeat(step, certify, samples, len(dictionary.atoms), tol, limit)
     return Solution(codes, gap, iterations, gap <= tol)

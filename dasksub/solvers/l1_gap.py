@@ -22,11 +22,12 @@ def lasso_gap(
     codes: csr_array | FloatArray,
     duals: FloatArray,
     leave_out: IntArray | None,
-) -> FloatArray:
-    """The relative gap of ``||x - atoms.T @ code||_1 + alpha * ||code||_1``."""
+) -> tuple[FloatArray, FloatArray]:
+    """The relative gap of ``||x - atoms.T @ code||_1 + alpha * ||code||_1``, and feasible duals."""
     misfit = np.abs(samples - codes @ dictionary.atoms).sum(axis=1)
     excess = dictionary.price(duals, 1, alpha, leave_out=leave_out).largest / alpha
-    return _gap(samples, misfit + alpha * abs(codes).sum(axis=1), duals, excess)
+    duals = duals / np.maximum(np.abs(duals).max(axis=1), excess)[:, None]
+    return _gap(samples, misfit + alpha * abs(codes).sum(axis=1), np.vecdot(samples, duals)), duals
 
 
 def fit_gap(
@@ -34,12 +35,10 @@ def fit_gap(
 ) -> FloatArray:
     """The relative gap of ``||x - basis.T @ coefficients||_1``, for orthonormal rows."""
     misfit = np.abs(samples - coefficients @ basis).sum(axis=1)
-    return _gap(samples, misfit, duals - (duals @ basis.T) @ basis, 1.0)
+    duals = duals - (duals @ basis.T) @ basis
+    return _gap(samples, misfit, np.vecdot(samples, duals) / np.abs(duals).max(axis=1, initial=1))
 
 
-def _gap(
-    samples: FloatArray, objective: FloatArray, duals: FloatArray, excess: FloatArray | float
-) -> FloatArray:
-    bound = np.vecdot(samples, duals) / np.maximum(np.abs(duals).max(axis=1), excess)
+def _gap(samples: FloatArray, objective: FloatArray, bound: FloatArray) -> FloatArray:
     doubt = objective - np.fmax(bound, 0) - ROUNDING * np.abs(samples).sum(axis=1)
     return np.maximum(doubt, 0) / (objective + _TINY)

@@ -1,20 +1,28 @@
 """The l1 fit with an l1 penalty, by an interior-point method on a changing working set."""
 
-from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from dasksub.arrays import FloatArray, IntArray
-from dasksub.solvers import interior_point as ip
 from dasksub.solvers.dictionary import Dictionary
+from dasksub.solvers.interior_point import WIDE
 from dasksub.solvers.l1_gap import lasso_gap
-from dasksub.solvers.l1_path import Answer, follow_path
+from dasksub.solvers.l1_path import Answer, Path, Problem, follow_path
 from dasksub.solvers.solution import Solution
 
 TOL = 1e-3
 MAX_ITER = 200
+_BATCH_CELLS = 2**23  # bounds the prices and points of the samples that are solved side by side
+
+
+@dataclass(frozen=True)
+class L1Solution(Solution):
+    """A solution that can start the search at another alpha."""
+
+    alpha: float
+    duals: FloatArray  # (samples, features), feasible at this alpha
 
 
 def solve_l1_lasso(
@@ -26,51 +34,62 @@ def solve_l1_lasso(
     max_iter: int = MAX_ITER,
     leave_out: IntArray | None = None,
     start: Solution | None = None,
-) -> Solution:
+) -> L1Solution:
     """Minimise ``||x - atoms.T @ code||_1 + alpha * ||code||_1`` for each row ``x``.
 
-    Row ``i`` may not use the atom ``leave_out[i]``.
+    Row ``i`` may not use the atom ``leave_out[i]``. ``start`` is what this function returned for
+    the same rows at a neighbouring alpha, best a larger one.
     """
-    samples = np.asarray(samples, np.float64)
+    samples, alpha = np.asarray(samples, np.float64), float(alpha)
     count, (n_atoms, features) = len(samples), dictionary.atoms.shape
     absent = np.full(count, -1) if leave_out is None else np.asarray(leave_out)
     # Single precision is twice as fast, and serves if its rounding of a price is tolerable.
-    single = features >= ip.WIDE and 1e-7 * features * dictionary.longest < tol * alpha
-    atoms, dtype = (dictionary.single, np.float32) if single else (dictionary.atoms, np.float64)
+    single = features >= WIDE and 1e-7 * features * dictionary.longest < tol * alpha
+    priced = dictionary.single if single else dictionary.atoms
+    problem = Problem(dictionary, priced, alpha, float(tol), max_iter)
+
     answers: list[Answer] = []
-    gap = np.empty(count)
-    for rows in ip.batches(np.ones(count, bool), n_atoms + 10 * features):
-        paths = [
-            follow_path(dictionary, dtype, samples[row], float(alpha), tol, max_iter, absent[row])
-            for row in rows
-        ]
-        found = _in_step(atoms, paths)
-        duals, codes = np.array([answer.dual for answer in found], float), _stack(found, n_atoms)
-        gap[rows] = lasso_gap(dictionary, samples[rows], alpha, codes, duals, absent[rows])
+    gap, duals = np.empty(count), np.empty(samples.shape)
+    size = max(1, _BATCH_CELLS // (n_atoms + 16 * features))
+    for first in range(0, count, size):
+        rows = np.arange(first, min(first + size, count))
+        paths = [follow_path(problem, samples[row], _start(start, row, alpha)) for row in rows]
+        found = _side_by_side(paths, priced, absent[rows])
+        codes, estimates = _stack(found, n_atoms), np.array([one.dual for one in found], float)
+        gap[rows], duals[rows] = lasso_gap(
+            dictionary, samples[rows], alpha, codes, estimates, absent[rows]
+        )
         answers += found
-    codes = _stack(answers, n_atoms)
     iterations = np.array([answer.iterations for answer in answers], np.int64)
-    return Solution(codes, gap, iterations, gap <= tol)
+    return L1Solution(_stack(answers, n_atoms), gap, iterations, gap <= tol, alpha, duals)
 
 
-def _in_step(
-    atoms: FloatArray, paths: list[Generator[FloatArray, FloatArray, Answer]]
-) -> list[Answer]:
-    """Run the paths side by side, so that one matrix product prices the atoms for all of them."""
+def _start(start: Solution | None, row: int, alpha: float) -> Answer | None:
+    if not isinstance(start, L1Solution) or not start.converged[row]:
+        return None
+    entries = slice(*start.codes.indptr[row : row + 2])
+    names, code = start.codes.indices[entries].astype(np.int64), start.codes.data[entries]
+    return Answer(names, code, start.duals[row] * min(alpha / start.alpha, 1))
+
+
+def _side_by_side(paths: list[Path], atoms: FloatArray, absent: IntArray) -> list[Answer]:
+    """Run the paths in turns, so that one matrix product prices the atoms for all of them."""
     answers: dict[int, Answer] = {}
     replies: dict[int, FloatArray | None] = dict.fromkeys(range(len(paths)))
     products = np.empty((len(paths), len(atoms)), atoms.dtype)
-    while replies:
+    while True:
         asked = {}
         for number, reply in replies.items():
+            if reply is not None and absent[number] >= 0:
+                reply[absent[number]] = 0  # an atom without a price never comes in
             try:
-                asked[number] = paths[number].send(reply)  # type: ignore[arg-type]
+                asked[number] = next(paths[number]) if reply is None else paths[number].send(reply)
             except StopIteration as end:
                 answers[number] = end.value
-        if asked:
-            np.matmul(np.array(list(asked.values()), atoms.dtype), atoms.T, out=products[: len(asked)])
+        if not asked:
+            return [answers[number] for number in range(len(paths))]
+        np.matmul(np.array(list(asked.values()), atoms.dtype), atoms.T, out=products[: len(asked)])
         replies = dict(zip(asked, products, strict=False))
-    return [answers[number] for number in range(len(paths))]
 
 
 def _stack(answers: list[Answer], n_atoms: int) -> csr_array:

@@ -1,4 +1,8 @@
-"""One sample's way to the optimum of the l1 fit with an l1 penalty."""
+"""One sample's way to the optimum of the l1 fit with an l1 penalty.
+
+The path is a generator. It yields a vector whenever it needs that vector's product with every atom,
+so that its caller can price a whole block of samples in one matrix product.
+"""
 
 from collections.abc import Generator
 from typing import NamedTuple
@@ -7,166 +11,160 @@ import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers import interior_point as ip
-from dasksub.solvers.interior_point import ABOVE, BELOW, DUAL, MINUS, PLUS, VALUE
+from dasksub.solvers import working_set
+from dasksub.solvers.dictionary import Dictionary
+from dasksub.solvers.interior_point import DUAL, VALUE
 from dasksub.solvers.jit import kernel
 from dasksub.solvers.l1_gap import ROUNDING
-from dasksub.solvers.normal_equations import TILE, new_system, padded, subtract_fit
+from dasksub.solvers.normal_equations import TILE, load, new_system, padded, subtract_fit
 
-K = dict(first=48, extra=28, grow=0.15, th=0.2, mu0=1.0, smin=0.5, guard=0.9, log=0, late=20, passes=2, err=0.1, sw=0, frz=0.3, frz2=0.02)
+_FIRST = 32  # atoms to start with
+_NEWCOMERS = 64  # atoms that may come in at each step, beside a tenth of those that stay
+_LEVERAGE = 0.2  # an atom with less goes out
+_USUAL = 20  # after more iterations than this, atoms go out reluctantly, which prevents cycles
+_PATIENCE = 25  # iterations without progress, after which precision has run out
+_WARM = 0.9  # a warm start's dual is drawn in by this factor, away from its bounds
 
 
 class Answer(NamedTuple):
+    """A sparse code, and the dual that vouches for it."""
+
     names: IntArray
     code: FloatArray
     dual: FloatArray
-    iterations: int
+    iterations: int = 0
 
 
-def follow_path(
-    dictionary, dtype, sample: FloatArray, alpha: float, tol: float, budget: int, absent: int
-) -> Generator[FloatArray, FloatArray, Answer]:
-    """Yield vectors, to be sent their products with every atom, and return the answer."""
-    atoms = dictionary.single if dtype is np.float32 else dictionary.atoms
-    features, width = len(sample), padded(len(sample))
+class Problem(NamedTuple):
+    """What the samples of a block share."""
+
+    dictionary: Dictionary
+    priced: FloatArray  # the atoms, in the precision of the pricing
+    alpha: float
+    tol: float
+    max_iter: int
+
+
+Path = Generator[FloatArray, FloatArray, Answer]
+
+
+def follow_path(problem: Problem, sample: FloatArray, start: Answer | None) -> Path:
+    """Solve for one sample, from nothing or from a ``start`` whose dual is feasible."""
     scale = np.abs(sample).mean()
     if scale == 0:
-        return Answer(np.empty(0, np.int64), np.empty(0), np.zeros(features), 0)
-    x = np.zeros(width, atoms.dtype)
-    x[:features] = sample / scale
+        return Answer(np.empty(0, np.int64), np.empty(0), np.zeros_like(sample))
+    x = sample / scale
+    if start is None or not len(start.names):
+        scores = np.abs((yield x))
+        names = working_set.leaders(scores, 0.0, min(_FIRST, 4 * len(x)))
+        prices = np.zeros_like(scores)
+        point = _first_point(problem, x, Answer(names, np.zeros(len(names)), 0 * x), prices, 1.0)
+    else:
+        order = np.argsort(-np.abs(start.code))
+        names, code = start.names[order], start.code[order] / scale
+        prices = (yield _WARM * start.dual).copy()
+        point = _first_point(problem, x, Answer(names, code, _WARM * start.dual), prices, None)
+    found, upper, lower = yield from _iterate(problem, x, names, point, prices)
 
-    scores = np.abs((yield x[:features]))
-    if absent >= 0:
-        scores[absent] = 0
-    names = _leaders(scores, 0.0, min(K["first"], 4 * features))
-    point = np.zeros((ip.POINT_ROWS, width + len(names)), atoms.dtype)
-    point[ABOVE:, :width], point[ABOVE:, width:] = 1, alpha
-    point[PLUS : MINUS + 1] = K["mu0"] / point[ABOVE:]
-    point[PLUS, :width] += np.maximum(x, 0)
-    point[MINUS, :width] -= np.minimum(x, 0)
-    point = np.pad(point, ((0, 0), (0, -len(names) % TILE)))
+    # An interior point has no exact zeros: drop the crumbs that the tolerance can spare.
+    order = np.argsort(-np.abs(found.code))
+    names, code = found.names[order], found.code[order].astype(np.float64)
+    most = max(upper, (upper + lower * (1 + ip.MARGIN * problem.tol)) / 2)
+    size = working_set.prune(problem.dictionary.atoms, x, names, code, problem.alpha, most)
+    return found._replace(names=names[:size], code=code[:size] * scale)
 
-    prices = np.zeros(len(atoms), atoms.dtype)
-    best_names, best_code, best_dual = names[:0], x[:0], np.sign(sample)
-    upper, lower, iterations = float(features), 0.0, 0
-    gaps = [np.inf] * 8
-    while iterations < budget:
-        iterations += 1
-        boxed = width + len(names)
+
+def _first_point(
+    problem: Problem, x: FloatArray, start: Answer, prices: FloatArray, barrier: float | None
+) -> FloatArray:
+    """A point around ``start``; without a ``barrier``, its duality gap sets one."""
+    width, count = padded(len(x)), len(start.names)
+    residual = x - start.code @ problem.priced[start.names]
+    if barrier is None:
+        gap = np.abs(residual).sum() + problem.alpha * np.abs(start.code).sum() - x @ start.dual
+        barrier = float(gap) / (2 * (width + count))
+    point = np.zeros((ip.POINT_ROWS, width + padded(count, TILE)), problem.priced.dtype)
+    rows, atoms = point[:, : len(x)], point[:, width : width + count]
+    rows[VALUE], rows[DUAL] = residual, start.dual
+    atoms[VALUE], atoms[DUAL] = start.code, prices[start.names]
+    ip.centre(point, 0, width, 1.0, barrier)
+    ip.centre(point, width, width + count, problem.alpha, barrier)
+    return point
+
+
+def _iterate(
+    problem: Problem, x: FloatArray, names: IntArray, point: FloatArray, prices: FloatArray
+) -> Generator[FloatArray, FloatArray, tuple[Answer, float, float]]:
+    """The best code and dual that the iterations reach, and the bounds that those two give."""
+    dictionary, atoms, alpha, tol, max_iter = problem
+    features, width = len(x), padded(len(x))
+    best = Answer(names[:0], x[:0], np.sign(x))
+    upper, lower, iteration, progress = float(features), 0.0, 0, 0
+    while iteration < min(max_iter, progress + _PATIENCE):
+        iteration += 1
+        boxed, gap = width + len(names), (upper - lower) / upper
+        # At a small alpha the duals are far inside their boxes, and undamped they swamp the system.
+        reach = alpha / (dictionary.longest or 1) + float(np.abs(point[DUAL, :width]).max())
+        softness = (30 * reach) ** -2
         system = new_system(len(names), width, atoms.dtype)
-        move = np.zeros((ip.MOVE_ROWS, point.shape[1]), atoms.dtype)
-        _load(atoms, names, x, system, point)
-        primal_step, dual_step = ip.propose(system, width, boxed, point, move, K['passes'])
-        del system
-
+        move = np.empty((ip.MOVE_ROWS, point.shape[1]), atoms.dtype)
+        primal_step, dual_step = _newton(
+            atoms, names, x, system, point, move, tol * lower, softness
+        )
+        del system  # while the other samples take their turns
         drift = yield move[DUAL, :features]
-        if absent >= 0:
-            drift[absent] = 0
+
         if atoms.dtype == np.float32:
-            error = np.abs(prices[names] + drift[names] - (point[DUAL] + move[DUAL])[width:boxed])
-            if not error.max(initial=0) < K["err"] * alpha * (upper - lower) / upper:
-                atoms, x, point = dictionary.atoms, x.astype(float), point.astype(float)
-                K["sw"] += 1
+            assumed = point[DUAL, width:boxed] + move[DUAL, width:boxed]
+            error = np.abs(prices[names] + drift[names] - assumed).max(initial=0)
+            if not error < 0.3 * gap * alpha:  # the system has become too hard for this precision
+                atoms, point = dictionary.atoms, point.astype(np.float64)
                 continue
-        dual_step, top = _guard(prices, drift, names, alpha, dual_step, K["guard"])
-        barrier = ip.mean_product(boxed, point, move, primal_step, dual_step)
+        dual_step, top = working_set.guard(prices, drift, names, alpha, dual_step, gap)
+        barrier = ip.barrier_after(boxed, point, move, primal_step, dual_step)
         if not 0 < barrier < np.inf:
             break
         ip.advance(point, move, primal_step, dual_step)
-        objective, bound = _bounds(x, point, alpha, top)
+
+        code, dual = point[VALUE, width:boxed], point[DUAL, :features]
+        objective = float(np.abs(point[VALUE, :width]).sum()) + alpha * float(np.abs(code).sum())
         if objective < upper:
-            upper, best_names, best_code = objective, names, point[VALUE, width:boxed]
-        if bound > lower:
-            lower, best_dual = bound, point[DUAL, :features]
-        if K["log"]:
-            print(iterations, len(names), f"P {objective:.5g} D {bound:.5g} gap {1-lower/upper:.2g} muN {barrier*2*boxed/upper:.2g} {primal_step:.2f} {dual_step:.2f} top {top/alpha:.5f} dead {(move[ip.SCALE,:len(names)]==0).sum()}")
+            upper, best = objective, best._replace(names=names, code=code)
+        if (bound := float(x @ dual) * alpha / top) > lower:
+            lower, best = bound, best._replace(dual=dual)
         if upper - lower <= ip.MARGIN * (tol * upper + ROUNDING * features):
             break
-        gaps.append(upper - lower)
-        if gaps[-1] > 0.95 * gaps[-9]:
-            break
+        if upper - lower < 0.99 * gap * upper or 2 * boxed * barrier > tol * lower:
+            progress = iteration
 
-        settled = 2 * boxed * barrier < K['frz'] * (upper - lower) and upper - lower < K['frz2'] * upper
-        held = point[:, width:boxed]
-        give = held[PLUS] / held[ABOVE] + held[MINUS] / held[BELOW]
-        with np.errstate(all="ignore"):
-            leverage = give * (move[ip.SCALE, : len(names)] ** -2 - move[ip._WEIGHT, width:boxed])
-        kept = np.flatnonzero(leverage > (-np.inf if settled else K["th"] * (1 if iterations < K["late"] else 0.1)))
-        kept = kept[np.argsort(-give[kept])][: 3 * features + 32]
-        band = np.minimum(held[ABOVE], held[BELOW])[kept].max() if len(kept) else alpha
-        if settled:
-            band = 0
-        new = _leaders(drift, max(alpha - band, 0), int(min(K["extra"], 2 * features) + K["grow"] * len(kept)))
+        # Every change of atoms upsets the fit. Once that is most of the gap, change only if forced.
+        settled = 2 * boxed * barrier < 0.3 * (upper - lower)
+        leverage = -np.inf if settled else _LEVERAGE if iteration < _USUAL else _LEVERAGE / 10
+        rooms = alpha - np.abs(prices[names])
+        kept, widest = working_set.stayers(point, move, width, rooms, leverage, 3 * features + 32)
+        least = alpha if settled else max(alpha - (widest or alpha), 0.0)
+        new = working_set.leaders(drift, least, min(_NEWCOMERS, 2 * features) + len(kept) // 10)
         names = np.concatenate([names[kept], new])
-        point = _regroup(point, width, kept, prices[new], alpha, barrier, K["smin"])
-    return Answer(best_names, best_code.astype(np.float64) * scale, best_dual, iterations)
-
-
-def _leaders(scores: FloatArray, least: float, count: int) -> IntArray:
-    names = np.flatnonzero(scores > least)
-    if len(names) > count:
-        names = names[np.argpartition(scores[names], -count)[-count:]]
-    return names[np.argsort(-scores[names])]
+        point = working_set.regroup(point, width, kept, prices[new], alpha, barrier)
+    return best._replace(iterations=iteration), upper, lower
 
 
 @kernel
-def _load(atoms, names, x, system, point):
-    for j in range(len(names)):
-        for f in range(atoms.shape[1]):
-            system[j, f] = atoms[names[j], f]
+def _newton(
+    atoms: FloatArray,
+    names: IntArray,
+    x: FloatArray,
+    system: FloatArray,
+    point: FloatArray,
+    move: FloatArray,
+    wanted: float,
+    softness: float,
+) -> tuple[float, float]:
+    """Bring the point's residual up to date, fill ``move``, and return the steps to take."""
+    width = point.shape[1] - (len(system) - TILE)
+    load(system, width, atoms, names)
     for f in range(len(x)):
         point[VALUE, f] = x[f]
-    subtract_fit(system, point[VALUE, len(x) :], point[VALUE, : len(x)])
-
-
-@kernel
-def _guard(prices, drift, names, alpha, step, guard):
-    real = prices.dtype.type
-    own = np.empty(len(names), drift.dtype)
-    for j in range(len(names)):
-        own[j], drift[names[j]] = drift[names[j]], 0
-    limit, rate, least = real(alpha), real(guard / step), real(alpha * 1e-12)
-    for i in range(len(prices)):
-        room = limit - prices[i] if drift[i] > 0 else limit + prices[i]
-        rate = ip.larger(rate, abs(drift[i]) / ip.larger(room, least))
-    taken, wanted, top = real(guard / rate), real(step), limit
-    for j in range(len(names)):
-        prices[names[j]] += taken * own[j]
-    for i in range(len(prices)):
-        price = prices[i]
-        prices[i], drift[i] = price + taken * drift[i], abs(price + wanted * drift[i])
-        top = ip.larger(top, abs(prices[i]))
-    for j in range(len(names)):
-        drift[names[j]] = 0
-    return float(taken), float(top)
-
-
-@kernel
-def _bounds(x, point, alpha, top):
-    objective = bound = 0.0
-    for i in range(len(x)):
-        objective += abs(point[VALUE, i])
-        bound += np.float64(x[i]) * point[DUAL, i]
-    for i in range(len(x), point.shape[1]):
-        objective += alpha * abs(point[VALUE, i])
-    return objective, bound * alpha / top
-
-
-@kernel
-def _regroup(point, width, kept, prices, alpha, barrier, smin):
-    count = len(kept) + len(prices)
-    new = np.zeros((ip.POINT_ROWS, width + -(-count // TILE) * TILE), point.dtype)
-    for row in range(ip.POINT_ROWS):
-        for i in range(width):
-            new[row, i] = point[row, i]
-        for j in range(len(kept)):
-            new[row, width + j] = point[row, width + kept[j]]
-    room = 0.0
-    for price in prices:
-        room += abs(alpha - abs(price)) / len(prices)
-    limit = alpha - max(smin * room, alpha * 1e-12)
-    for j in range(len(prices)):
-        i, dual = width + len(kept) + j, min(max(prices[j], -limit), limit)
-        new[DUAL, i], new[ABOVE, i], new[BELOW, i] = dual, alpha - dual, alpha + dual
-        new[PLUS, i], new[MINUS, i] = barrier / (alpha - dual), barrier / (alpha + dual)
-        new[VALUE, i] = new[PLUS, i] - new[MINUS, i]
-    return new
+    subtract_fit(system, point[VALUE, width:], point[VALUE, :width])
+    proposal = ip.propose(system, width, width + len(names), point, move, wanted, softness)
+    return ip.lengthen(system, width, width + len(names), point, move, proposal)

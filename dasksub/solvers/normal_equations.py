@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from dasksub.arrays import FloatArray
-from dasksub.solvers.jit import kernel
+from dasksub.arrays import FloatArray, IntArray
+from dasksub.solvers.subroutine import subroutine
 
 TILE = 4  # rows are taken in fours
 LANES = 16  # and columns in whole vector registers
@@ -24,15 +24,29 @@ def padded(size: int, unit: int = LANES) -> int:
 
 
 def new_system(count: int, width: int, dtype: Any) -> FloatArray:
-    """Zeros with room for ``count`` rows of A and a tile of scratch rows, on cache lines."""
+    """Room for ``count`` rows of A and a tile of scratch rows, on cache lines."""
     rows = padded(count, TILE) + TILE
     columns = (width + padded(count)) | LANES  # an odd number of lines spreads over the cache
-    cells = np.zeros(rows * columns + LANES, dtype)
+    cells = np.empty(rows * columns + LANES, dtype)
     first = -cells.__array_interface__["data"][0] % _CACHE_LINE // cells.itemsize
     return cells[first : first + rows * columns].reshape(rows, columns)
 
 
-@kernel
+@subroutine
+def load(system: FloatArray, width: int, atoms: FloatArray, names: IntArray) -> None:
+    """Make ``atoms[names]``, padded with zeros, the rows of A."""
+    for j in range(len(system) - TILE):
+        row = system[j, :width]
+        if j < len(names):
+            atom = atoms[names[j]]
+            for f in range(len(atom)):
+                row[f] = atom[f]
+            row = row[len(atom) :]
+        for f in range(len(row)):
+            row[f] = 0
+
+
+@subroutine
 def _tile(system: FloatArray, i: int, j: int, length: int) -> tuple[Any, ...]:
     """``system[i:i + 4, :length] @ system[j:j + 4, :length].T``, summed in registers."""
     a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = system.dtype.type(0)
@@ -47,16 +61,18 @@ def _tile(system: FloatArray, i: int, j: int, length: int) -> tuple[Any, ...]:
     return (a0, a1, a2, a3), (b0, b1, b2, b3), (c0, c1, c2, c3), (d0, d1, d2, d3)
 
 
-@kernel
-def factorise(system: FloatArray, width: int, weights: FloatArray, scales: FloatArray) -> None:
+@subroutine
+def factorise(
+    system: FloatArray, width: int, weights: FloatArray, scales: FloatArray, noise: FloatArray
+) -> None:
     """Fill in L below its diagonal, and ``scales`` with the reciprocals of that diagonal.
 
     ``weights`` holds the ``width`` weights and then the ridge. A row that depends on the earlier
     ones, as far as this precision can tell, gets a scale of zero, and so stays out of solutions.
+    ``noise`` is scratch.
     """
     spare = len(system) - TILE  # these rows hold four of [A * weights, -L]
     factor = system[:, width:]
-    noise = np.empty(TILE, system.dtype)
     for i in range(0, spare, TILE):
         for a in range(TILE):
             diagonal = system.dtype.type(0)
@@ -82,7 +98,7 @@ def factorise(system: FloatArray, width: int, weights: FloatArray, scales: Float
                     scales[i + a] = 1 / np.sqrt(pivot + noise[a]) if pivot > noise[a] else 0
 
 
-@kernel
+@subroutine
 def solve(system: FloatArray, width: int, scales: FloatArray, vector: FloatArray) -> None:
     """Overwrite ``vector`` with the solution of ``L @ L.T @ solution = vector``."""
     for i in range(len(vector)):
@@ -97,7 +113,7 @@ def solve(system: FloatArray, width: int, scales: FloatArray, vector: FloatArray
             vector[j] -= row[j] * entry
 
 
-@kernel
+@subroutine
 def correlate(system: FloatArray, vector: FloatArray, out: FloatArray) -> None:
     """``out = A @ vector``."""
     for i in range(0, len(out), TILE):
@@ -108,12 +124,15 @@ def correlate(system: FloatArray, vector: FloatArray, out: FloatArray) -> None:
         out[i], out[i + 1], out[i + 2], out[i + 3] = a, b, c, d
 
 
-@kernel
+@subroutine
 def subtract_fit(system: FloatArray, code: FloatArray, out: FloatArray) -> None:
     """``out -= A.T @ code``."""
     for i in range(0, len(code), TILE):
         a, b, c, d = code[i], code[i + 1], code[i + 2], code[i + 3]
         for f in range(len(out)):
             out[f] -= (
-                a * system[i, f] + b * system[i + 1, f] + c * system[i + 2, f] + d * system[i + 3, f]
+                a * system[i, f]
+                + b * system[i + 1, f]
+                + c * system[i + 2, f]
+                + d * system[i + 3, f]
             )
