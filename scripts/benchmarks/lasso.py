@@ -97,7 +97,7 @@ def compare(name: str) -> None:
     split = load()
     atoms, samples = data.unit(split.train), split.test[:count]
     gram = atoms @ atoms.T if len(atoms) <= 10_000 else None
-    repeats, few = (7, samples[:16]) if len(atoms) < 5000 else (1, samples[:3])
+    repeats, few = (3, samples[:16]) if len(atoms) < 5000 else (1, samples[:3])
     for alpha in alphas:
         model = SRC(alpha=alpha).fit(split.train, split.train_labels)
         shared = samples[:peer_count]
