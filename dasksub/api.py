@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dasksub.errors import InputError
+from dasksub.execution import interrupts
+from dasksub.execution.launch import connect
+from dasksub.execution.targets import ProfileLike, TLSPaths, choose_target
 from dasksub.store.ledger import Ledger
-from dasksub.store.writer import Writer, writing
+from dasksub.store.writer import writing
 from dasksub.sweep.expansion import expand
 from dasksub.sweep.file import SweepLike, load_sweep
 from dasksub.sweep.plan import Plan, retrying
@@ -28,7 +30,7 @@ class RunReport:
 def plan(sweep: SweepLike) -> Plan:
     """What a run would do. This computes nothing and writes no results."""
     expansion = expand(load_sweep(sweep))
-    return Plan(expansion, Ledger(expansion.sweep.results))
+    return retrying(expansion, Ledger(expansion.sweep.results))
 
 
 def run(
@@ -36,19 +38,33 @@ def run(
     *,
     client: "Client | None" = None,
     workers: int | None = None,
+    scheduler: str | None = None,
+    tls: TLSPaths | None = None,
+    cluster: ProfileLike | None = None,
     fail_fast: bool = False,
     progress: bool = True,
 ) -> "Results":
     """Compute whatever the sweep's results folder lacks, and open it.
 
-    ``sweep`` is a TOML file or a dict of the same form. A ``client`` is used and left open;
-    without one, a local cluster of ``workers`` processes lasts for this call.
-    """
-    from dasksub.results.views import open_results
+    ``sweep`` is a TOML file or a dict of the same form. It runs on one of these:
 
+    - ``workers`` local processes that last for this call; by default, one a core;
+    - a ``client``, which is left open;
+    - the ``scheduler`` at an address, with ``tls=(ca_file, cert, key)`` if it needs them;
+    - the ``cluster`` that a profile describes, as a file or a dict.
+    """
     report = run_sweep(
-        sweep, client=client, workers=workers, fail_fast=fail_fast, progress=progress
+        sweep,
+        client=client,
+        workers=workers,
+        scheduler=scheduler,
+        tls=tls,
+        cluster=cluster,
+        fail_fast=fail_fast,
+        progress=progress,
     )
+    from dasksub.results.views import open_results  # not before, or the workers would start later
+
     return open_results(report.folder)
 
 
@@ -57,42 +73,24 @@ def run_sweep(
     *,
     client: "Client | None" = None,
     workers: int | None = None,
+    scheduler: str | None = None,
+    tls: TLSPaths | None = None,
+    cluster: ProfileLike | None = None,
     fail_fast: bool = False,
     progress: bool = True,
 ) -> RunReport:
     """As `run`, but return only the amounts of work."""
-    if client is not None and workers is not None:
-        raise InputError("Give a client or a number of workers, not both.")
+    target = choose_target(client, workers, scheduler, cluster, tls)
     expansion = expand(load_sweep(sweep))
     with writing(expansion.sweep.results) as writer:
         now, computed = retrying(expansion, writer.ledger), 0
-        needed = {job.trial.location for job in now.jobs}
-        for source in expansion.sources:
-            if source.dataset.location in needed:
-                source.dataset.check_files()
+        now.check_datasets()
         writer.declare(expansion.manifest)
         if now.jobs:
-            computed = _compute(now, writer, client, workers, fail_fast, progress)
+            with interrupts.deferred(), connect(target) as connection:
+                from dasksub.execution.session import execute  # a finished sweep needs no dask
+
+                computed = execute(now, writer, connection, fail_fast=fail_fast, progress=progress)
             now = Plan(expansion, writer.ledger)
     held = sum(standing.test.done for standing in now.standings if standing.meets_test_rows)
     return RunReport(writer.folder, computed, held - computed, now.statuses["failed"])
-
-
-def _compute(
-    plan: Plan,
-    writer: Writer,
-    client: "Client | None",
-    workers: int | None,
-    fail_fast: bool,
-    progress: bool,
-) -> int:
-    # Imported here, since a finished sweep needs none of it.
-    from contextlib import nullcontext
-
-    from dasksub.execution.local import local_client
-    from dasksub.execution.session import execute
-    from dasksub.execution.terminal import Terminal
-
-    with nullcontext(client) if client else local_client(workers) as connected:
-        listeners = [Terminal()] if progress else []
-        return execute(plan, writer, connected, listeners, fail_fast=fail_fast)

@@ -1,26 +1,58 @@
 """`dasksub run`."""
 
 import json
+import sys
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dasksub.cli import FAILED
 
+if TYPE_CHECKING:
+    from dasksub.api import RunReport
+
 
 @click.command("run")
 @click.argument("sweep")
 @click.option("--workers", type=click.IntRange(min=1), help="Local processes [one a core].")
+@click.option("--cluster", metavar="FILE", help="Start the cluster that this profile describes.")
+@click.option("--scheduler", metavar="ADDRESS", help="Use a dask scheduler that already runs.")
+@click.option("--tls-ca-file", metavar="FILE", help="That scheduler's certificate authority.")
+@click.option("--tls-cert", metavar="FILE", help="Your certificate for it.")
+@click.option("--tls-key", metavar="FILE", help="That certificate's private key.")
 @click.option("--fail-fast", is_flag=True, help="Stop at the first evaluation that fails.")
 @click.option("--json", "as_json", is_flag=True, help="Print only the amounts of work, as JSON.")
-def command(sweep: str, workers: int | None, fail_fast: bool, as_json: bool) -> None:
+def command(sweep: str, as_json: bool, **options: Any) -> None:
     """Run SWEEP, computing only what its results lack."""
-    from dasksub.api import run_sweep
+    from dasksub.execution import interrupts
 
+    tls = options.pop("tls_ca_file"), options.pop("tls_cert"), options.pop("tls_key")
     try:
-        report = run_sweep(sweep, workers=workers, fail_fast=fail_fast)
+        with interrupts.deferred():
+            from dasksub.api import run_sweep
+        with redirect_stdout(sys.stderr):  # a user's module may print as it is imported
+            report = run_sweep(sweep, tls=tls if any(tls) else None, **options)
+        if as_json:
+            amounts = {"computed": report.computed, "reused": report.reused}
+            click.echo(json.dumps(amounts | {"failed": report.failed}))
+        else:
+            with interrupts.deferred():
+                _show(report)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Finished samples are stored; run again to go on.") from None
-    amounts = {"computed": report.computed, "reused": report.reused, "failed": report.failed}
-    click.echo(json.dumps(amounts))
     if report.failed:
         raise SystemExit(FAILED)
+
+
+def _show(report: "RunReport") -> None:
+    from dasksub.results.terminal import show
+    from dasksub.results.values import printable
+    from dasksub.results.views import open_results
+
+    show(open_results(report.folder))
+    failed = f" Evaluations that failed: {report.failed:,}." if report.failed else ""
+    click.echo(
+        f"\nComputed {report.computed:,} test samples and reused {report.reused:,}.{failed} "
+        f"Results: {printable(str(report.folder))}"
+    )

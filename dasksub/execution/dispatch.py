@@ -1,22 +1,26 @@
 """The run loop: keep every worker busy, and store what comes back."""
 
+import operator
 import pickle
 import queue
 import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+import cloudpickle
 import numpy as np
+from dask.task_spec import Task
 from distributed import Client, Future, KilledWorker
 
+from dasksub import __version__
 from dasksub.arrays import IntArray
 from dasksub.errors import ClusterError, InputError
 from dasksub.execution.board import Board, Fit, Work
-from dasksub.execution.placement import loose_placement
-from dasksub.execution.roster import Roster
+from dasksub.execution.roster import MEMORY_ADVICE, SCHEDULER_LOST, Roster, in_background
+from dasksub.execution.standalone import by_value, enter
 from dasksub.execution.tasks import Outcome, TaskError, fit_stage, score_block
 from dasksub.store.blocks import Block
 from dasksub.store.ledger import Failure
@@ -26,9 +30,11 @@ from dasksub.sweep.plan import Job
 _DEPTH = 2  # tasks per worker thread: one runs while the next one's answer travels
 _TICK_SECONDS = 0.25
 _KILLED = (
-    "it killed its worker, also with nothing else running. The usual cause is memory: use fewer "
-    "workers, give each more, or train on fewer rows; `dasksub plan --estimate` tells the need."
+    "it killed its worker, also with nothing else running. The usual cause is memory: "
+    + MEMORY_ADVICE
 )
+# Only the worker unpickles this: the scheduler needs no dasksub, and a worker without it is named.
+_ENTRY = Task(None, pickle.loads, cloudpickle.dumps(by_value(enter)))
 
 
 @dataclass
@@ -38,6 +44,8 @@ class _Flight:
     future: Future
     fit: Fit | None = None
     positions: IntArray = field(default_factory=lambda: np.empty(0, int))
+    outcome: Outcome | None = None
+    error: BaseException | None = None
 
     @property
     def weight(self) -> int:
@@ -48,36 +56,38 @@ class Dispatcher:
     """Places tasks itself: dask would pile them on whichever worker holds their fit."""
 
     def __init__(
-        self, client: Client, writer: Writer, on_tick: Callable[[], None], *, fail_fast: bool
+        self,
+        client: Client,
+        roster: Roster,
+        writer: Writer,
+        on_tick: Callable[[], None],
+        *,
+        fail_fast: bool,
     ) -> None:
-        self.roster = Roster(client)
+        self._roster = roster
         self.computed = Counter[str]()  # samples, by part
-        self.busy_seconds = 0.0
         self._client, self._writer, self._on_tick = client, writer, on_tick
         self._fail_fast, self.stopped = fail_fast, False
         self._board = Board([])
         self._suspects: list[Work] = []
         self._flights: dict[str, _Flight] = {}
         self._load = Counter[str | None]()
-        self._landed: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        self._landed: queue.SimpleQueue[_Flight] = queue.SimpleQueue()
         self._fits: dict[str, Future] = {}
         self._fitting: set[str] = set()
         self._users = Counter[str]()  # of each fit
         self._kept: list[Work] = []
-        self._run_id = uuid.uuid4().hex[:8]
+        self.run_id = uuid.uuid4().hex[:8]
 
     def run(self, jobs: Iterable[Job]) -> None:
         """Compute and store the jobs, or record why not."""
         self._post([Work(job) for job in jobs])
-        with loose_placement(self._client, self._run_id):
-            self._drain()
-
-    def _drain(self) -> None:
         while not self.stopped and (self._board or self._flights or self._suspects):
             if self._suspects and not (self._board or self._flights):
                 self._board.add([self._suspects.pop()])
             self._fill()
             self._collect()
+            self._withdraw()
             self._on_tick()
 
     def close(self) -> None:
@@ -95,7 +105,7 @@ class Dispatcher:
 
     def _fill(self) -> None:
         # With no workers yet, a few waiting tasks tell an adaptive cluster to start some.
-        threads: dict[Any, int] = self.roster.threads() or {None: 1}
+        threads: dict[Any, int] = self._roster.threads or {None: 1}
         seconds = self._board.block_seconds(sum(threads.values()))
         for level in range(1, _DEPTH * max(threads.values()) + 1):
             for worker, count in threads.items():
@@ -125,33 +135,44 @@ class Dispatcher:
         self._flights[future.key] = flight
         self._load[worker] += flight.weight
         work.in_flight += 1
-        future.add_done_callback(self._landed.put)
+        in_background(self._client, self._follow, flight)
 
-    def _submit(self, name: str, worker: str | None, *call: Any) -> Any:
+    def _submit(self, name: str, worker: str | None, task: Callable[..., Any], *given: Any) -> Any:
         # The dashboard draws a bar for each prefix, and cuts a prefix at a hyphen.
         prefix = "".join(c if c.isalnum() else "_" for c in name.rpartition(":")[2])
         place = {"workers": [worker], "allow_other_workers": True} if worker else {}
-        return self._client.submit(*call, key=f"{prefix}-{uuid.uuid4().hex[8:]}{self._run_id}", **place)
+        call = (operator.call, _ENTRY, __version__, task.__name__, *given)
+        key = f"{prefix}-{uuid.uuid4().hex[8:]}{self.run_id}"
+        try:
+            return self._client.submit(*call, key=key, **place)
+        except Exception:
+            self._roster.refresh()  # says so, if the scheduler is gone
+            raise
+
+    async def _follow(self, flight: _Flight) -> None:
+        """On the client's event loop, so an answer that died with its worker holds up no other."""
+        try:
+            flight.error = await flight.future.exception()
+            if flight.future.status != "error" and not flight.fit:
+                flight.outcome = await flight.future.result()
+        except Exception as error:
+            flight.error = error
+        finally:
+            self._landed.put(flight)
 
     def _collect(self) -> None:
-        landed = [self._flights.pop(future.key) for future in self._wait()]
-        finished = [f for f in landed if not f.fit and f.future.status == "finished"]
-        gathered = self._client.gather({f.future.key: f.future for f in finished}, errors="skip")
-        self._store([(f, gathered[f.future.key]) for f in finished if gathered.get(f.future.key)])
+        landed = [flight for flight in self._wait() if self._flights.pop(flight.future.key, None)]
+        self._store([(flight, flight.outcome) for flight in landed if flight.outcome])
         for flight in landed:
-            status = flight.future.status
-            if status == "cancelled":
-                raise ClusterError(self.roster.why_lost())
-            if status == "error":
-                self._blame(flight, flight.future.exception())
-            elif not flight.fit and not gathered.get(flight.future.key):
-                # Its worker died with the answer, and dask is computing it again.
-                self._flights[flight.future.key] = flight
-                flight.future.add_done_callback(self._landed.put)
-                continue
+            if not flight.outcome and (flight.error or flight.future.status == "cancelled"):
+                if flight.future.status != "error" and not isinstance(
+                    flight.error, TaskError | KilledWorker
+                ):
+                    raise ClusterError(SCHEDULER_LOST)
+                self._blame(flight, flight.error)
             self._settle(flight)
 
-    def _wait(self) -> list[Future]:
+    def _wait(self) -> list[_Flight]:
         landed, until = [], time.monotonic() + _TICK_SECONDS
         try:
             landed.append(self._landed.get(timeout=_TICK_SECONDS))
@@ -161,6 +182,18 @@ class Dispatcher:
             pass
         return landed
 
+    def _withdraw(self) -> None:
+        """Take back what waits on a stalled worker, where dask would leave it for ever."""
+        stuck = self._roster.stuck
+        for flight in [self._flights.pop(key) for key in stuck if key in self._flights]:
+            if flight.fit:
+                del self._fits[flight.fit.key]
+            else:
+                job = replace(flight.work.job, missing=flight.positions.astype(int))
+                self._board.add(self._enrol([Work(job)]))
+            flight.future.release()
+            self._settle(flight)
+
     def _store(self, outcomes: list[tuple[_Flight, Outcome]]) -> None:
         blocks: list[Block] = [block for _, outcome in outcomes for block in outcome.blocks]
         self._writer.add(blocks)
@@ -168,12 +201,14 @@ class Dispatcher:
             scoring = sum(block.record.counts.seconds for block in outcome.blocks)
             self._board.measured(flight.work, len(flight.positions), scoring)
             self.computed[flight.work.job.part] += len(flight.positions) * len(outcome.blocks)
-            self.busy_seconds += outcome.seconds
+            flight.work.alone = False  # cleared, until it is near another death
 
     def _blame(self, flight: _Flight, error: BaseException | None) -> None:
         work, killed = flight.work, isinstance(error, KilledWorker)
         if isinstance(error, TaskError) and error.ends_run:
             raise InputError(error.summary)
+        if isinstance(error, ImportError):  # from `enter`
+            raise InputError(str(error))
         for fit in work.fits:
             # One that raised fails its other users at once; one that was killed gets a retry.
             if killed and fit.key in self._fits and self._fits[fit.key].status == "error":

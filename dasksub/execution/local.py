@@ -1,47 +1,77 @@
 """A cluster on this machine that nobody else on it can use."""
 
+import asyncio
 import logging
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
-from importlib.machinery import ModuleSpec
+from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
 import dask
+import psutil
 from dask.system import CPU_COUNT
-from distributed import Client, LocalCluster
+from dask.utils import parse_bytes
+from distributed import LocalCluster, Nanny
+from distributed.system import MEMORY_LIMIT
 
-LOOPBACK = "127.0.0.1"
+from dasksub.errors import ClusterError
+from dasksub.execution import interrupts
+from dasksub.execution.connection import (
+    LOOPBACK,
+    PRIVATE_HTTP,
+    SETTINGS,
+    Connection,
+    client_of,
+    give_up_if_deserted,
+)
+from dasksub.execution.forks import WARM_UP
+from dasksub.execution.targets import Local
 
 
 @contextmanager
-def local_client(workers: int | None) -> Iterator[Client]:
+def launch_local(profile: Local, start_method: str) -> Iterator[Connection]:
     """One single-threaded process a core. Loopback is shared on a login node, hence TLS."""
+    workers = profile.workers or CPU_COUNT
+    memory = parse_bytes(profile.memory) if profile.memory else MEMORY_LIMIT
+    settings = SETTINGS | {
+        "distributed.scheduler.allowed-failures": 1,
+        "distributed.worker.multiprocessing-method": start_method,
+        "distributed.nanny.pre-spawn-environ": {},  # it would stay in the user's process
+    }
     with (
-        dask.config.set({"distributed.scheduler.allowed-failures": 1}),
-        _main_not_rerun(),
+        dask.config.set(settings),
         TemporaryDirectory(prefix="dasksub-", ignore_cleanup_errors=True) as scratch,
-        LocalCluster(
-            n_workers=workers or CPU_COUNT,
-            threads_per_worker=1,
-            host=LOOPBACK,
-            protocol="tls://",
-            security=True,
-            dashboard_address=f"{LOOPBACK}:0",
-            local_directory=scratch,
-            silence_logs=logging.CRITICAL,
-        ) as cluster,
-        Client(cluster, set_as_default=False) as client,
     ):
-        yield client
+        interrupts.check()
+        try:
+            cluster = LocalCluster(
+                n_workers=workers,
+                threads_per_worker=1,
+                memory_limit=memory // workers,
+                host=LOOPBACK,
+                protocol="tls://",
+                security=True,
+                dashboard_address=PRIVATE_HTTP,
+                local_directory=scratch,
+                preload=[WARM_UP],
+                silence_logs=not dask.config.get("dasksub.verbose", False) and logging.CRITICAL,
+            )
+        except (OSError, RuntimeError) as error:
+            raise ClusterError(
+                f"Cannot start {workers} local workers ({error}). Try fewer, with --workers."
+            ) from None
+        try:
+            with client_of(cluster) as client:
+                yield Connection(client, "local", give_up_if_deserted, "Workers are restarting.")
+        finally:
+            cluster.sync(_end_workers, list(cluster.workers.values()))
+            cluster.close()
 
 
-@contextmanager
-def _main_not_rerun() -> Iterator[None]:
-    """multiprocessing runs the user's script again in each worker, unless its spec says not to."""
-    main = sys.modules["__main__"]
-    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
-    try:
-        yield
-    finally:
-        main.__spec__ = spec
+async def _end_workers(nannies: list[Nanny]) -> None:
+    """They hold nothing of value, and asking them to stop would wait for their tasks."""
+    for nanny in nannies:
+        nanny.close_gracefully()  # so that it starts no other
+        with suppress(psutil.Error):
+            if nanny.pid:
+                psutil.Process(nanny.pid).kill()
+    await asyncio.wait([asyncio.create_task(nanny.finished()) for nanny in nannies], timeout=2)

@@ -1,10 +1,13 @@
 """A scheduler plugin that keeps a preferred worker from becoming a required one."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from concurrent.futures import wait
+from contextlib import contextmanager
 from typing import Any
 
 from distributed import Client, SchedulerPlugin
+
+from dasksub.execution.roster import in_background
 
 
 @contextmanager
@@ -30,5 +33,5 @@ def loose_placement(client: Client, run: str) -> Iterator[None]:
     try:
         yield
     finally:
-        with suppress(Exception):  # the scheduler may be gone
-            client.unregister_scheduler_plugin(Unpin.name)
+        if client.status == "running":  # even so, the scheduler may be out of reach
+            wait([in_background(client, client.unregister_scheduler_plugin, Unpin.name)], timeout=1)

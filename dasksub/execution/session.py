@@ -1,51 +1,83 @@
 """One run on one cluster, from the first plan to the last stored block."""
 
 import time
-from collections.abc import Sequence
 from contextlib import closing
 
-from distributed import Client
-
+from dasksub.execution import interrupts
+from dasksub.execution.connection import Connection
+from dasksub.execution.dashboard import Dashboard
 from dasksub.execution.dispatch import Dispatcher
-from dasksub.execution.progress import Listener, Progress
+from dasksub.execution.placement import loose_placement
+from dasksub.execution.progress import Listener, Tracker
 from dasksub.execution.provenance import provenance
+from dasksub.execution.roster import Roster
+from dasksub.execution.terminal import Terminal
 from dasksub.store.writer import Writer
 from dasksub.sweep.plan import Plan
 
+_REPORT_SECONDS = 0.5
+_WATCHING_SHARE = 0.05  # of the client's time, at most
+_PATIENCE_SECONDS = 2.0
+
 
 def execute(
-    plan: Plan, writer: Writer, client: Client, listeners: Sequence[Listener], *, fail_fast: bool
+    plan: Plan, writer: Writer, connection: Connection, *, fail_fast: bool, progress: bool
 ) -> int:
     """Store what the plan lacks, and return how many test samples that was."""
-    start, due = time.monotonic(), 0.0
-
-    def report(*, now: bool = False) -> None:
-        nonlocal due
-        began = time.monotonic()
-        if not listeners or (began < due and not now):
-            return
-        current = Plan(plan.expansion, writer.ledger)
-        stored, pending = map(sum, zip(*map(current.workload, ("validation", "test")), strict=True))
-        computed, workers = dispatcher.computed.total(), len(dispatcher.roster.threads())
-        progress = Progress(
-            current,
-            stored,
-            stored + pending,
-            computed,
-            began - start,
-            workers,
-            client.dashboard_link,
-        )
-        for listener in listeners:
-            listener(progress)
-        due = began + max(0.5, 20 * (time.monotonic() - began))  # watching costs 5% at most
-
-    writer.begin_run(provenance(type(client.cluster).__name__ if client.cluster else "scheduler"))
-    with closing(Dispatcher(client, writer, report, fail_fast=fail_fast)) as dispatcher:
-        report()
+    writer.begin_run(provenance(connection.kind))
+    with (
+        closing(_Watch(plan, writer, connection, progress)) as watch,
+        closing(
+            Dispatcher(connection.client, watch.roster, writer, watch.tick, fail_fast=fail_fast)
+        ) as dispatcher,
+        loose_placement(connection.client, dispatcher.run_id),
+    ):
+        watch.tick()
         # A second round sends the settings that validation chose to the test rows.
         while plan.jobs and not dispatcher.stopped:
             dispatcher.run(plan.jobs)
             plan = Plan(plan.expansion, writer.ledger)
-        report(now=True)
     return dispatcher.computed["test"]
+
+
+class _Watch:
+    """Everything that happens between blocks."""
+
+    def __init__(self, plan: Plan, writer: Writer, connection: Connection, speaks: bool) -> None:
+        self.roster = Roster(connection.client)
+        self._expansion, self._ledger, self._connection = plan.expansion, writer.ledger, connection
+        self._tracker = Tracker(plan.manifest)
+        dashboard = Dashboard(connection, writer.folder)
+        self._listeners: list[Listener] = [dashboard]
+        self._terminal = Terminal()
+        if speaks:
+            self._listeners.append(self._terminal)
+            for line in dashboard.directions():
+                self._terminal.say(line)
+        self._start = self._due = time.monotonic()
+
+    def tick(self) -> None:
+        interrupts.check()
+        self.roster.refresh()
+        self._connection.tend(self.roster)
+        if (now := time.monotonic()) >= self._due:
+            self._report(ended=False)
+            self._due = now + max(_REPORT_SECONDS, (time.monotonic() - now) / _WATCHING_SHARE)
+
+    def close(self) -> None:
+        with closing(self._terminal):
+            self._report(ended=True)
+
+    def _report(self, *, ended: bool) -> None:
+        plan, seconds = Plan(self._expansion, self._ledger), time.monotonic() - self._start
+        workers = len(self.roster.threads)
+        progress = self._tracker.measure(plan, seconds, workers, self._notice(), ended)
+        for listener in self._listeners:
+            listener(progress)
+
+    def _notice(self) -> str:
+        if self.roster.deserted_seconds > _PATIENCE_SECONDS:
+            return self._connection.waiting
+        if stalled := sorted(self.roster.stalled):
+            return f"Paused for lack of memory, and left out: {', '.join(stalled[:3])}."
+        return ""

@@ -16,12 +16,15 @@ from distributed import get_worker, worker_client
 from threadpoolctl import ThreadpoolController
 
 from dasksub.arrays import IntArray
+from dasksub.execution.roster import MEMORY_ADVICE
 from dasksub.stages.draw import DatasetError
 from dasksub.stages.methods import Method
 from dasksub.stages.pipeline import TRAINING_MEMORY, Pipeline
 from dasksub.stages.scoring import score
 from dasksub.stages.trial import Trial
 from dasksub.store.blocks import Block
+
+_SHARING = "Each worker opens it by that path or URL: keep it on a shared file system or on S3."
 
 
 class TaskError(Exception):
@@ -80,9 +83,11 @@ def _working(order: bytes, fits: tuple[bytes, ...]) -> Iterator[tuple[Order, Pip
             yield opened, Pipeline(opened.trial, given, _training_memory())
     except DatasetError as error:
         place = f"The worker {get_worker().address} on {socket.gethostname()}"
-        raise TaskError(f"{place} cannot use the dataset. {error}", "", True) from None
+        raise TaskError(f"{place} cannot use the dataset. {error} {_SHARING}", "", True) from None
     except (Exception, SystemExit) as error:
         summary = traceback.format_exception_only(error)[-1].strip()
+        if isinstance(error, MemoryError):
+            summary = f"{summary.rstrip('.')}. The worker ran out of memory: {MEMORY_ADVICE}"
         raise TaskError(summary, traceback.format_exc(), False) from None
 
 

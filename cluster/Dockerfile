@@ -1,0 +1,13 @@
+# From the repository's root:  docker build -f cluster/Dockerfile -t dasksub:0.1.0 .
+FROM python:3.13-slim
+
+COPY pyproject.toml README.md /source/
+COPY dasksub /source/dasksub
+RUN pip install --no-cache-dir "/source[s3]" \
+    && rm -r /source \
+    && useradd --create-home --uid 1000 dasksub
+
+USER 1000
+WORKDIR /work
+ENV NUMBA_CACHE_DIR=/tmp/numba
+CMD ["dasksub", "--help"]

@@ -1,0 +1,56 @@
+"""From a target to a connection. Each kind imports its own libraries, and only when chosen."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from dasksub.errors import InputError
+from dasksub.execution import interrupts
+from dasksub.execution.forks import worker_source
+from dasksub.execution.targets import SSH, Batch, Local, Running, Target
+
+if TYPE_CHECKING:
+    from dasksub.execution.connection import Connection
+
+
+@contextmanager
+def connect(target: Target) -> Iterator["Connection"]:
+    """Whatever this starts has ended when it returns. A user's client is left as it was."""
+    with ExitStack() as stack:
+        # First of all, so that the workers' imports overlap with ours.
+        start_method = stack.enter_context(worker_source()) if isinstance(target, Local) else ""
+        from dasksub.execution.connection import Connection, join, quiet
+
+        interrupts.check()
+        if isinstance(target, Local):
+            from dasksub.execution.local import launch_local
+
+            started = launch_local(target, start_method)
+        elif isinstance(target, Batch):
+            _require("dask_jobqueue", "jobqueue", target)
+            from dasksub.execution.batch import launch_batch
+
+            started = launch_batch(target)
+        elif isinstance(target, SSH):
+            _require("asyncssh", "ssh", target)
+            from dasksub.execution.ssh import launch_ssh
+
+            started = launch_ssh(target)
+        elif isinstance(target, Running):
+            started = join(target)
+        else:
+            if getattr(target, "status", None) != "running" or target.asynchronous:
+                raise InputError("client must be an open, synchronous distributed.Client.")
+            yield Connection(target, "client")
+            return
+        with quiet(), started as connection:
+            yield connection
+
+
+def _require(module: str, extra: str, profile: Batch | SSH) -> None:
+    if not find_spec(module):
+        raise InputError(
+            f'{profile.label}: kind = "{profile.kind}" needs a further package: '
+            f'pip install "dasksub[{extra}]"'
+        )

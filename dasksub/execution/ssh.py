@@ -1,0 +1,125 @@
+"""A scheduler and workers on hosts that we can log in to, through dask's SSHCluster."""
+
+import asyncio
+import ipaddress
+import json
+import shlex
+import sys
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import asyncssh
+import dask
+from distributed import Security, SSHCluster
+
+from dasksub import __version__
+from dasksub.errors import ClusterError, InputError
+from dasksub.execution import interrupts, tether
+from dasksub.execution.connection import (
+    PRIVATE_HTTP,
+    SETTINGS,
+    Connection,
+    client_of,
+    give_up_if_deserted,
+)
+from dasksub.execution.targets import SSH
+
+_LOGIN_SECONDS = 20
+
+
+@contextmanager
+def launch_ssh(profile: SSH) -> Iterator[Connection]:
+    head, security = profile.scheduler or profile.hosts[0], Security.temporary()
+    keys = f"/tmp/dasksub-{uuid.uuid4().hex}"
+    login = {"connect_timeout": _LOGIN_SECONDS, "keepalive_interval": 30} | profile.options
+    python = shlex.quote(profile.python or sys.executable)
+    with ThreadPoolExecutor(1) as pool:  # a notebook's thread already has an event loop
+        visits = _visit_all(profile, [head, *profile.hosts], login, python, keys, security)
+        facts = pool.submit(asyncio.run, visits).result()
+    address = facts[head]["address"]
+    spread = not all(_is_loopback(host["address"]) for host in facts.values())
+    if spread and _is_loopback(address) and not profile.interface:
+        raise InputError(
+            f'{profile.label}: other hosts cannot reach a scheduler on "{head}". '
+            "Name that host as they know it, or set interface."
+        )
+    shared = {"protocol": "tls://", "security": tether.security(keys)}
+    shared |= {"dashboard_address": PRIVATE_HTTP, "interface": profile.interface}
+    workers = profile.workers or min(facts[host]["cores"] for host in profile.hosts)
+    memory = min(facts[host]["memory"] for host in profile.hosts) // workers
+    worker = {"n_workers": workers, "nthreads": 1, "memory_limit": memory, "death_timeout": 60}
+    scheduler = {"port": 0, "dashboard": True, "host": None if profile.interface else address}
+    with dask.config.set(SETTINGS):
+        try:
+            with interrupts.welcome():
+                cluster = SSHCluster(
+                    [head, *profile.hosts],
+                    connect_options=login,
+                    remote_python=python,
+                    scheduler_options=shared | scheduler | {"preload": [tether.__name__]},
+                    worker_options=shared | worker | {"preload_nanny": [tether.__name__]},
+                    security=security,
+                    shutdown_on_close=False,
+                )
+        except Exception as error:  # dask raises a bare one
+            raise ClusterError(
+                f"{profile.label}: the cluster did not start ({error}). Check that the hosts reach "
+                "each other, and set interface if they have several. DASK_DASKSUB__VERBOSE=True "
+                "shows their logs."
+            ) from None
+        processes = [cluster.scheduler, *cluster.workers.values()]
+        try:
+            cluster.sync(_discard_output, processes)
+            with client_of(cluster) as client:
+                waiting = "Workers are restarting."
+                yield Connection(client, "ssh", give_up_if_deserted, waiting, login=head)
+        finally:
+            with suppress(OSError):
+                cluster.close(timeout=3)
+            for process in processes:
+                with suppress(RuntimeError):  # the loop has stopped if all went well
+                    cluster.loop.add_callback(process.connection.abort)
+
+
+async def _visit_all(profile: SSH, hosts: list[str], *details: Any) -> dict[str, dict[str, Any]]:
+    """Check each host and leave the run's TLS key there, since no folder need be shared."""
+    hosts = list(dict.fromkeys(hosts))
+    visits = [_visit(f'{profile.label}: on "{host}"', host, *details) for host in hosts]
+    return dict(zip(hosts, await asyncio.gather(*visits), strict=True))
+
+
+async def _visit(
+    place: str, host: str, login: dict[str, Any], python: str, keys: str, security: Security
+) -> dict[str, Any]:
+    order = {"folder": keys, "cert": security.tls_ca_file, "key": security.tls_worker_key}
+    try:
+        async with asyncssh.connect(host, **login) as connection:
+            done = await connection.run(f"{python} -m {tether.__name__}", input=json.dumps(order))
+    except TypeError as error:
+        raise InputError(f"{place}, options do not suit asyncssh.connect: {error}.") from None
+    except (OSError, ValueError, asyncssh.Error) as error:
+        raise InputError(
+            f"{place}, logging in failed: {str(error) or 'no answer'}. Make `ssh {host}` work "
+            "without a password or a question."
+        ) from None
+    fix = f"Install dasksub {__version__} there, and set python to its interpreter."
+    if done.exit_status:
+        said = str(done.stderr).strip().rpartition("\n")[2]
+        raise InputError(f"{place}, {python} cannot run dasksub ({said}). {fix}")
+    facts = json.loads(str(done.stdout).splitlines()[-1])  # a login script may print too
+    if facts["version"] != __version__:
+        raise InputError(f"{place}, dasksub is version {facts['version']}. {fix}")
+    return facts
+
+
+async def _discard_output(processes: list[Any]) -> None:
+    """dask stops reading once a process is up, and a full channel would block it."""
+    for process in processes:
+        await process.proc.redirect(stdout=asyncssh.DEVNULL, stderr=asyncssh.DEVNULL)
+
+
+def _is_loopback(address: str) -> bool:
+    return ipaddress.ip_address(address).is_loopback

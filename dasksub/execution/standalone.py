@@ -1,0 +1,86 @@
+"""Code that travels by value, to a scheduler or worker that may lack dasksub.
+
+Nothing here may refer to another name in this package, or in this module.
+"""
+
+from collections.abc import Callable
+from types import FunctionType
+from typing import Any
+
+
+def by_value(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A copy that cannot be found by its name, and so is pickled whole."""
+    return FunctionType(function.__code__, {"__builtins__": __builtins__})
+
+
+def enter(version: str, name: str, *arguments: Any) -> Any:
+    """Run one of our tasks, provided that this worker would compute what the client expects."""
+    import socket
+    import sys
+
+    from distributed import get_worker
+
+    try:
+        import dasksub
+
+        fault = dasksub.__version__ != version and f"has dasksub {dasksub.__version__}"
+        if not fault:
+            from dasksub.execution import tasks
+
+            return getattr(tasks, name)(*arguments)
+    except ImportError as error:  # a task's own errors come wrapped
+        fault = f"cannot import dasksub ({error})"
+    raise ImportError(
+        f"The worker {get_worker().address} on {socket.gethostname()} {fault}, and this run needs "
+        f"dasksub {version}. Install that version for {sys.executable}, and restart the worker."
+    )
+
+
+def survey(dask_scheduler: Any) -> list[tuple[Any, ...]]:
+    """The fields of `roster.Member`, for each worker."""
+    return [
+        (
+            address,
+            str(worker.name),
+            worker.nthreads,
+            worker.status.name,
+            len(worker.processing),
+            len(worker.executing),
+            worker.memory_limit,
+            [task.key for task in worker.processing] if worker.status.name == "paused" else [],
+        )
+        for address, worker in dask_scheduler.workers.items()
+    ]
+
+
+def locate_pages(dask_scheduler: Any) -> tuple[str, str, int]:
+    """The scheduler's host, and the address and port that its pages are bound to."""
+    import socket
+
+    return socket.gethostname(), dask_scheduler.http_server.address, dask_scheduler.http_server.port
+
+
+def add_tab(content: str, dask_scheduler: Any) -> None:
+    """Serve ``content`` inside the dashboard's own frame. This leans on dask's internals."""
+    from distributed.dashboard.components.scheduler import env
+    from distributed.dashboard.scheduler import template_variables
+    from tornado.web import RequestHandler
+
+    variables, server = template_variables(dask_scheduler), dask_scheduler.http_application
+    if "dasksub" in variables["pages"]:
+        return
+    prefix = next(app.prefix for app in server.applications if hasattr(app, "app_paths"))
+    frame = env.get_template("simple.html")
+
+    class Page(RequestHandler):
+        def get(self) -> None:
+            self.write(frame.render(variables, plot_div=content))
+
+    class Runs(RequestHandler):
+        def get(self) -> None:
+            self.set_header("Content-Type", "application/json")
+            runs = dask_scheduler.get_metadata(["dasksub"], default={})
+            self.write(f"[{','.join(runs.values())}]")
+
+    server.add_handlers(".*", [(f"{prefix}/dasksub", Page), (f"{prefix}/dasksub.json", Runs)])
+    variables["pages"].insert(1, "dasksub")

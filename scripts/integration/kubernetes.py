@@ -1,0 +1,40 @@
+"""The Kubernetes files, checked offline. Needs kubernetes-validate, and no root."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+from distributed.cli import dask_scheduler, dask_worker
+from harness import ROOT, prove
+
+from dasksub import __version__
+from dasksub.cli import run
+
+FILES = sorted((ROOT / "cluster/kubernetes").glob("*.yaml"))
+OBJECTS = [one for file in FILES for one in yaml.safe_load_all(file.read_text())]
+PODS = [one["spec"]["template"]["spec"] for one in OBJECTS if "template" in one["spec"]]
+COMMANDS = {"scheduler": dask_scheduler.main, "worker": dask_worker.main, "run": run.command}
+
+
+def the_manifests_match_the_schema() -> None:
+    validator = Path(sys.executable).with_name("kubernetes-validate")
+    done = subprocess.run([validator, "--strict", *FILES], capture_output=True, text=True)
+    said = done.stdout + done.stderr
+    # It only warns about a kind that it does not know, so count those that passed.
+    assert not done.returncode and said.count("Validated") == len(OBJECTS) > 0, said
+
+
+def the_containers_run_commands_that_exist() -> None:
+    assert len(PODS) == len(COMMANDS)
+    for pod in PODS:
+        (container,) = pod["containers"]
+        assert container["image"] == f"dasksub:{__version__}"
+        _, verb, *words = container["command"]
+        known = {flag for p in COMMANDS[verb].params for flag in p.opts + p.secondary_opts}
+        assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known
+        mounted = {mount["name"] for mount in container["volumeMounts"]}
+        assert mounted == {volume["name"] for volume in pod["volumes"]}
+
+
+prove(the_manifests_match_the_schema, the_containers_run_commands_that_exist)

@@ -1,0 +1,88 @@
+"""Two hosts, each with a private sshd from Debian's openssh-server. Needs root."""
+
+import signal
+from pathlib import Path
+
+import psutil
+from harness import add_host, isolate, prove, public_pages, serve, sh
+
+WORK = isolate()
+
+from tests.execution.runs import SAMPLES, Study, undisturbed, until  # noqa: E402
+
+HOSTS = dict(add_host(number) for number in (1, 2))
+
+
+def start_sshd() -> None:
+    Path("/run/sshd").mkdir()
+    for name in ("host", "user"):
+        sh(f"ssh-keygen -q -t ed25519 -N '' -f {WORK}/{name}")
+    (WORK / "known").write_text(f"* {(WORK / 'host.pub').read_text()}")
+    (WORK / "sshd_config").write_text(
+        f"HostKey {WORK}/host\nAuthorizedKeysFile {WORK}/user.pub\nStrictModes no\n"
+        "PasswordAuthentication no\nUsePAM no\nPidFile none\n"
+    )
+    for address, within in HOSTS.items():
+        sshd = ("/usr/sbin/sshd", "-De", "-f", WORK / "sshd_config", f"-oListenAddress={address}")
+        serve(log := WORK / f"sshd-{address}.log", *within, *sshd)
+        until(lambda log=log: "listening" in log.read_text())
+
+
+def profile(study: Study, keys: str = "") -> Path:
+    (file := study.folder / "ssh.toml").write_text(
+        f'kind = "ssh"\nhosts = {list(HOSTS)}\nworkers = 1\n{keys}\n[options]\nconfig = []\n'
+        f'client_keys = ["{WORK}/user"]\nknown_hosts = "{WORK}/known"\nagent_path = ""\n'
+    )
+    return file
+
+
+def remote_processes() -> list[psutil.Process]:
+    pids = [int(pid) for *_, host in HOSTS.values() for pid in sh(f"ip netns pids {host}").split()]
+    every = psutil.process_iter(["name"])
+    return [process for process in every if process.pid in pids and process.info["name"] != "sshd"]
+
+
+def leaves_nothing(keys: set[Path]) -> None:
+    until(lambda: not remote_processes(), 30)
+    assert keys and not any(folder.exists() for folder in keys)
+
+
+def keys_in_use() -> set[Path]:
+    words = [word for process in remote_processes() for word in process.cmdline()]
+    assert not any("PRIVATE KEY" in word for word in words)
+    folders = Path("/tmp").glob("dasksub-*")
+    return {folder for folder in folders if any(f"{folder}/key" in word for word in words)}
+
+
+def a_killed_client_leaves_nothing_and_the_rerun_finishes() -> None:
+    study = Study(WORK / "killed")
+    run = study.run("--cluster", profile(study))
+    run.says(rf"ssh -N -L (\d+):127.0.0.1:\1 {next(iter(HOSTS))}\n")
+    run.says("2 workers")
+    study.advance(run)
+    assert not any(public_pages(*within) for within in HOSTS.values())
+    keys = keys_in_use()
+    run.kill()
+    run.ends(-signal.SIGKILL)
+    leaves_nothing(keys)
+
+    stored, run = study.stored(), study.run("--cluster", profile(study))
+    run.says("2 workers")
+    keys = keys_in_use()
+    study.hurry()
+    assert run.ends() == {"computed": SAMPLES - stored, "reused": stored, "failed": 0}
+    assert "Traceback" not in run.log, run.log
+    assert study.predictions() == EXPECTED
+    leaves_nothing(keys)
+
+
+def a_host_without_dasksub_is_named() -> None:
+    study = Study(WORK / "lacking")
+    run = study.run("--cluster", profile(study, 'python = "/absent/python"'))
+    run.ends(2)
+    assert any(f'"{host}"' in run.log for host in HOSTS) and "Install dasksub" in run.log, run.log
+
+
+start_sshd()
+EXPECTED = undisturbed(WORK / "undisturbed")
+prove(a_killed_client_leaves_nothing_and_the_rerun_finishes, a_host_without_dasksub_is_named)

@@ -1,0 +1,166 @@
+"""Real `dasksub run` processes, to watch and to disturb. scripts/integration uses them too."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+import uuid
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from sklearn.datasets import load_digits
+
+import dasksub
+from dasksub.store.ledger import Ledger
+
+N_TEST = 1400
+SAMPLES = 3 * N_TEST  # knn, and two settings of the slow method
+PYTHON_M = (sys.executable, "-m")
+DASKSUB = (*PYTHON_M, "dasksub")
+
+
+def until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, f"waited {seconds} s in vain"
+        time.sleep(0.05)
+    return found
+
+
+class Study:
+    """A folder with data and a sweep that goes on for minutes, unless it is hurried."""
+
+    def __init__(self, folder, *extra_methods, dataset="digits.zarr"):
+        self.folder, self.sweep = Path(folder), Path(folder, "sweep.toml")
+        self.results, self.mark = self.folder / "results", uuid.uuid4().hex
+        self.folder.mkdir(exist_ok=True)
+        shutil.copy(Path(__file__).with_name("subjects.py"), self.folder)
+        x, y = load_digits(return_X_y=True)
+        test = x[-N_TEST:], y[-N_TEST:]
+        dasksub.save_dataset(self.folder / "digits.zarr", x[:-N_TEST], y[:-N_TEST], test=test)
+        slow = f'name = "subjects:Centroids"\nfolder = "{self.folder}"\npower = [1, 2]'
+        methods = ['name = "knn"', slow, *(f'name = "subjects:{name}"' for name in extra_methods)]
+        blocks = "".join(f"[[methods]]\n{method}\n" for method in methods)
+        self.sweep.write_text(f'results = "results"\ndatasets = ["{dataset}"]\n{blocks}')
+
+    def hurry(self):
+        (self.folder / "hurry").touch()
+        return self
+
+    def start(self, *command, **environment):
+        """Every process that descends from this one bears the study's mark."""
+        return Process(command, self.folder, environment | {"DASKSUB_TEST_MARK": self.mark})
+
+    def run(self, *options, **environment):
+        return self.start(*DASKSUB, "run", self.sweep, "--json", *options, **environment)
+
+    def stored(self):
+        return sum(len(rows) for rows in self.predictions())
+
+    def advance(self, run=None):
+        """Wait until more of the slow method's samples are stored."""
+
+        def slow():
+            assert run is None or run.poll() is None, run.log
+            return sum(len(rows) for rows in self.predictions()[1:3])
+
+        before = slow()
+        until(lambda: slow() > before)
+
+    def predictions(self):
+        """For each evaluation, (row, prediction) pairs."""
+        if not any(self.results.glob("sweeps/*.json")):
+            return []
+        ledger = Ledger(self.results)
+        entries = ledger.manifests(latest_only=True)[0].entries
+        found = [ledger.samples(entry.key, "test", entry.n_test) for entry in entries]
+        return [rows[["row", "prediction"]].tolist() if len(rows) else [] for rows in found]
+
+    def processes(self):
+        found = []
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):
+                if process.environ().get("DASKSUB_TEST_MARK") == self.mark:
+                    found.append(process)
+        return found
+
+    def workers(self):
+        pids = {int(file.name.partition("-")[2]) for file in self.folder.glob("worker-*")}
+        return [process for process in self.processes() if process.pid in pids]
+
+    def assert_nothing_left(self):
+        until(lambda: not self.processes(), 30)
+
+    def end_processes(self):
+        for process in self.processes():
+            with suppress(psutil.Error):
+                process.kill()
+
+
+class Process(subprocess.Popen):
+    def __init__(self, command, folder, environment):
+        self._out, self._err = (folder / f"{uuid.uuid4().hex}.{end}" for end in ("out", "err"))
+        with self._out.open("w") as out, self._err.open("w") as err:
+            super().__init__(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                cwd=folder,
+                env=os.environ | environment,
+                start_new_session=True,
+            )
+
+    @property
+    def output(self):
+        return self._out.read_text()
+
+    @property
+    def log(self):
+        return self._err.read_text()
+
+    def says(self, pattern):
+        def found():
+            running, match = self.poll() is None, re.search(pattern, self.log)
+            assert match or running, self.log
+            return match
+
+        return until(found)
+
+    def ends(self, status=0, seconds=180):
+        """The amounts of work, if the run came to print them."""
+        with suppress(subprocess.TimeoutExpired):
+            self.wait(seconds)
+        assert self.returncode == status, f"status {self.returncode}:\n{self.log}"
+        return json.loads(self.output) if "--json" in self.args and self.output else None
+
+
+def undisturbed(folder):
+    study = Study(folder).hurry()
+    assert study.run("--workers", "1").ends() == {"computed": SAMPLES, "reused": 0, "failed": 0}
+    return study.predictions()
+
+
+def listening(processes):
+    sockets = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            sockets += process.net_connections("inet")
+    return {socket.laddr for socket in sockets if socket.status == psutil.CONN_LISTEN}
+
+
+def start_scheduler(study, *options, host="127.0.0.1", **environment):
+    place = ("--host", host, "--port", "0", "--dashboard-address", "127.0.0.1:0")
+    command = (*PYTHON_M, "distributed.cli.dask_scheduler", *place, *options)
+    scheduler = study.start(*command, **environment)
+    return scheduler, scheduler.says(r"Scheduler at: +(\S+)")[1]
+
+
+def start_worker(study, address, *options, host="127.0.0.1", within=(), **environment):
+    place = ("--host", host, "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+    command = (*PYTHON_M, "distributed.cli.dask_worker", address, *place, "--nthreads", "1")
+    return study.start(*within, *command, "--no-nanny", *options, **environment)
