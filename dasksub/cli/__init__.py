@@ -15,6 +15,11 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 
 
+def _printable(text: str) -> str:
+    """A message may quote the user's file, whose control codes must not reach the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)
+
+
 class _Verbs(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return VERBS
@@ -30,7 +35,7 @@ class _Verbs(click.Group):
         except BrokenPipeError:
             raise  # click ends quietly when a pager closes
         except (InputError, OSError, ClusterError) as error:
-            click.echo(f"Error: {error}", err=True)
+            click.echo(f"Error: {_printable(str(error))}", err=True)
             ctx.exit(FAILED if isinstance(error, ClusterError) else BAD_INPUT)
         except KeyboardInterrupt as interrupt:
             click.echo(f"Interrupted. {interrupt}".strip(), err=True)

@@ -12,6 +12,7 @@ import numpy as np
 
 from dasksub.arrays import IntArray
 from dasksub.execution.tasks import Order
+from dasksub.seeds import shuffled
 from dasksub.stages.pipeline import Pipeline
 from dasksub.stages.scoring import refits_each_row
 from dasksub.sweep.plan import Job
@@ -36,7 +37,6 @@ class Work:
 
     job: Job
     in_flight: int = 0
-    dropped: bool = False
     alone: bool = False  # suspected of killing workers, so run with nothing beside it
     cost: float | None = None  # seconds a sample, as last measured
     largest: int = 0  # block measured
@@ -64,15 +64,18 @@ class Work:
 
     @cached_property
     def _queue(self) -> tuple[IntArray, int]:
-        """Positions by dataset row, so that a block reads few chunks; and the largest block."""
+        """The positions in the order of their blocks, and the size of the largest block.
+
+        A block keeps to one stretch of rows, so that it reads few chunks. Stretches come in a
+        random order, so that the accuracy so far is a fair one even on data sorted by class.
+        """
         draw, positions = Pipeline(self.job.trial).draw, self.job.positions()
-        values = math.prod(draw.dataset.sample_shape) + len(draw.dataset.classes) * len(
-            self.job.keys
-        )
-        by_row = positions[np.argsort(draw.split.scored(self.job.part)[positions])]
-        return by_row.astype(np.min_scalar_type(self.job.wanted)), max(
-            _FIRST_BLOCK, _BLOCK_VALUES // values
-        )
+        dataset, n_features = draw.dataset, math.prod(draw.dataset.sample_shape)
+        stretch = draw.split.scored(self.job.part)[positions] // max(1, _BLOCK_VALUES // n_features)
+        turn = shuffled(int(stretch.max()) + 1, "stretches")[stretch]
+        ordered = positions[np.argsort(turn, kind="stable")]
+        largest = _BLOCK_VALUES // (n_features + len(dataset.classes) * len(self.job.keys))
+        return ordered.astype(np.min_scalar_type(self.job.wanted)), max(_FIRST_BLOCK, largest)
 
     def take(self, size: int) -> IntArray:
         positions, most = self._queue
@@ -84,7 +87,7 @@ class Work:
 
     def abandon(self) -> IntArray:
         """Stop handing out blocks, and return the positions that were not."""
-        left, self.left, self.dropped = self.left, 0, True
+        left, self.left = self.left, 0
         return self._queue[0][self.job.size - left :]
 
     def each_setting(self, positions: IntArray, *, alone: bool) -> list["Work"]:

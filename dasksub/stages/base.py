@@ -9,6 +9,7 @@ from functools import cached_property
 from pkgutil import resolve_name
 from typing import Annotated, Any, ClassVar, Self
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from dasksub.arrays import FloatArray, IntArray
@@ -34,6 +35,10 @@ class Examples:
     x: FloatArray  # (samples, *sample shape)
     y: IntArray  # indices into the dataset's classes
     rows: IntArray  # dataset rows; those past its end were added by a corruption
+
+    def without(self, index: int) -> "Examples":
+        x, y, rows = self.x, self.y, self.rows
+        return Examples(np.delete(x, index, 0), np.delete(y, index), np.delete(rows, index))
 
 
 class Stage(BaseModel):

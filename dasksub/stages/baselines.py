@@ -141,7 +141,7 @@ class Imported(_Baseline):
         return {}
 
     @classmethod
-    def of(cls, code: Code, given: dict[str, Any]) -> Self:
+    def of(cls, code: Code, given: dict[str, Any]) -> "Imported":
         if not code.takes_any_keyword:
             refuse_unknown(code.name, given, code.defaults)
         method = cls.model_construct(**given)

@@ -145,8 +145,10 @@ class KMeans(Method):
         real = training.rows < task.n_samples
         x, y = training.x[real], training.y[real]
         count = len(np.unique(y)) if self.n_clusters == "auto" else self.n_clusters
-        options = self.parameters | {"n_clusters": count, "random_state": task.seed}
-        found = clustering.KMeans(**options).fit_predict(x)
+        clusterer = clustering.KMeans(
+            count, seeding=self.seeding, n_init=self.n_init, random_state=task.seed
+        )
+        found = clusterer.fit_predict(x)
         notes: dict[str, Any] = {"nmi": float(normalized_mutual_info_score(y, found))}
         if self.n_clusters == "auto":
             notes["fitted_n_clusters"] = count

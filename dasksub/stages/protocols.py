@@ -256,6 +256,9 @@ class LeaveOneOut(_CrossValidation):
     name = "leave_one_out"
     scores_training_rows = True
 
+    def fitted_sizes(self, sizes: IntArray) -> IntArray:
+        return sizes[TRAIN] - (np.arange(sizes.shape[1]) == sizes[TRAIN].argmax())
+
 
 class Clustering(Protocol):
     """All rows are clustered without their labels, which only score the clusters."""

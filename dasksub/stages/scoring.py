@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.notes import merge_notes
 from dasksub.stages.base import Examples
 from dasksub.stages.cache import Cache
 from dasksub.stages.features import Step, flat
@@ -58,11 +59,12 @@ def score(
     seconds = (time.perf_counter() - start) / len(settings)
 
     scored = []
+    in_order = results if len(results) == 1 else [results[i] for i in positions.argsort()]
     for index in range(len(settings)):
         samples = np.concatenate([result.records(index) for result in results])
         samples["position"] = positions
-        first = results[0 if len(results) == 1 else int(positions.argmin())]
-        scored.append(Scored(samples, first.notes | first.answers[index].notes, seconds))
+        notes = merge_notes([result.notes | result.answers[index].notes for result in in_order])
+        scored.append(Scored(samples, notes, seconds))
     return scored
 
 
@@ -140,7 +142,7 @@ def _refit_each_row(
 
     for place, own in enumerate(np.searchsorted(training.rows, rows)):
         one = slice(place, place + 1)
-        others = Examples(*(np.delete(a, own, 0) for a in (training.x, training.y, training.rows)))
+        others = training.without(own)
         x, sample, states = others.x, held_out.x[one], dict(fixed)
         for index, step in list(enumerate(trial.steps))[shared:]:
             if step.learns:

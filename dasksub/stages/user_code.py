@@ -1,9 +1,10 @@
 """A user's class, loaded so that it reaches the workers and is keyed by its source."""
 
+import ast
 import importlib
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -89,6 +90,19 @@ def _source(module: ModuleType, name: str) -> str:
     return ""  # a namespace package
 
 
+def _refuse_late_imports(file: str, is_local: Callable[[str], bool]) -> None:
+    """A neighbour imported inside a function would be neither keyed nor sent to the workers."""
+    tree = ast.parse(Path(file).read_bytes(), file)
+    functions = (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef))
+    for node in (inner for function in functions for inner in ast.walk(function)):
+        if isinstance(node, ast.ImportFrom):
+            late = node.level > 0 or is_local(node.module or "")
+        else:
+            late = isinstance(node, ast.Import) and any(is_local(a.name) for a in node.names)
+        if late:
+            raise ImportError(f'move "{ast.unparse(node)}" to the top of {file}')
+
+
 @contextmanager
 def _fresh_imports(folder: Path) -> Iterator[list[ModuleType]]:
     """Import from ``folder`` as its files are now, and leave ``sys.modules`` as it was."""
@@ -96,6 +110,7 @@ def _fresh_imports(folder: Path) -> Iterator[list[ModuleType]]:
 
     class Loader(SourceFileLoader):
         def get_code(self, fullname: str) -> CodeType:
+            _refuse_late_imports(self.path, is_local)
             # Cached bytecode misses an edit of the same length within the same second.
             return self.source_to_code(self.get_data(self.path), self.path)
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from dasksub.arrays import Array, IntArray
 from dasksub.errors import InputError
+from dasksub.notes import merge_notes
 from dasksub.store import layout
 from dasksub.store.blocks import Counts, Record, decode
 from dasksub.store.manifest import Manifest
@@ -70,9 +71,11 @@ class Ledger:
         return total
 
     def notes(self, key: str) -> dict[str, Any]:
-        """Fitted values and metrics. Where folds differ, they are the first fold's."""
+        """Fitted values and metrics."""
         records = self._records.get((key, "test")) or self._records.get((key, "validation"))
-        return min(records, key=lambda record: record.first).notes if records else {}
+        return merge_notes(
+            [record.notes for record in sorted(records or (), key=attrgetter("first"))]
+        )
 
     def missing(self, key: str, part: str, wanted: int) -> IntArray:
         absent = np.ones(wanted, bool)

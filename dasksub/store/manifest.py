@@ -21,6 +21,7 @@ class Config:
 
     identity: str
     context: str  # shared by the configs that differ only in their method's parameters
+    tie_break: str  # a hash of the corruption, feature and method settings
     columns: dict[str, Any]  # as the results show them
     stages: dict[str, Any]  # as a sweep file would give them, so that they can be built again
     parameters: list[str]  # the columns that are the method's own

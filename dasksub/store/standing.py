@@ -75,10 +75,14 @@ def choose(candidates: Iterable[Standing]) -> Standing | None:
     """The best on validation rows, or None while some are still being validated.
 
     Those that failed there are left out. A tie is broken by the settings' hash, which follows
-    neither the order of the sweep file nor anything in the data.
+    neither the order of the sweep file, nor the data, nor how many test rows are scored.
     """
     running = [one for one in candidates if one.entry.n_validation and not one.entry.skipped]
     running = [one for one in running if one.validated or not one.failure]
     if not running or not all(one.validated for one in running):
         return None
-    return max(running, key=lambda s: (s.validation.correct / s.validation.done, s.config.identity))
+    return max(running, key=_merit)
+
+
+def _merit(standing: Standing) -> tuple[float, str]:
+    return standing.validation.correct / standing.validation.done, standing.config.tie_break

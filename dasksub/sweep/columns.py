@@ -11,9 +11,22 @@ from dasksub.stages.protocols import Protocol
 from dasksub.store.manifest import Config
 
 # A method's parameters are bare, unless that would clash with one of these.
-_RESERVED_NAMES = {"dataset", "config", "repeat", "method", "seed", "source", "status", "reason"}
-_RESERVED_NAMES |= {"accuracy", "seconds", "nmi", "key", "sample", "class", "label", "row"}
-_RESERVED_NAMES |= {"n_train", "n_validation", "n_test", "protocol", "corruption", "features"}
+_RESERVED_NAMES = {
+    *("dataset", "config", "repeat", "method", "protocol", "corruption", "features", "seed"),
+    *("source", "key", "fingerprint", "recreation", "status", "reason", "tuned", "seconds"),
+    *("accuracy", "validation_accuracy", "nmi", "reconstruction_error", "recall", "top", "top_k"),
+    *(
+        "n_train",
+        "n_validation",
+        "n_test",
+        "n_done",
+        "n_unconverged",
+        "n_undecided",
+        "n_candidates",
+    ),
+    *("sample", "class", "row", "label", "prediction", "residuals", "value"),
+    *("done", "converged", "undecided", "gap", "iterations"),
+}
 
 
 class Part:
@@ -46,7 +59,7 @@ def protocol_part(protocol: Protocol) -> Part:
 
 
 def method_parts(methods: Sequence[Method]) -> list[Part]:
-    shown = defaultdict(set)
+    shown: defaultdict[str, set[str]] = defaultdict(set)
     for method in methods:
         shown[method.title] |= method.shown
     parts = []
@@ -67,6 +80,7 @@ def configure(seed: int, protocol: Part, corruption: Part, features: Part, metho
     return Config(
         identity=digest(before, method.identity),
         context=digest(before, method.columns["method"], method.columns.get("source")),
+        tie_break=digest(corruption.identity, features.identity, method.identity),
         columns=method.columns
         | protocol.columns
         | corruption.columns

@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence, Sized
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from dasksub.arrays import IntArray
@@ -51,9 +52,10 @@ def expand(sweep: Sweep) -> Expansion:
     protocols = _distinct(
         sweep.protocols, lambda protocol: repr(protocol.parameters) + protocol.name
     )
-    corruptions, chains = (_distinct(c, _identities) for c in (sweep.corruptions, sweep.features))
+    corruptions = _distinct(sweep.corruptions, _identities)
+    chains = _distinct(sweep.features, _identities)
     methods = _distinct(itertools.chain(*sweep.methods), lambda method: method.identity)
-    axes = (sweep.datasets, protocols, corruptions, chains, methods)
+    axes: tuple[Sized, ...] = (sweep.datasets, protocols, corruptions, chains, methods)
     check_size(sweep.repeats * math.prod(map(len, axes)), sweep.label)
     sources = open_sources(sweep)
 
@@ -68,11 +70,15 @@ def expand(sweep: Sweep) -> Expansion:
 
     entries, evaluations = [], []
     for number, source in enumerate(sources):
-        place = (source.dataset.location, source.dataset.fingerprint)
+        on_dataset = partial(Trial, source.dataset.location, source.dataset.fingerprint)
         config = itertools.count()
         for protocol, corruption, steps in itertools.product(protocols, corruptions, chains):
-            stages = (protocol, corruption, steps, forms[_identities(steps)])
-            trials = [Trial(*place, *stages, sweep.seed, repeat) for repeat in range(sweep.repeats)]
+            trials = [
+                on_dataset(
+                    protocol, corruption, steps, forms[_identities(steps)], sweep.seed, repeat
+                )
+                for repeat in range(sweep.repeats)
+            ]
             given = _input(source, protocol, corruption, steps)
             for method, index in zip(methods, config, strict=False):
                 reason = given if isinstance(given, str) else _obstacle(method, protocol, given)

@@ -175,6 +175,8 @@ def _settings(block: Table, known: Mapping[str, type], kind: str) -> list[Any]:
     name = block.get("name")
     if not isinstance(name, str):
         raise ValueError(f'a {kind} needs name = "...". {suggest("", known)}')
+    for key in block.keys() & _Outline.model_fields.keys():
+        raise ValueError(f"{key} belongs at the top of the sweep, above the first [section].")
     if name not in known:
         raise ValueError(f'there is no {kind} "{name}". {suggest(name, known)}')
     return [known[name](**given) for given in _grid(block)]

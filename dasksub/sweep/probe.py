@@ -1,8 +1,10 @@
 """Timing a few samples of one job, as a worker would run them."""
 
 import math
+import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,22 +29,22 @@ class Timing:
     loading: float  # seconds to read, corrupt and transform the training rows
     fitting: float
     per_sample: float  # under all the job's settings
-    memory: int  # the process's peak so far, in bytes
+    memory: int  # the process's peak, in bytes
 
 
 def probe(job: Job) -> Timing:
-    with threadpool_limits(1):
-        pipeline, fitting = Pipeline(job.trial), 0.0
-        if refits_each_row(job.trial, job.method):
-            loading, _ = _timed(lambda: pipeline.training(0))
-            return Timing(loading, fitting, _per_sample(pipeline, job), _peak_memory())
-        loading, training = _timed(lambda: pipeline.training(pipeline.depth))
-        if job.method.costly and not job.method.clusters and len(training.y) > 4 * _SMALLEST_SUBSET:
-            fitting, per_sample = _extrapolate(pipeline, job, training)
-        else:
-            fitting, _ = _timed(lambda: pipeline.model(job.method))
-            per_sample = _per_sample(pipeline, job)
-        return Timing(loading, fitting, per_sample, _peak_memory())
+    with threadpool_limits(1), _watching_memory() as sizes:
+        seconds = _time_stages(Pipeline(job.trial), job)
+    return Timing(*seconds, memory=max(sizes))
+
+
+def _time_stages(pipeline: Pipeline, job: Job) -> tuple[float, float, float]:
+    if refits_each_row(job.trial, job.method):
+        return _timed(pipeline.training, 0)[0], 0.0, _per_sample(pipeline, job)
+    loading, training = _timed(pipeline.training, pipeline.depth)
+    if job.method.costly and not job.method.clusters and len(training.y) > 4 * _SMALLEST_SUBSET:
+        return loading, *_extrapolate(pipeline, job, training)
+    return loading, _timed(pipeline.model, job.method)[0], _per_sample(pipeline, job)
 
 
 def _per_sample(pipeline: Pipeline, job: Job) -> float:
@@ -84,9 +86,18 @@ def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     return time.perf_counter() - start, result
 
 
-def _peak_memory() -> int:
-    if psutil.WINDOWS:
-        return psutil.Process().memory_info().peak_wset
-    import resource
+@contextmanager
+def _watching_memory() -> Iterator[list[int]]:
+    """Sampled, since the system's own peak starts from that of the parent process."""
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
 
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if psutil.MACOS else 1024)
+    def watch() -> None:
+        while not done.wait(0.01):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield sizes
+    finally:
+        done.set()

@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 import dasksub
 
 MODELS = """
@@ -96,3 +98,10 @@ def test_a_script_needs_no_main_guard(tmp_path, digits_path):
         [sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert ran.stdout.split() == ["complete"], ran.stderr
+
+
+def test_a_neighbour_imported_too_late_to_be_sent_is_named(tmp_path, digits_path):
+    sweep = prepare(tmp_path, digits_path, ["none"])
+    (tmp_path / "models.py").write_text(MODELS + "\ndef helper():\n    import settings\n")
+    with pytest.raises(dasksub.InputError, match='move "import settings" to the top'):
+        dasksub.plan(sweep)

@@ -52,3 +52,10 @@ def test_changing_the_test_part_changes_no_fit_and_no_choice(
     assert real_choice.equals(other_choice)
     for before, after in zip(real, changed, strict=True):
         np.testing.assert_allclose(before, after, atol=1e-5)
+
+
+def test_a_tie_is_broken_alike_however_many_rows_are_tested(work_of, sweep_of):
+    tied = [{"name": "crc", "alpha": [1 + step * 1e-9 for step in range(12)]}]
+    for max_test, expected in [(20, (20, 0)), (30, (10, 20)), (40, (10, 30))]:
+        protocol = TUNED["protocol"] | {"max_test": max_test}
+        assert work_of(sweep_of(protocol=protocol, methods=tied)) == expected

@@ -11,6 +11,7 @@ NSC = {"name": "nsc"}
     ("keys", "message"),
     [
         ({"repeat": 2}, 'no key "repeat". Did you mean "repeats"'),
+        ({"protocol": {"name": "holdout", "repeats": 2}}, "repeats belongs at the top"),
         ({"repeats": 0}, "repeats = 0 .* greater than or equal to 1"),
         ({"methods": []}, "methods = \\[\\] is too short"),
         ({"methods": [NSC, {"name": "scr"}]}, r'methods\[1\]: there is no method "scr".*"src"'),
