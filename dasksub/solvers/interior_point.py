@@ -115,7 +115,7 @@ def barrier_after(
     return total / (2 * boxed)
 
 
-@subroutine
+@kernel
 def propose(
     system: FloatArray,
     width: int,
@@ -155,7 +155,7 @@ def propose(
     return primal_step, dual_step, aim
 
 
-@subroutine
+@kernel
 def lengthen(
     system: FloatArray,
     width: int,

@@ -12,9 +12,7 @@ from dasksub.solvers.l1_baseline import MAX_ITER, State, code_by, fit_by
 from dasksub.solvers.l1_fit import TOL, BasisFit
 from dasksub.solvers.solution import Solution
 
-_FLOOR = (
-    1e-8  # of the sample's, or the code's, largest entry, so that an exact zero has a finite weight
-)
+_FLOOR = 1e-8  # of the sample's or the code's largest entry: a zero needs a finite weight
 
 
 def solve_l1_fit(

@@ -8,6 +8,7 @@ whose certificate fails starts again on every feature, in double precision.
 from dataclasses import dataclass
 
 import numpy as np
+from numba import njit
 
 from dasksub.arrays import BoolArray, FloatArray, IntArray
 from dasksub.solvers import interior_point as ip
@@ -16,7 +17,6 @@ from dasksub.solvers.jit import kernel
 from dasksub.solvers.l1_gap import ROUNDING, fit_gap
 from dasksub.solvers.normal_equations import LANES, TILE
 from dasksub.solvers.sign_screen import screen
-from dasksub.solvers.subroutine import subroutine
 
 TOL = 1e-3
 MAX_ITER = 100
@@ -139,7 +139,7 @@ def _finish(
             dual[free[i]] = point[DUAL, i]
 
 
-@subroutine
+@njit(inline="always")  # a further level of calls would be optimised all over again
 def _iterate(
     system: FloatArray,
     width: int,

@@ -88,7 +88,9 @@ def _side_by_side(paths: list[Path], atoms: FloatArray, absent: IntArray) -> lis
                 answers[number] = end.value
         if not asked:
             return [answers[number] for number in range(len(paths))]
-        np.matmul(np.array(list(asked.values()), atoms.dtype), atoms.T, out=products[: len(asked)])
+        with np.errstate(all="ignore"):  # a path notices if its own step has broken down
+            vectors = np.array(list(asked.values()), atoms.dtype)
+            np.matmul(vectors, atoms.T, out=products[: len(asked)])
         replies = dict(zip(asked, products, strict=False))
 
 

@@ -103,15 +103,7 @@ def _iterate(
     while iteration < min(max_iter, progress + _PATIENCE):
         iteration += 1
         boxed, gap = width + len(names), (upper - lower) / upper
-        # At a small alpha the duals are far inside their boxes, and undamped they swamp the system.
-        reach = alpha / (dictionary.longest or 1) + float(np.abs(point[DUAL, :width]).max())
-        softness = (30 * reach) ** -2
-        system = new_system(len(names), width, atoms.dtype)
-        move = np.empty((ip.MOVE_ROWS, point.shape[1]), atoms.dtype)
-        primal_step, dual_step = _newton(
-            atoms, names, x, system, point, move, tol * lower, softness
-        )
-        del system  # while the other samples take their turns
+        move, primal_step, dual_step = _newton(problem, atoms, names, x, point, tol * lower)
         drift = yield move[DUAL, :features]
 
         if atoms.dtype == np.float32:
@@ -149,22 +141,37 @@ def _iterate(
     return best._replace(iterations=iteration), upper, lower
 
 
-@kernel
 def _newton(
+    problem: Problem,
     atoms: FloatArray,
     names: IntArray,
     x: FloatArray,
-    system: FloatArray,
     point: FloatArray,
-    move: FloatArray,
     wanted: float,
-    softness: float,
-) -> tuple[float, float]:
-    """Bring the point's residual up to date, fill ``move``, and return the steps to take."""
-    width = point.shape[1] - (len(system) - TILE)
+) -> tuple[FloatArray, float, float]:
+    """The next move, and the primal and dual steps to take along it."""
+    width = padded(len(x))
+    system = new_system(len(names), width, atoms.dtype)
+    _gather(system, width, atoms, names, x, point[VALUE])
+    # At a small alpha the duals lie far inside their boxes, and undamped they swamp the system.
+    reach = problem.alpha / (problem.dictionary.longest or 1)
+    softness = (30 * (reach + float(np.abs(point[DUAL, :width]).max()))) ** -2
+    move = np.empty((ip.MOVE_ROWS, point.shape[1]), atoms.dtype)
+    state = system, width, width + len(names), point, move
+    return move, *ip.lengthen(*state, ip.propose(*state, wanted, softness))
+
+
+@kernel
+def _gather(
+    system: FloatArray,
+    width: int,
+    atoms: FloatArray,
+    names: IntArray,
+    x: FloatArray,
+    values: FloatArray,
+) -> None:
+    """Load the atoms in use, and bring the residual among ``values`` up to date."""
     load(system, width, atoms, names)
     for f in range(len(x)):
-        point[VALUE, f] = x[f]
-    subtract_fit(system, point[VALUE, width:], point[VALUE, :width])
-    proposal = ip.propose(system, width, width + len(names), point, move, wanted, softness)
-    return ip.lengthen(system, width, width + len(names), point, move, proposal)
+        values[f] = x[f]
+    subtract_fit(system, values[width:], values[:width])
