@@ -9,9 +9,11 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from dasksub.data.job import Job, Source, listed, reading
-from dasksub.data.labels import PART_WORDS
+from dasksub.data.labels import PART_WORDS, part_in
 from dasksub.data.layout import IMAGE_SUFFIXES, natural_key
 from dasksub.errors import InputError
+
+Folders = list[list[str]]  # for each image, the folders on its path
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +46,10 @@ def find_images(source: Source, archives: ExitStack, job: Job) -> list[ImageFile
     names = _images_among(names, root, job)
     folders = _class_folders(names, root)
     parts = [source.part] * len(names)
-    if _are_parts(folders):
+    if split := _split_into_parts(folders, root):
         if source.part is not None:
             raise InputError(f"{root} has parts of its own. Import it alone, or give one of them.")
-        parts = [PART_WORDS[path[0].lower()] for path in folders]
-        folders = [path[1:] for path in folders]
+        parts, folders = split
     for name, path in zip(names, folders, strict=True):
         if not path:
             raise InputError(
@@ -91,7 +92,7 @@ def _images_among(names: list[str], root: Path, job: Job) -> list[str]:
     return images
 
 
-def _class_folders(names: list[str], root: Path) -> list[list[str]]:
+def _class_folders(names: list[str], root: Path) -> Folders:
     """Each image's folders, without those that wrap the whole collection."""
     folders = [name.split("/")[:-1] for name in names]
     if not any(folders):  # the source is itself the folder of one class
@@ -101,6 +102,21 @@ def _class_folders(names: list[str], root: Path) -> list[list[str]]:
     return folders
 
 
-def _are_parts(folders: list[list[str]]) -> bool:
-    tops = {path[0].lower() for path in folders if path}
-    return tops <= PART_WORDS.keys() and any(len(path) > 1 for path in folders)
+def _split_into_parts(folders: Folders, root: Path) -> tuple[list[int | None], Folders] | None:
+    """Each image's part and class folders, as in ``train/cat``, ``a_train/cat``, ``cat/train``."""
+    seconds = {path[1].lower() if len(path) > 1 else "" for path in folders}
+    if len(seconds) > 1 and seconds <= PART_WORDS.keys():
+        folders = [[path[1], path[0], *path[2:]] for path in folders]
+    part_of = {top: part_in(top) for top in {path[0] for path in folders if path}}
+    if len(set(part_of.values()) - {None}) < 2:
+        return None
+    if others := sorted(top for top, part in part_of.items() if part is None):
+        if max(map(len, folders)) == 1:
+            return None  # classes with names such as toy_train and blood_test
+        raise InputError(
+            f"{root} has folders for training and testing, and also {listed(others)}. "
+            "Give the training folder as the source, and the other with --test."
+        )
+    # Archives often repeat the part's folder inside it.
+    inner = [path[2:] if path[1:2] == path[:1] else path[1:] for path in folders]
+    return [part_of[path[0]] if path else None for path in folders], inner

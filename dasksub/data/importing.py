@@ -1,7 +1,8 @@
 """From a user's files to a dataset: choose the reader, shape the samples, check the labels."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import fields, replace
 from importlib import import_module
 from pathlib import Path
@@ -10,7 +11,7 @@ import numpy as np
 
 from dasksub.arrays import Array
 from dasksub.data.dataset import Dataset, public
-from dasksub.data.job import Job, Options, Progress, Source, no_progress
+from dasksub.data.job import Job, Options, Progress, Source, WrongGuess, no_progress
 from dasksub.data.layout import TEST, TRAIN, VALIDATION, shape_text
 from dasksub.data.readers import Format, format_of
 from dasksub.data.writer import Block, write_dataset
@@ -32,8 +33,18 @@ def import_dataset(
 ) -> Dataset:
     """Do what ``dasksub data import`` does."""
     job = Job(options or Options(), Path(out).expanduser().resolve().parent, progress)
-    blocks = read_sources(with_parts(sources, validation, test), job)
-    return write_dataset(out, blocks, job.about, overwrite=overwrite)
+    all_sources = with_parts(sources, validation, test)
+    return write_blocks(out, lambda: read_sources(all_sources, job), job, overwrite)
+
+
+def write_blocks(
+    out: str | Path, blocks: Callable[[], Iterable[Block]], job: Job, overwrite: bool
+) -> Dataset:
+    """Write what ``blocks`` reads, starting again if the reader has guessed wrongly."""
+    with suppress(WrongGuess):
+        return write_dataset(out, blocks(), job.about, overwrite=overwrite)
+    job.may_guess, job.about = False, replace(job.about, notes=[], feature_names=[])
+    return write_dataset(out, blocks(), job.about, overwrite=overwrite)
 
 
 def with_parts(train: Paths, validation: Paths, test: Paths) -> list[Source]:
@@ -64,7 +75,8 @@ def read_sources(sources: list[Source], job: Job) -> Iterator[Block]:
     for block in _with_real_classes(reader.read(sources, job)):
         yield replace(block, x=_shaped(block, job.options.shape, order))
         done += len(block.x)
-        job.progress("Writing", done, job.n_samples)
+        if job.n_samples:  # else the reader is still counting, and shows that itself
+            job.progress("Writing", done, job.n_samples)
 
 
 def _check_flags(sources: list[Source], formats: list[Format], options: Options) -> None:

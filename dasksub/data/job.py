@@ -6,6 +6,7 @@ import io
 import lzma
 import pickle
 import tempfile
+import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -62,6 +63,10 @@ class Source:
     part: int | None = None
 
 
+class WrongGuess(Exception):
+    """The blocks so far rest on a guess that later rows have refuted."""
+
+
 def no_progress(stage: str, done: int, total: int | None) -> None:
     """Show nothing."""
 
@@ -75,6 +80,7 @@ class Job:
     progress: Progress = no_progress
     about: Description = field(default_factory=Description)
     n_samples: int | None = None  # once a reader knows
+    may_guess: bool = True
 
     def note(self, text: str) -> None:
         """Tell the user what was understood. The note is stored with the dataset."""
@@ -106,6 +112,12 @@ def spilling(job: Job) -> Iterator[Spill]:
 
 def open_unpacked(path: Path) -> IO[bytes]:
     """The bytes of a plain or compressed file."""
+    if _is_zipped_table(path):
+        with zipfile.ZipFile(path) as archive:
+            names = [n for n in archive.namelist() if not n.startswith("__MACOSX") and n[-1] != "/"]
+            if len(names) != 1:
+                raise InputError(f"{path} holds {len(names)} files. Unpack it, and import those.")
+            return archive.open(names[0])
     unpack = _UNPACK.get(path.suffix.lower())
     return unpack(path) if unpack else path.open("rb")
 
@@ -136,7 +148,12 @@ def split_lines(batch: str) -> list[str]:
 
 def inner_suffix(path: Path) -> str:
     """``.csv`` for ``a.CSV`` and for ``a.csv.gz``."""
-    return (path.with_suffix("") if path.suffix.lower() in _UNPACK else path).suffix.lower()
+    packed = path.suffix.lower() in _UNPACK or _is_zipped_table(path)
+    return (path.with_suffix("") if packed else path).suffix.lower()
+
+
+def _is_zipped_table(path: Path) -> bool:
+    return path.name.lower().endswith((".csv.zip", ".tsv.zip", ".txt.zip", ".arff.zip"))
 
 
 @contextmanager

@@ -16,6 +16,7 @@ PART_WORDS = {
     **dict.fromkeys(["validation", "valid", "val"], VALIDATION),
     **dict.fromkeys(["testing", "test", "tst", "t10k"], TEST),
 }
+SHORT_NAME = re.compile(r"([xy])_?(tr|te|ts)", re.IGNORECASE)
 _NUMERAL = re.compile(r"[+-]?(0|[1-9][0-9]{0,14})(\.0+|\.[0-9]+[eE]\+?[0-9]{1,2})?\.?")
 
 
@@ -30,6 +31,8 @@ def typed_labels(names: Sequence[str]) -> list[Any]:
 
 def part_in(name: str) -> int | None:
     """The part that a name such as ``x_train``, ``TestX`` or ``t10k-images`` speaks of."""
+    if short := SHORT_NAME.fullmatch(name):
+        return TRAIN if short[2].lower() == "tr" else TEST
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
     for word in re.findall(r"t10k|[a-z]+", spaced):
         for form in (word, re.sub(r"^[xy]|(x|y|data|labels?)$", "", word)):

@@ -118,15 +118,24 @@ def test_matlab_struct_with_a_char_matrix(load):
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("name", ["v2.zarr", "v3.zarr", "scipy.nc", "h5netcdf.nc"])
-@pytest.mark.parametrize("packed", [False, True])
-def test_arrays_written_by_xarray(name, packed, load):
-    x = np.where(IMAGES == 3, np.nan, IMAGES / 2) if packed else IMAGES.astype("i2")
+@pytest.mark.parametrize(
+    "packing",
+    [
+        {},
+        {"_FillValue": -999.0},
+        {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -99},
+        {"dtype": "u1", "scale_factor": 0.5, "add_offset": -1.0, "_FillValue": 0},
+    ],
+)
+def test_arrays_written_by_xarray(name, packing, load):
+    if name == "scipy.nc" and packing.get("dtype") == "u1":
+        packing = {**packing, "dtype": "i1"}  # netCDF 3 has no unsigned types
+    x = np.where(IMAGES == 3, np.nan, IMAGES / 2) if packing else IMAGES.astype("i2")
     stack = xr.Dataset(
         {"scan": (("y", "x", "case"), np.moveaxis(x, 0, -1)), "kind": ("case", NAMES)},
         {"y": range(5), "x": range(6), "case": range(12)},
     )
-    if packed:
-        stack.scan.encoding = {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -99}
+    stack.scan.encoding = dict(packing)
     if name.endswith("zarr"):
         stack.to_zarr(name, zarr_format=int(name[1]))
     else:
@@ -141,6 +150,15 @@ def test_plain_zarr_keeps_zeros_and_reports_absent_chunks(load):
     same(load("a.zarr"), FLAT, Y)
     Path("a.zarr/data/1.0").unlink()
     assert "lacks chunks of data" in load("a.zarr").said
+
+
+def test_short_part_names_and_a_part_that_does_not_fit(load, refuse):
+    io.savemat("a.mat", {"Xtr": FLAT[:8].T, "Ytr": Y[:8], "Xte": FLAT[8:].T, "Yte": Y[8:]})
+    got = load("a.mat")
+    same(got, FLAT, Y)
+    assert got.parts == [0] * 8 + [2] * 4
+    np.savez("a.npz", x_train=FLAT[:8], y_train=Y[:8], x_test=FLAT[8:], y_test=Y[9:])
+    assert "x_test (4x30), y_test (3)" in refuse("a.npz")
 
 
 def test_hdf5_groups_as_parts(load):

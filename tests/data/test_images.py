@@ -66,11 +66,37 @@ def test_sixteen_bits_and_parts(load):
     assert load("set/train", "--test", "set/val").parts == [0, 0, 0, 2]
 
 
-def test_a_photograph_is_turned_as_its_camera_says(folder, load):
+@pytest.mark.parametrize("form", ["{0}ing/{1}", "seg_{0}/seg_{0}/{1}", "{0}Set/{1}", "{1}/{0}"])
+def test_parts_never_pass_for_classes(form, load):
+    for i, place in enumerate(["train a", "train a", "train b", "train b", "test a", "test b"]):
+        save(f"set/{form.format(*place.split())}/{i}.png", PIXELS[i])
+    got = load("set")
+    np.testing.assert_array_equal(got.x, PIXELS)
+    assert (got.y, got.parts) == (list("aabbab"), [0, 0, 0, 0, 2, 2])
+
+
+@pytest.mark.parametrize(
+    ("places", "message"),
+    [("train test", "outside the class folders"), ("train/a test/a extra", "and also extra")],
+)
+def test_parts_without_classes(places, message, refuse):
+    for place in places.split():
+        save(f"set/{place}/1.png", PIXELS[0])
+        save(f"set/{place}/2.png", PIXELS[1])
+    assert message in refuse("set")
+
+
+def test_a_white_drawing_on_a_clear_ground_stays_visible(folder, load):
+    save(f"{folder}/猫/3.png", np.dstack([np.full((4, 5), 255, np.uint8), PIXELS[0]]))
+    np.testing.assert_array_equal(load(folder).x[6], PIXELS[0])
+
+
+@pytest.mark.parametrize("kind", ["jpg", "png", "tif", "webp"])
+def test_a_photograph_is_turned_as_its_camera_says(kind, folder, load):
     exif = Image.Exif()
     exif[274] = 6
-    save(f"{folder}/猫/3.jpg", np.repeat(np.uint8([[0, 0, 255, 255]]), 5, axis=0), exif=exif)
-    assert (load(folder).x[6, :, 0] > 128).tolist() == [False, False, True, True]
+    save(f"{folder}/猫/3.{kind}", np.repeat(np.uint8([[0, 0, 255, 255]]), 5, axis=0), exif=exif)
+    assert (load(folder, "--grey").x[6, :, 0] > 128).tolist() == [False, False, True, True]
 
 
 @pytest.mark.parametrize(

@@ -49,10 +49,33 @@ def test_ids_by_name_and_on_suspicion(load):
     assert "may hold dates" in load(table(size=SIZE, t=20240101 + numbers % 9, label=KIND)).said
 
 
-def test_a_copy_of_the_label_is_pointed_out(load):
-    said = load(table(size=SIZE, other=sorted(KIND), kind=KIND, target=[2, 0, 1] * 10)).said
-    assert 'Kept column 3 ("kind"), which gives the label away' in said
-    assert said.count("gives the label away") == 1
+def test_a_copy_of_the_label_is_dropped(load):
+    got = load(table(size=SIZE, other=sorted(KIND), kind=KIND, target=[2, 0, 1] * 10))
+    assert 'Dropped column 3 ("kind"), which repeats the label' in got.said
+    assert got.x.shape == (N, 4)
+    assert load("table.csv", "--keep", "kind").x.shape == (N, 7)
+
+
+def test_an_id_that_repeats_is_dropped_unless_it_is_the_label(load):
+    half = pd.DataFrame({"size": SIZE[:15], "label": KIND[:15]})
+    pd.concat([half, half]).to_csv("joined.csv")
+    assert load("joined.csv").x.ravel().tolist() == [*SIZE[:15]] * 2
+    assert load(table(size=SIZE, visit_id=np.arange(N) // 2, label=KIND)).x.shape == (N, 1)
+    assert load(table(size=SIZE, person_id=[4, 5, 6] * 10)).y == [4, 5, 6] * 10
+
+
+def test_what_only_looks_like_labels_is_refused(refuse):
+    flags = pd.get_dummies(KIND, dtype=int).to_dict("list")
+    assert "columns 2 to 4 seem to be one-hot" in refuse(table(size=SIZE, **flags))
+    assert "sum up the others" in refuse(table(size=[*SIZE, 9], label=[*KIND, "Total"]))
+    said = refuse(table(size=SIZE, label=KIND), "--test", table("test.csv", size=SIZE, b=SIZE))
+    assert "different headers" in said
+    train = table(size=SIZE, b=SIZE, label=KIND)
+    assert 'test.csv has no column "label"' in refuse(train, "--test", "test.csv")
+
+
+def test_a_zipped_table(load):
+    assert load(table("a.csv.zip", size=SIZE, label=KIND)).x.ravel().tolist() == SIZE.tolist()
 
 
 def test_a_short_file_of_words_loses_no_row(load, refuse, file):
@@ -86,7 +109,7 @@ def test_a_text_column_that_starts_empty(load, small_batches):
 
 
 def test_numbers_as_categories_and_as_marks(load):
-    table(code=[10, 2, -9] * 10, size=SIZE, label=KIND)
+    table(code=[10, 2, -9] * 10, size=SIZE, label=sorted(KIND))
     assert load("table.csv", "--categorical", 1).x[:3, :3].tolist() == np.eye(3)[::-1].tolist()
     assert np.isnan(load("table.csv", "--missing", -9).x[:3, 0]).tolist() == [False, False, True]
 
@@ -193,6 +216,14 @@ def test_parquet(load):
     got = load("a.parquet")
     np.testing.assert_array_equal(got.x[:, 0], SIZE.astype("f4")[[5, 2, 3, 8, 0, 1]])
     assert (got.x.shape, got.y[:2]) == ((6, 3), ["EU", "NA"])
+
+
+def test_parquet_lists_are_features(load, refuse):
+    vectors = list(np.outer(SIZE, [1, 2, 3]))
+    pd.DataFrame({"embedding": vectors, "label": KIND}).to_parquet("a.parquet")
+    np.testing.assert_array_equal(load("a.parquet").x, vectors)
+    pd.DataFrame({"embedding": [*vectors[1:], [1.0]], "label": KIND}).to_parquet("a.parquet")
+    assert "differ in length" in refuse("a.parquet")
 
 
 ARFF = """% A comment

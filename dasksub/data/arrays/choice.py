@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from dasksub.data.arrays.variable import Variable
 from dasksub.data.job import Options, listed
-from dasksub.data.labels import PART_WORDS, part_in
+from dasksub.data.labels import PART_WORDS, SHORT_NAME, part_in
 from dasksub.errors import InputError, suggest
 
 _X_NAMES = {"x", "data", "fea", "features", "images", "imgs", "samples", "inputs"}
@@ -39,6 +39,10 @@ def choose_pairs(
             part: [v for v in variables if part_in(v.name) == part] for part in (None, 0, 1, 2)
         }
         found = {part: _pairs(group, group) for part, group in groups.items()}
+        for part, group in groups.items():
+            roles = set(map(_role, group))
+            if part is not None and not found[part] and roles & _X_NAMES and roles & _Y_NAMES:
+                raise _unclear(group, source, none_fit=True)  # or this part would go missing
         found = {part: pairs for part, pairs in found.items() if pairs}
         if any(len(pairs) > 1 for pairs in found.values()) or {None, 0} <= found.keys():
             raise _unclear(variables, source)
@@ -81,6 +85,8 @@ def _pairs(
 def _role(variable: Variable) -> str:
     """``x`` for ``X_train``, ``trainX`` and ``train/x``."""
     name = re.split(r"[/.]", variable.name)[-1].lower()
+    if short := SHORT_NAME.fullmatch(name):
+        return short[1]
     return re.sub("|".join([*PART_WORDS, r"[\W_]"]), "", name)
 
 

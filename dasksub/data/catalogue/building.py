@@ -10,10 +10,10 @@ import numpy as np
 
 from dasksub.data.catalogue.entry import Entry, Original
 from dasksub.data.catalogue.originals import download, find
-from dasksub.data.importing import read_sources, with_parts
+from dasksub.data.importing import read_sources, with_parts, write_blocks
 from dasksub.data.job import Job, Options, Progress, no_progress, reading
 from dasksub.data.layout import TRAIN, VALIDATION
-from dasksub.data.writer import Block, Description, write_dataset
+from dasksub.data.writer import Block, Description
 
 
 def build(
@@ -27,7 +27,7 @@ def build(
     """Write the dataset to ``out``, from the files in ``folder`` or else from downloads."""
     scratch = Path(out).expanduser().resolve().parent
     job = Job(Options(**entry.flags), scratch, progress or no_progress, Description(entry.credit))
-    write_dataset(out, _blocks(entry, folder, downloads, job), job.about, overwrite=overwrite)
+    write_blocks(out, lambda: _blocks(entry, folder, downloads, job), job, overwrite)
 
 
 def _blocks(entry: Entry, folder: Path | None, downloads: Path, job: Job) -> Iterator[Block]:

@@ -20,7 +20,6 @@ from dasksub.data.writer import Block, block_rows
 from dasksub.errors import InputError
 
 _DEEP_MODES = {"I;16": np.uint16, "I;16B": np.uint16, "I": np.int32, "F": np.float32}
-_WITH_EXIF = {"JPEG", "MPO", "WEBP"}
 _QUARTER_TURNS = {5, 6, 7, 8}
 
 
@@ -87,7 +86,7 @@ def _header(file: ImageFile) -> _Header:
         if image.format == "TIFF" and getattr(image, "is_animated", False):
             raise InputError(f"{file} has several pages. Save each as an image of its own.")
         size = (image.height, image.width)
-        if image.format in _WITH_EXIF and _orientation(image) in _QUARTER_TURNS:
+        if _has_exif(image) and image.getexif().get(ExifTags.Base.Orientation) in _QUARTER_TURNS:
             size = size[::-1]
         colour = Image.getmodebase(image.mode) != "L"
         if image.mode == "P":
@@ -100,10 +99,10 @@ def _pixels(file: ImageFile, shape: tuple[int, ...], job: Job) -> Array:
         content = stream.read()
         image = _open(io.BytesIO(content))
         _check_line_ends(file, content, image)
-        if image.format in _WITH_EXIF:
+        if _has_exif(image):
             ImageOps.exif_transpose(image, in_place=True)
         if image.mode not in _DEEP_MODES:
-            image = _on_white(image, job).convert("RGB" if len(shape) == 3 else "L")
+            image = _opaque(image, job).convert("RGB" if len(shape) == 3 else "L")
         if image.size != (shape[1], shape[0]):
             image = image.resize((shape[1], shape[0]), Image.Resampling.LANCZOS)
         return np.asarray(image)
@@ -116,16 +115,23 @@ def _open(stream: Any) -> Image.Image:
         raise ValueError("it is not an image") from None
 
 
-def _orientation(image: Image.Image) -> int | None:
-    return image.getexif().get(ExifTags.Base.Orientation)
+def _has_exif(image: Image.Image) -> bool:
+    """Pillow turns a TIFF by itself, and would decode a whole PNG to look for a late tag."""
+    return image.format != "TIFF" and "exif" in image.info
 
 
-def _on_white(image: Image.Image, job: Job) -> Image.Image:
+def _opaque(image: Image.Image, job: Job) -> Image.Image:
     # Dropping the alpha channel would turn a black drawing on a clear ground all black.
     if not image.has_transparency_data:
         return image
-    job.note("Transparent pixels are white.")
-    return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    image = image.convert("RGBA")
+    pixels = np.asarray(image)
+    if pixels[..., 3].min() == 255:
+        return image
+    visible = pixels[pixels[..., 3] > 0, :3]
+    ground = "black" if visible.size and visible.min() == 255 else "white"
+    job.note(f"Transparent pixels are {ground}{' behind white drawings' * (ground == 'black')}.")
+    return Image.alpha_composite(Image.new("RGBA", image.size, ground), image)
 
 
 def _check_line_ends(file: ImageFile, content: bytes, image: Any) -> None:

@@ -15,26 +15,56 @@ from dasksub.data.limits import check_columns, check_size
 from dasksub.data.tables.numerals import NumberParser
 from dasksub.data.tables.table import Table
 from dasksub.data.writer import block_rows
+from dasksub.errors import InputError
+
+_LISTS = (pa.ListArray, pa.LargeListArray, pa.FixedSizeListArray)
+_PAD = "Give all one length, or save the table without that column."
 
 
 @contextmanager
 def open_table(path: Path, options: Options) -> Iterator[Table]:
     """A pandas category stays categorical even if its values are numerals."""
     with pq.ParquetFile(path) as file:
-        schema = file.schema_arrow
+        first = next(file.iter_batches(1), None)
+        schema = file.schema_arrow if first is None else _spread(first, path).schema
         check_columns(path, len(schema))
         check_size(path, file.metadata.num_rows, (len(schema),))
         coded = frozenset(i for i, kind in enumerate(schema.types) if pa.types.is_dictionary(kind))
-        batches = _batches(file, block_rows([len(schema)]))
+        batches = _batches(file, schema.names, path)
         yield Table(path, len(schema), schema.names, batches, "row", typed=True, categorical=coded)
 
 
-def _batches(file: pq.ParquetFile, size: int) -> Iterator["_Columns"]:
+def _batches(file: pq.ParquetFile, names: list[str], path: Path) -> Iterator["_Columns"]:
     first = 1
-    for batch in file.iter_batches(size):
-        if len(batch):
-            yield _Columns(first + np.arange(len(batch)), batch)
+    for batch in filter(len, file.iter_batches(block_rows([len(names)]))):
+        if (spread := _spread(batch, path)).schema.names != names:
+            raise InputError(
+                f"{path}, row {first}: a list has another length than in row 1. {_PAD}"
+            )
+        yield _Columns(first + np.arange(len(batch)), spread)
         first += len(batch)
+
+
+def _spread(batch: pa.RecordBatch, path: Path) -> pa.RecordBatch:
+    """A column of lists of numbers, such as embeddings, becomes a column for each position."""
+    names, columns = [], []
+    for name, column in zip(batch.schema.names, batch.columns, strict=True):
+        if not (isinstance(column, _LISTS) and _is_number(column.type.value_type)):
+            names.append(name)
+            columns.append(column)
+            continue
+        lengths = column.value_lengths().unique()
+        if len(lengths) > 1 or column.null_count:
+            raise InputError(f'{path}: the lists in "{name}" differ in length. {_PAD}')
+        values = column.flatten().to_numpy(zero_copy_only=False).reshape(len(batch), -1)
+        check_columns(path, values.shape[1])
+        names += [f"{name}[{i}]" for i in range(values.shape[1])]
+        columns += map(pa.array, values.T)
+    return pa.record_batch(columns, names)
+
+
+def _is_number(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind)
 
 
 @dataclass(frozen=True)
@@ -46,7 +76,7 @@ class _Columns:
         shape = (len(self.lines), self.batch.num_columns)
         values, is_text = np.empty(shape, order="F"), np.zeros(shape, bool)
         for i, column in enumerate(self.batch.columns):
-            if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+            if _is_number(column.type):
                 values[:, i] = column.to_numpy(zero_copy_only=False)
                 values[np.isin(values[:, i], parser.missing_numbers), i] = np.nan
             else:

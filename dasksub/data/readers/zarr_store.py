@@ -1,17 +1,22 @@
 """zarr v2 and v3 stores, read with zarr itself: in v2, xarray takes real zeros for gaps."""
 
+from base64 import b64decode
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 import zarr
 
+from dasksub.arrays import Array
 from dasksub.data.arrays.variable import Variable
 from dasksub.data.dataset import open_dataset
 from dasksub.data.job import Job, listed
 from dasksub.data.layout import FORMAT_KEY
+
+_PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
 
 
 @contextmanager
@@ -32,19 +37,29 @@ def open_variables(path: Path, job: Job) -> Iterator[list[Variable]]:
 
 
 def _variable(name: str, array: zarr.Array) -> Variable:
-    facts: dict[str, Any] = dict(array.attrs)
-    dims = getattr(array.metadata, "dimension_names", None) or facts.get("_ARRAY_DIMENSIONS")
+    dims: Any = getattr(array.metadata, "dimension_names", None)
+    dims = dims or array.attrs.get("_ARRAY_DIMENSIONS")
     dims = tuple(dims) if dims and all(dims) else None
-    marks = [facts.get(key) for key in ("_FillValue", "missing_value")]
-    gaps = [value for value in marks if isinstance(value, int | float)]
-    if not (gaps or {"scale_factor", "add_offset"} & facts.keys()):
+    packing = _packing(array, has_dims=bool(dims)) if array.dtype.kind in "iuf" else {}
+    if not packing:
         return Variable.of(name, array, dims)
-    if array.metadata.zarr_format == 2 and array.fill_value:
-        gaps.append(array.fill_value)
 
-    def unpacked(index: tuple[slice, ...]) -> Any:
+    def unpacked(index: tuple[slice, ...]) -> Array:
         stored = np.asarray(array[index])
-        values = np.where(np.isin(stored, gaps), np.nan, stored.astype(float))
-        return values * facts.get("scale_factor", 1) + facts.get("add_offset", 0)
+        flat = xr.Dataset({"values": ("cell", stored.ravel(), packing)})
+        return xr.decode_cf(flat)["values"].to_numpy().reshape(stored.shape)
 
-    return Variable(name, array.shape, np.dtype(float), unpacked, array.chunks, dims)
+    dtype = unpacked((slice(1),) * array.ndim).dtype
+    return Variable(name, array.shape, dtype, unpacked, array.chunks, dims)
+
+
+def _packing(array: zarr.Array, has_dims: bool) -> dict[str, Any]:
+    """The array's attributes for scaling and gaps, as netCDF would state them."""
+    packing: dict[str, Any] = {key: array.attrs[key] for key in _PACKING if key in array.attrs}
+    if isinstance(packing.get("_FillValue"), str):  # xarray's form for a float in v3
+        packing["_FillValue"] = np.frombuffer(b64decode(packing["_FillValue"]), "<f8")[0]
+    # In v2 the mark is zarr's own fill value, which is 0 also where nobody chose it.
+    is_chosen = "scale_factor" in packing or (array.fill_value and (has_dims or packing))
+    if array.metadata.zarr_format == 2 and array.fill_value is not None and is_chosen:
+        packing.setdefault("_FillValue", array.fill_value)
+    return packing

@@ -85,6 +85,12 @@ class Columns:
         ours, theirs = _folded(self.names), _folded(table.names or [])
         needed = [ours[i] for i in self.used]
         odd = (set(needed) - set(theirs)) | (set(theirs) - set(ours))
+        labels = self.named_as_label() if self.label is None else [self.label]
+        if len(labels) == 1 and odd == {ours[labels[0]]}:
+            raise InputError(
+                f'{table.path} has no column "{self.names[labels[0]]}", and samples without labels '
+                "cannot be scored. Leave this file out; a sweep can split the other."
+            )
         if odd or len(set(theirs)) < len(theirs) or len(set(needed)) < len(needed):
             which = f": only one has {listed(sorted(odd))}" if odd else ", with repeated names"
             raise InputError(

@@ -1,5 +1,7 @@
 """Finding the column of labels where it is plain, and listing the candidates where it is not."""
 
+from itertools import takewhile
+
 from dasksub.data.job import listed
 from dasksub.data.tables.header import plain_name
 from dasksub.data.tables.numerals import looks_numeric
@@ -7,7 +9,8 @@ from dasksub.data.tables.roles import is_part_column, why_not_a_feature
 from dasksub.data.tables.survey import FEW_VALUES, Survey
 from dasksub.errors import InputError
 
-_LIKELY_NAMES = {"species", "variety", "diagnosis", "digit", "outcome", "classname"}
+_LIKELY_NAMES = {"species", "variety", "diagnosis", "digit", "outcome", "classname", "survived"}
+_SUMMARIES = {"total", "totals", "grandtotal", "sum", "mean", "average"}
 _NARROW_TABLE = 64  # in a wider one, a column of small integers is a pixel or a count
 _SMALL_RANGE = 12
 
@@ -33,6 +36,7 @@ def choose_label(survey: Survey) -> tuple[int, str]:
     if len(fitting) == 2 and _is_scattered(survey, fitting[0]) and _is_tidy(survey, fitting[1]):
         del fitting[0]
     if not named and fitting[-1:] == kept[-1:] != [] and (len(fitting) == 1 or texts == {kept[-1]}):
+        _check_not_one_hot(survey, kept)
         return kept[-1], "the last column, which holds classes"
     if len(kept) <= _NARROW_TABLE:
         spread = survey.high - survey.low
@@ -58,6 +62,11 @@ def check_label(survey: Survey, column: int) -> None:
             f"{where} has {len(values):,} different values in {survey.n_rows:,} rows, so it holds "
             f"names or measurements. {fix}"
         )
+    if summary := [v for v, n in values.items() if n == 1 and plain_name(v) in _SUMMARIES]:
+        raise InputError(
+            f'{where} is "{summary[0]}" in one row, which seems to sum up the others. '
+            "Remove that row, or leave it out with --skip LINE."
+        )
     words = [value for value in values if not looks_numeric(value)]
     if column in survey.first_text and len(words) == 1 == values[words[0]] < len(values) - 1:
         place, value = survey.first_text[column]
@@ -65,6 +74,19 @@ def check_label(survey: Survey, column: int) -> None:
             f'{place}: the label "{value}" is the only one that is not a number. Correct it, '
             "or use --header if this line holds the names, or --skip to leave it out."
         )
+
+
+def _check_not_one_hot(survey: Survey, kept: list[int]) -> None:
+    """The last of such columns alone would merge all classes but one."""
+    is_flag = survey.whole & (survey.low == 0) & (survey.high == 1)
+    n_ones = 0
+    for count, column in enumerate(takewhile(is_flag.__getitem__, reversed(kept)), 1):
+        n_ones += survey.total[column]
+        if count > 2 and n_ones == survey.n_rows:
+            raise InputError(
+                f"{survey.columns.first.path}: columns {column + 1} to {kept[-1] + 1} seem to be "
+                "one-hot labels. Save the classes in one column, or choose one with --label."
+            )
 
 
 def _could_label(survey: Survey, column: int, rows_per_class: int) -> bool:

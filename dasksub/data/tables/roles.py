@@ -1,14 +1,14 @@
 """Which columns become features, and how. Nothing is dropped or encoded without a note."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from dasksub.data.job import Job
 from dasksub.data.labels import PART_WORDS
 from dasksub.data.limits import MAX_CATEGORIES
 from dasksub.data.tables.header import plain_name
-from dasksub.data.tables.survey import FEW_VALUES, Survey
+from dasksub.data.tables.survey import FEW_VALUES, Batch, Survey
 from dasksub.errors import InputError
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -26,8 +26,9 @@ _FEWEST_TO_COUNT = 5  # rows from which 1, 2, 3, ... is no coincidence
 
 @dataclass
 class Roles:
-    """The columns that make up the features, in their order in the table."""
+    """The columns that make up the features, in their order in the table, and the others."""
 
+    label: int
     features: list[int] = field(default_factory=list)
     categorical: set[int] = field(default_factory=set)
     part: int | None = None
@@ -68,16 +69,18 @@ def is_part_column(survey: Survey, column: int) -> bool:
     return len(words) > 1 and words <= PART_WORDS.keys()
 
 
-def assign_roles(survey: Survey, label: int, take_parts: bool, job: Job) -> Roles:
+def assign_roles(
+    survey: Survey, label: int, batches: Iterable[Batch], take_parts: bool, job: Job
+) -> Roles:
     """Decide on every column but the label."""
-    columns, roles = survey.columns, Roles()
+    columns, roles = survey.columns, Roles(label)
     dropped: dict[str, list[int]] = {"as asked": sorted(columns.drop)} if columns.drop else {}
     suspects: dict[str, list[int]] = {}
     for column in (i for i in columns.used if i != label):
         if take_parts and roles.part is None and is_part_column(survey, column):
             roles.part = column
             job.note(f"Parts from {columns.title(column)}.")
-        elif reason := why_not_a_feature(survey, column):
+        elif reason := why_not_a_feature(survey, column) or _leak(survey, column, label, batches):
             undo = "" if reason == "is empty" else " (--keep undoes that)"
             dropped.setdefault(f"which {reason}{undo}", []).append(column)
         else:
@@ -109,6 +112,26 @@ def note_lookalikes(survey: Survey, column: int, job: Job) -> None:
                 "differently and count as two values."
             )
             return
+
+
+def _leak(survey: Survey, column: int, label: int, batches: Iterable[Batch]) -> str | None:
+    """The reason to leave out a column that might have been the label, had another not been."""
+    columns, words = survey.columns, survey.words.get(column)
+    if not words or column in columns.keep | columns.categorical:
+        return None
+    if columns.named_as_id(column) and survey.whole[column] and not survey.n_texts[column]:
+        return "is an id"
+    # A table often has its classes twice, as codes and as names.
+    sizes = sorted(survey.words[label].counts)
+    if survey.n_rows < FEW_VALUES or sorted(words.counts) != sizes or len(columns.used) < 3:
+        return None
+    pairs: set[tuple[int, int]] = set()
+    for batch in batches:
+        codes = (batch.codes_of(i).tolist() for i in (label, column))
+        pairs.update(zip(*codes, strict=True))
+        if len(pairs) > len(survey.values(label)):
+            return None
+    return "repeats the label"
 
 
 def _is_categorical(survey: Survey, column: int) -> bool:

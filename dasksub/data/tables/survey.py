@@ -59,6 +59,10 @@ class Batch:
     numbers: Array
     codes: dict[int, IntArray]
 
+    def codes_of(self, column: int) -> IntArray:
+        """A column that was empty so far has no codes yet."""
+        return self.codes.get(column, np.zeros(len(self.lines), np.int32))
+
 
 class Survey:
     """Running facts about all columns, as arrays with one entry for each."""
