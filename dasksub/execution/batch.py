@@ -16,7 +16,7 @@ import dask
 import dask_jobqueue
 
 from dasksub.errors import ClusterError, InputError
-from dasksub.execution.connection import PRIVATE_HTTP, SETTINGS, Connection, client_of
+from dasksub.execution.connection import PRIVATE_HTTP, SETTINGS, Connection, client_of, settled
 from dasksub.execution.roster import Roster
 from dasksub.execution.targets import BATCH_SYSTEMS, Batch
 
@@ -40,9 +40,8 @@ def launch_batch(profile: Batch) -> Iterator[Connection]:
         keeper = Keeper(cluster, profile.jobs, Path(private), folder)
         try:
             with client_of(cluster) as client:
-                keeper.submit()
                 waiting = f"Waiting for jobs to leave the queue. Their logs go to {folder}."
-                yield Connection(client, profile.kind, keeper.tend, waiting)
+                yield Connection(client, profile.kind, keeper.submit, keeper.tend, waiting)
         finally:
             keeper.close()
 
@@ -59,6 +58,7 @@ def cluster_options(profile: Batch, folder: Path, private: str) -> dict[str, Any
         "job_name": "dasksub",
         "log_directory": str(folder),
         "security": True,
+        "protocol": "tls",  # with "tls://", a worker would announce the wrong network
         "shared_temp_directory": private,
     }
     if seconds := profile.wall_seconds:
@@ -126,7 +126,7 @@ class Keeper:
             options = options | {"job_script_prologue": [farewell, *options["job_script_prologue"]]}
             cluster.worker_spec[name] = cluster.new_spec | {"options": options}
             try:
-                cluster.sync(_settled, cluster)
+                cluster.sync(settled, cluster)
             except RuntimeError as error:
                 self._drop(name)
                 self._retry = time.monotonic() + _RETRY_SECONDS  # it may be a limit on jobs
@@ -173,9 +173,4 @@ class Keeper:
 
     def _drop(self, job: str) -> None:
         if self._cluster.worker_spec.pop(job, None):
-            self._cluster.sync(_settled, self._cluster)
-
-
-async def _settled(cluster: Any) -> None:
-    """Submit and cancel until the jobs match the cluster's ``worker_spec``."""
-    await cluster
+            self._cluster.sync(settled, self._cluster)

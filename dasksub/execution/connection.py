@@ -37,6 +37,7 @@ _DESERTED_SECONDS = 60
 class Connection:
     client: Client
     kind: str
+    staff: Callable[[], None] = lambda: None  # asks for the first workers
     tend: Callable[[Roster], None] = lambda roster: None  # called between blocks
     waiting: str = "Waiting for workers to join the scheduler."
     login: str = ""  # the scheduler's host, if ssh knows it by another name
@@ -46,6 +47,11 @@ def give_up_if_deserted(roster: Roster) -> None:
     """For a cluster that no new worker will join."""
     if roster.deserted_seconds > _DESERTED_SECONDS:
         raise ClusterError("All workers are gone. Finished samples are stored; run again to go on.")
+
+
+async def settled(cluster: Any) -> None:
+    """Start and stop workers or jobs until they match the cluster's ``worker_spec``."""
+    await cluster
 
 
 @contextmanager
@@ -62,7 +68,8 @@ def client_of(cluster: Any, **options: Any) -> Iterator[Client]:
 @contextmanager
 def quiet() -> Iterator[None]:
     """dask logs a page for each fault; the run says what matters in a sentence."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "tornado", "asyncio", "bokeh")]
+    names = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
+    loggers = [logging.getLogger(name) for name in names]
     before = [(logger.handlers, logger.propagate) for logger in loggers]
     if not dask.config.get("dasksub.verbose", False):
         for logger in loggers:

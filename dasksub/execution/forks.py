@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
-from multiprocessing import forkserver, resource_tracker
+from multiprocessing import forkserver, get_context, resource_tracker
 from typing import Any
 
 from dasksub.execution.interrupts import SIGNALS
@@ -38,6 +38,13 @@ def worker_source() -> Iterator[str]:
             os.kill(server._forkserver_pid, signal.SIGKILL)
             server._stop()
             server.set_forkserver_preload(["__main__"])
+
+
+def wait_until_warm() -> None:
+    """The server forks nothing before its imports are done."""
+    probe = get_context("forkserver").Process(target=int, daemon=True)
+    probe.start()
+    probe.join()
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from tempfile import TemporaryDirectory
 
 import dask
@@ -22,8 +23,9 @@ from dasksub.execution.connection import (
     Connection,
     client_of,
     give_up_if_deserted,
+    settled,
 )
-from dasksub.execution.forks import WARM_UP
+from dasksub.execution.forks import WARM_UP, wait_until_warm
 from dasksub.execution.targets import Local
 
 
@@ -42,29 +44,42 @@ def launch_local(profile: Local, start_method: str) -> Iterator[Connection]:
         TemporaryDirectory(prefix="dasksub-", ignore_cleanup_errors=True) as scratch,
     ):
         interrupts.check()
-        try:
-            cluster = LocalCluster(
-                n_workers=workers,
-                threads_per_worker=1,
-                memory_limit=memory // workers,
-                host=LOOPBACK,
-                protocol="tls://",
-                security=True,
-                dashboard_address=PRIVATE_HTTP,
-                local_directory=scratch,
-                preload=[WARM_UP],
-                silence_logs=not dask.config.get("dasksub.verbose", False) and logging.CRITICAL,
-            )
-        except (OSError, RuntimeError) as error:
-            raise ClusterError(
-                f"Cannot start {workers} local workers ({error}). Try fewer, with --workers."
-            ) from None
+        cluster = LocalCluster(
+            n_workers=0,
+            threads_per_worker=1,
+            memory_limit=memory // workers,
+            host=LOOPBACK,
+            protocol="tls://",
+            security=True,
+            dashboard_address=PRIVATE_HTTP,
+            local_directory=scratch,
+            preload=[WARM_UP],
+            silence_logs=not dask.config.get("dasksub.verbose", False) and logging.CRITICAL,
+        )
         try:
             with client_of(cluster) as client:
-                yield Connection(client, "local", give_up_if_deserted, "Workers are restarting.")
+                staff = partial(_start_workers, cluster, workers, start_method)
+                waiting = "Workers are restarting."
+                yield Connection(client, "local", staff, give_up_if_deserted, waiting)
         finally:
-            cluster.sync(_end_workers, list(cluster.workers.values()))
-            cluster.close()
+            if cluster.workers:
+                cluster.sync(_end_workers, list(cluster.workers.values()))
+            with suppress(AssertionError):  # dask's, about a worker that failed to start
+                cluster.close()
+
+
+def _start_workers(cluster: LocalCluster, count: int, start_method: str) -> None:
+    try:
+        if start_method == "forkserver":
+            with interrupts.welcome():
+                wait_until_warm()
+        for _ in range(count):
+            cluster.worker_spec.update(cluster.new_worker_spec())
+        cluster.sync(settled, cluster)
+    except (OSError, EOFError, RuntimeError) as error:
+        raise ClusterError(
+            f"Cannot start {count} local workers ({error}). Try fewer, with --workers."
+        ) from None
 
 
 async def _end_workers(nannies: list[Nanny]) -> None:

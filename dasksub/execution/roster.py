@@ -11,7 +11,7 @@ from distributed import Client
 
 from dasksub.errors import ClusterError
 from dasksub.execution import interrupts
-from dasksub.execution.standalone import by_value, survey
+from dasksub.execution.standalone import add_survey, by_value
 
 SCHEDULER_LOST = "Lost the scheduler. Finished samples are stored; run again to go on."
 STALL_SECONDS = 10.0
@@ -55,6 +55,7 @@ class Roster:
         self._asked = self._staffed = time.monotonic()
         self._answer: Future[Any] | None = None
         with interrupts.welcome():
+            client.run_on_scheduler(by_value(add_survey))
             self._note(self._ask())
 
     @property
@@ -71,7 +72,7 @@ class Roster:
             self._answer, self._asked = self._ask(), time.monotonic()
 
     def _ask(self) -> Future[Any]:
-        return in_background(self._client, self._client.run_on_scheduler, by_value(survey))
+        return in_background(self._client, self._client.scheduler.dasksub_survey)
 
     def _note(self, answer: Future[Any]) -> None:
         if answer.exception():

@@ -44,7 +44,6 @@ class _Watch:
     """Everything that happens between blocks."""
 
     def __init__(self, plan: Plan, writer: Writer, connection: Connection, speaks: bool) -> None:
-        self.roster = Roster(connection.client)
         self._expansion, self._ledger, self._connection = plan.expansion, writer.ledger, connection
         self._tracker = Tracker(plan.manifest)
         dashboard = Dashboard(connection, writer.folder)
@@ -54,6 +53,8 @@ class _Watch:
             self._listeners.append(self._terminal)
             for line in dashboard.directions():
                 self._terminal.say(line)
+        connection.staff()
+        self.roster = Roster(connection.client)
         self._start = self._due = time.monotonic()
 
     def tick(self) -> None:

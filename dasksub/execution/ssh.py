@@ -46,7 +46,7 @@ def launch_ssh(profile: SSH) -> Iterator[Connection]:
             f'{profile.label}: other hosts cannot reach a scheduler on "{head}". '
             "Name that host as they know it, or set interface."
         )
-    shared = {"protocol": "tls://", "security": tether.security(keys)}
+    shared = {"protocol": "tls", "security": tether.security(keys)}
     shared |= {"dashboard_address": PRIVATE_HTTP, "interface": profile.interface}
     workers = profile.workers or min(facts[host]["cores"] for host in profile.hosts)
     memory = min(facts[host]["memory"] for host in profile.hosts) // workers
@@ -75,7 +75,9 @@ def launch_ssh(profile: SSH) -> Iterator[Connection]:
             cluster.sync(_discard_output, processes)
             with client_of(cluster) as client:
                 waiting = "Workers are restarting."
-                yield Connection(client, "ssh", give_up_if_deserted, waiting, login=head)
+                yield Connection(
+                    client, "ssh", tend=give_up_if_deserted, waiting=waiting, login=head
+                )
         finally:
             with suppress(OSError):
                 cluster.close(timeout=3)

@@ -3,6 +3,8 @@
 Nothing here may refer to another name in this package, or in this module.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -36,21 +38,25 @@ def enter(version: str, name: str, *arguments: Any) -> Any:
     )
 
 
-def survey(dask_scheduler: Any) -> list[tuple[Any, ...]]:
-    """The fields of `roster.Member`, for each worker."""
-    return [
-        (
-            address,
-            str(worker.name),
-            worker.nthreads,
-            worker.status.name,
-            len(worker.processing),
-            len(worker.executing),
-            worker.memory_limit,
-            [task.key for task in worker.processing] if worker.status.name == "paused" else [],
-        )
-        for address, worker in dask_scheduler.workers.items()
-    ]
+def add_survey(dask_scheduler: Any) -> None:
+    """A request for the fields of `roster.Member`. Sending code each time would flood the log."""
+
+    def survey() -> list[tuple[Any, ...]]:
+        return [
+            (
+                address,
+                str(worker.name),
+                worker.nthreads,
+                worker.status.name,
+                len(worker.processing),
+                len(worker.executing),
+                worker.memory_limit,
+                [task.key for task in worker.processing] if worker.status.name == "paused" else [],
+            )
+            for address, worker in dask_scheduler.workers.items()
+        ]
+
+    dask_scheduler.handlers["dasksub_survey"] = survey
 
 
 def locate_pages(dask_scheduler: Any) -> tuple[str, str, int]:

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from dasksub.errors import InputError, suggest
-from dasksub.stages.base import refuse_unknown
 from dasksub.sweep.messages import explain
 
 if TYPE_CHECKING:
@@ -137,8 +136,12 @@ def load_profile(source: ProfileLike) -> Local | Batch | SSH:
         if kind not in _KINDS:
             problem = f'there is no kind "{kind}"' if kind else 'a profile needs kind = "..."'
             raise ValueError(f"{problem}. {suggest(kind, _KINDS)}")
-        keys = {key: ... for key in _KINDS[kind].model_fields if key != "label"}
-        refuse_unknown(f"a {kind} profile", written, keys, noun="key")
+        keys = set(_KINDS[kind].model_fields) - {"label"}
+        for key in written.keys() - keys:
+            elsewhere = " The launcher's own arguments go under [options]." * ("options" in keys)
+            raise ValueError(
+                f'a {kind} profile has no key "{key}". {suggest(key, keys)}{elsewhere}'
+            )
         return _KINDS[kind](**written, label=label)
     except ValidationError as error:
         key = str(error.errors()[0]["loc"][0])

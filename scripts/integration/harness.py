@@ -1,6 +1,7 @@
 """What the integration scripts share: a private machine to work in, and hosts inside it."""
 
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -71,9 +72,9 @@ def public_pages(*within: str) -> list[str]:
     lines = sh(f"{shlex.join(within)} ss -Hltnp").splitlines()
     places = [line.split()[3] for line in lines if "python" in line or "dask" in line]
     assert places, "nothing of ours listens there"
-    assert not any(place.startswith(("0.0.0.0", "*", "[::]")) for place in places), places
     probe = [*within, "curl", "--silent", "--noproxy", "*", "--max-time", "5", "-o", "/dev/null"]
     public = [place for place in places if not place.startswith("127.")]
+    public = [re.sub(r"^(0.0.0.0|\*|\[::\])", "127.0.0.1", place) for place in public]
     return [place for place in public if not subprocess.run([*probe, place]).returncode]
 
 

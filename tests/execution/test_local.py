@@ -1,0 +1,78 @@
+"""A local run, seen from outside."""
+
+import json
+import os
+import ssl
+import subprocess
+import sys
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, build_opener
+
+import psutil
+import pytest
+from distributed import Client, Security
+
+import dasksub
+from tests.execution.runs import DASKSUB, SAMPLES, listening
+
+fetch = build_opener(ProxyHandler({})).open
+SECRET = "a-secret-in-the-environment"
+
+
+def test_a_local_run_is_private_and_reports_on_standard_error(study_of):
+    study = study_of("Broken")
+    risky = "['distributed.http.scheduler.api', 'distributed.http.proxy']"
+    run = study.run("--workers", "2", TOKEN=SECRET, DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES=risky)
+    base = run.says(r"^Dashboard: (http://127.0.0.1:\d+)/dasksub\n")[1]
+    study.advance(run)
+
+    sockets = listening(study.processes())
+    assert len(sockets) >= 8  # the scheduler, its pages, and each worker, its pages and its nanny
+    assert {socket.ip for socket in sockets} == {"127.0.0.1"}
+
+    address = json.load(fetch(f"{base}/json/identity.json"))["address"]
+    assert address.startswith("tls://127.0.0.1:")
+    with pytest.raises((OSError, ssl.SSLError)):
+        Client(address.replace("tls", "tcp"), timeout=1, set_as_default=False)
+    with pytest.raises((OSError, ssl.SSLError)):
+        Client(address, security=Security.temporary(), timeout=1, set_as_default=False)
+
+    paths = json.load(fetch(f"{base}/sitemap.json"))["paths"]
+    assert not [path for path in paths if path.startswith(("/api", "/proxy", "/jupyter"))]
+    with pytest.raises(HTTPError, match="404"):
+        fetch(f"{base}/api/v1/get_workers")
+    pages = [path for path in paths if path.endswith((".html", ".json")) and "(" not in path]
+    pages = [path for path in pages if path.startswith(("/info", "/json", "/dasksub"))]
+    assert "/info/main/logs.html" in pages
+    for page in pages:
+        text = fetch(base + page).read().decode()
+        assert SECRET not in text and "PRIVATE KEY" not in text
+
+    study.hurry()
+    assert run.ends(1) == {"computed": SAMPLES, "reused": 0, "failed": 1}
+    assert "Traceback" in run.log and "in predict" in run.log
+    assert "an estimator that chatters" in run.log and "\x1b" not in run.log
+    assert "4,200 of 5,600 samples (75%)" in run.log
+    study.assert_nothing_left()
+
+
+def test_a_finished_sweep_shows_its_table_without_dask(study_of, work_of):
+    study = study_of().hurry()
+    work_of(study.sweep)
+    command = [DASKSUB[0], "-X", "importtime", *DASKSUB[1:], "run", study.sweep]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "dasksub.api" in done.stderr and "distributed" not in done.stderr
+    assert "knn" in done.stdout and "Computed 0 test samples and reused 4,200." in done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only there")
+def test_a_run_from_python_leaves_the_process_as_it_was(sweep_of, capsys):
+    def children():
+        every = psutil.Process().children(recursive=True)
+        return {child for child in every if "resource_tracker" not in " ".join(child.cmdline())}
+
+    before = dict(os.environ), children()
+    results = dasksub.run(sweep_of(methods=[{"name": "knn"}]), workers=1, progress=False)
+    assert list(results.to_frame()["status"]) == ["complete"]
+    assert (dict(os.environ), children()) == before
+    assert capsys.readouterr() == ("", "")
