@@ -31,21 +31,23 @@ class _NearestSubspace(SubspaceClassifier):
         return np.empty(0), self._reconstruct(subspace, sample[None], setting)[0]
 
 
-def _who_fits_everything(rank: int | str, n_features: int, class_sizes: ArrayLike) -> str | None:
-    """The classes whose subspaces can fill the whole space, in words."""
+def _too_wide(
+    rank: int | str, n_features: int, class_sizes: ArrayLike, *, ridge: bool
+) -> str | None:
+    """The obstacle if a class can fill the whole space; ``ridge`` offers a penalty as a fix."""
     directions = {"auto": defaults.rank(n_features), "full": n_features}.get(str(rank), rank)
     large = np.asarray(class_sizes) >= n_features
     if int(directions) < n_features or not large.any():
         return None
-    return "every class" if large.all() else f"a class of {n_features} or more samples"
-
-
-def _rank_against_features(rank: int | str, n_features: int) -> str:
+    if n_features == 1:
+        return "With n_features = 1 all classes span the same line. Add a constant feature."
     shown = f'"{rank}"' if isinstance(rank, str) else rank
-    return f"rank = {shown}, but the data has {n_features} feature{'s' * (n_features > 1)}"
-
-
-_ONE_FEATURE = "With n_features = 1 all classes span the same line. Add a constant feature."
+    who = "every class" if large.all() else f"a class of {n_features} or more samples"
+    condition, other_fix = ("with alpha = 0 ", ", or a positive alpha") if ridge else ("", "")
+    return (
+        f"rank = {shown}, but the data has {n_features} features, so {condition}{who} would fit "
+        f"every sample. Use a rank below {n_features}{other_fix}."
+    )
 
 
 class NSC(_NearestSubspace):
@@ -94,18 +96,9 @@ class NSC(_NearestSubspace):
         return {"rank": "full", "alpha": defaults.nsc_alpha(profile)}
 
     def _obstacle(self, setting: Setting, n_features: int, class_sizes: ArrayLike) -> str | None:
-        rank = setting["rank"]
-        who = self._unpenalised(setting) and _who_fits_everything(rank, n_features, class_sizes)
-        if not who:
+        if not self._unpenalised(setting):
             return None
-        return (
-            _ONE_FEATURE
-            if n_features == 1
-            else (
-                f"{_rank_against_features(rank, n_features)}, so with alpha = 0 {who} would fit "
-                f"every sample. Use a rank below {n_features}, or a positive alpha."
-            )
-        )
+        return _too_wide(setting["rank"], n_features, class_sizes, ridge=True)
 
     def _reconstruct(self, subspace: Subspace, samples: FloatArray, setting: Setting) -> FloatArray:
         return samples - subspace.remainder(samples, setting["alpha"])
@@ -197,17 +190,7 @@ class RobustNSC(_NearestSubspace):
         return {"rank": defaults.rank(profile.n_features)}
 
     def _obstacle(self, setting: Setting, n_features: int, class_sizes: ArrayLike) -> str | None:
-        who = _who_fits_everything(setting["rank"], n_features, class_sizes)
-        if not who:
-            return None
-        return (
-            _ONE_FEATURE
-            if n_features == 1
-            else (
-                f"{_rank_against_features(setting['rank'], n_features)}, so {who} would fit every "
-                f"sample. Use a rank below {n_features}."
-            )
-        )
+        return _too_wide(setting["rank"], n_features, class_sizes, ridge=False)
 
     def _reconstruct(self, subspace: Subspace, samples: FloatArray, setting: Setting) -> FloatArray:
         return (
