@@ -8,8 +8,7 @@ import pandas as pd
 from dasksub.results.cells import summarise
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.metrics import METRICS
-from dasksub.results.naming import stage_labels
-from dasksub.results.tables import AXES, TUNED_NOTE, Grid, keys_of, labelled_points, legend
+from dasksub.results.tables import AXES, TUNED_NOTE, Grid, Key, keys_of, labelled_points, legend
 from dasksub.results.tuning import best, reported
 from dasksub.results.values import listing
 
@@ -19,7 +18,7 @@ def choices_grid(results: Evaluations) -> Grid:
     if not points["tuned"].any():
         best(results)  # refuses if there is nothing to choose by
     axes = [axis for axis in AXES if axis in ("dataset", "method") or labels[axis].nunique() > 1]
-    keys, chosen = keys_of(labels, axes), defaultdict(list)
+    keys, chosen = keys_of(labels, axes), defaultdict[Key, list[str]](list)
     for key, setting in zip(keys, _settings(results, points), strict=True):
         chosen[key] += [setting] * bool(setting)
     tested = summarise(points, keys, METRICS["accuracy"])
@@ -41,11 +40,8 @@ def choice_lines(results: Evaluations) -> list[str]:
 def _settings(results: Evaluations, points: pd.DataFrame) -> pd.Series:
     """The parameters of each choice that has been made; elsewhere empty."""
     made = points[points["tuned"] & points["validation_accuracy"].notna()]
-    settings = []
-    if len(made):
-        labels = stage_labels(results).loc[made["config"], "method"]
-        named = zip(labels, made["method"], strict=True)
-        settings = [label.removeprefix(f"{method} ") for label, method in named]
+    named = zip(results.labels(made)["method"], made["method"], strict=True)
+    settings = [label.removeprefix(f"{method} ") for label, method in named]
     return pd.Series(settings, made.index, object).reindex(points.index, fill_value="")
 
 

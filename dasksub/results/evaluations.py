@@ -1,6 +1,7 @@
 """A folder's evaluations at one moment, and selections from them."""
 
 import copy
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from dasksub.arrays import Array
 from dasksub.errors import InputError, suggest
 from dasksub.results.frame import build_frame, setting_columns
 from dasksub.results.history import merged
+from dasksub.results.naming import Names, Owner
 from dasksub.results.values import in_order, listing, matches, printable, scalar, text
 from dasksub.store.ledger import Ledger
 from dasksub.store.manifest import DatasetInfo
@@ -36,6 +38,7 @@ class Evaluations:
         self.frame = build_frame(self.manifest, self.ledger, self.standings, self.settings)
         self.datasets: dict[str, DatasetInfo] = {one.name: one for one in self.manifest.datasets}
         self.selection: dict[str, Any] = {}
+        self._names = Names(self.manifest.configs)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -63,6 +66,17 @@ class Evaluations:
         entry = self.standings[index].entry
         wanted = entry.n_test if part == "test" else entry.n_validation
         return self.ledger.samples(entry.key, part, wanted)
+
+    def holds(self, name: str) -> bool:
+        return name in self.frame and bool(self.frame[name].notna().any())
+
+    def labels(self, rows: pd.DataFrame, without: Collection[str] = ()) -> pd.DataFrame:
+        """For these rows of the frame, a label for the dataset and each stage."""
+        labels = self._names.labels(without).loc[rows["config"]].set_axis(rows.index)
+        return labels.assign(dataset=list(map(self.dataset_label, rows["dataset"].tolist())))
+
+    def varying(self) -> dict[Owner, list[str]]:
+        return self._names.varying(self.frame["config"].unique())
 
     def dataset_label(self, name: str) -> str:
         return f"{name} (re-created)" if self.datasets[name].recreation else name

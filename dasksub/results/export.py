@@ -77,7 +77,7 @@ def _write_csv(results: Evaluations, file: Path) -> None:
     for name in frame:
         if name in results.settings or frame[name].dtype.kind not in "bif":
             frame[name] = [_spreadsheet_text(value) for value in frame[name].tolist()]
-    frame.to_csv(file, index=False)
+    frame.rename(columns=_spreadsheet_text).to_csv(file, index=False)
 
 
 def _spreadsheet_text(value: Any) -> str:

@@ -13,12 +13,10 @@ from matplotlib.figure import Figure
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.naming import stage_labels, varying
 from dasksub.results.plots import canvas, errors, sweeps
 from dasksub.results.single import single
-from dasksub.results.tables import AXES, first_few
+from dasksub.results.tables import AXES, first_few, keys_of
 from dasksub.results.tuning import reported
-from dasksub.results.values import in_order
 
 Draw = Callable[[Figure], Any]
 _MOST_SWEEP_FIGURES, _MOST_EVALUATIONS = 14, 4
@@ -42,10 +40,10 @@ def error_figures(results: Evaluations, *, samples: bool) -> tuple[list[str], li
     """Confusion and mistakes of the first few evaluations, and why any are missing."""
     points = reported(results, tune=True)
     points = points[points["status"] == "complete"].drop_duplicates(["dataset", "method"])
-    keys = list(zip(points["dataset"], points["method"], strict=True))
+    keys = keys_of(points, ["dataset", "method"])
     shown, draws = first_few(keys, ("dataset", "method"), _MOST_EVALUATIONS), []
     for position in points.index[[key in shown for key in keys]]:
-        one = single(results, results.restricted([position]))
+        one = single(results.restricted([position]))
         draws.append(_on_axes(errors.confusion, results, one))
         draws += [partial(errors.mistakes, results, one, 12)] * samples
     return _rendered(draws)
@@ -53,50 +51,49 @@ def error_figures(results: Evaluations, *, samples: bool) -> tuple[list[str], li
 
 def _for_dataset(results: Evaluations) -> Iterator[Draw]:
     results = results.restricted(results.frame.index[results.frame["n_test"] > 0])
-    swept = {owner: own for owner, own in varying(results).items() if own and own != ["source"]}
-    for axis in ("corruption", "features", "protocol"):
-        own = _first(results, [other for other in _CONTEXT if other != axis])
-        names = [name for (stage, _), names in swept.items() if stage == axis for name in names]
-        numeric = [name for name in own.frame.select_dtypes("number") if name in names]
-        for x in numeric or [axis] * (stage_labels(own)[axis].nunique() > 1):
+    for stage in ("corruption", "features", "protocol"):
+        own = _first(results, [other for other in _CONTEXT if other != stage])
+        for x in _axes_of(own, stage):
             yield _on_axes(sweeps.curves, own, x, "accuracy")
-            if "reconstruction_error" in results.frame and _shapes_features(own, axis):
-                yield _on_axes(sweeps.curves, _one_method(results, axis), x, "reconstruction_error")
+    if results.holds("reconstruction_error"):
+        yield from _reconstructions(results)
     first = _first(results, _CONTEXT)
     yield _on_axes(sweeps.cost, first)
-    for (stage, method), names in swept.items():
-        if stage == "method" and (first.frame["method"] == method).any():
+    for (stage, method), names in first.varying().items():
+        if stage == "method" and (names := [name for name in names if name != "source"]):
             own = first.filter(method=method)
             # Only the chosen setting may have met the test rows.
-            metric = (
-                "validation_accuracy" if (own.frame["status"] == "skipped").any() else "accuracy"
+            is_tested = (own.frame["status"] != "skipped").all()
+            own = own.filter(**{name: own.frame[name].iloc[0] for name in names[2:]})
+            plot = sweeps.curves if len(names) == 1 else sweeps.heatmap
+            yield _on_axes(
+                plot, own, *names[:2], "accuracy" if is_tested else "validation_accuracy"
             )
-            if len(names) == 1:
-                yield _on_axes(sweeps.curves, own, names[0], metric)
-            else:
-                rest = {name: in_order(own.frame[name].tolist())[:1] for name in names[2:]}
-                own = own.filter(**{name: one[0] for name, one in rest.items() if one})
-                yield _on_axes(sweeps.heatmap, own, *names[:2], metric)
+
+
+def _reconstructions(results: Evaluations) -> Iterator[Draw]:
+    frame = results.frame
+    results = results.restricted(frame.index[frame["reconstruction_error"].notna()])
+    shapes_the_fit = frame.filter(regex="^corruption.*_on$").isin(["train", "both"]).any(axis=None)
+    for stage in ["corruption"] * bool(shapes_the_fit) + ["features"]:
+        own = _first(results, [other for other in _CONTEXT if other not in (stage, "features")])
+        for x in _axes_of(own, stage):
+            yield _on_axes(sweeps.curves, own, x, "reconstruction_error")
+
+
+def _axes_of(results: Evaluations, stage: str) -> list[str]:
+    """The stage's swept numbers, or else the stage itself if it varies."""
+    swept = {name for owner, own in results.varying().items() if owner[0] == stage for name in own}
+    numeric = [name for name in results.frame.select_dtypes("number") if name in swept]
+    return numeric or [stage] * (results.labels(results.frame)[stage].nunique() > 1)
 
 
 def _first(results: Evaluations, axes: Any) -> Evaluations:
     """The evaluations that agree, along these axes, with the first finished one."""
     frame = results.frame
-    labels = stage_labels(results).loc[frame["config"], list(axes)].set_axis(frame.index)
+    labels = results.labels(frame)[list(axes)]
     first = labels.loc[(frame["status"] == "complete").idxmax()]
     return results.restricted(frame.index[(labels == first).all(axis=1)])
-
-
-def _shapes_features(results: Evaluations, axis: str) -> bool:
-    sides = results.frame.filter(regex="^corruption.*_on$")
-    return axis != "corruption" or bool(sides.isin(["train", "both"]).any(axis=None))
-
-
-def _one_method(results: Evaluations, axis: str) -> Evaluations:
-    """A reconstruction error depends on the features, and on no method."""
-    frame = results.frame
-    own = results.restricted(frame.index[frame["reconstruction_error"].notna()])
-    return _first(own, [other for other in AXES[1:] if other not in (axis, "features")])
 
 
 def _on_axes(plot: Callable[..., Any], *arguments: Any) -> Draw:

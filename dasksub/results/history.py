@@ -19,13 +19,14 @@ def _add(whole: Manifest, earlier: Manifest, age: int) -> None:
     datasets = [_place(whole.datasets, dataset) for dataset in earlier.datasets]
     places = {config.identity: place for place, config in enumerate(whole.configs)}
     looks = {_look(config) for config in whole.configs}
+    listed = {entry[:3] for entry in whole.entries}
     held = {_evaluation(entry): entry.n_test for entry in sorted(whole.entries, key=_size)}
-    for entry in earlier.entries:
-        entry, config = (
-            entry._replace(dataset=datasets[entry.dataset]),
-            earlier.configs[entry.config],
-        )
-        if held.get(_evaluation(entry), -1) >= entry.n_test:
+    entries = [entry._replace(dataset=datasets[entry.dataset]) for entry in earlier.entries]
+    adding = {_unit(e, earlier) for e in entries if held.get(_evaluation(e), -1) < e.n_test}
+    for entry in entries:
+        config = earlier.configs[entry.config]
+        is_listed = (entry.dataset, places.get(config.identity), entry.repeat) in listed
+        if is_listed or _unit(entry, earlier) not in adding:
             continue
         if config.identity not in places:
             if _look(config) in looks:  # the same settings, under an earlier revision of a stage
@@ -49,6 +50,13 @@ def _place(known: list[DatasetInfo], dataset: DatasetInfo) -> int:
 
 def _evaluation(entry: Entry) -> tuple[int, str, int]:
     return entry.dataset, entry.key, entry.repeat
+
+
+def _unit(entry: Entry, manifest: Manifest) -> tuple[int, str, int]:
+    """Settings that competed for the test rows are kept or dropped together."""
+    config = manifest.configs[entry.config]
+    competed = config.columns.get("protocol_test") == "best"
+    return entry.dataset, config.context if competed else config.identity, entry.repeat
 
 
 def _size(entry: Entry) -> int:

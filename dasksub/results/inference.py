@@ -48,7 +48,7 @@ def holm(p: ArrayLike) -> FloatArray:
     return np.minimum(adjusted, 1)
 
 
-def wilcoxon(differences: ArrayLike) -> tuple[float, float]:
+def wilcoxon(differences: FloatArray) -> tuple[float, float]:
     """The sum of signed ranks and its two-sided p-value, from a difference for each dataset."""
     rounded = np.round(differences, _DECIMALS)
     if not len(unequal := rounded[rounded != 0]):
@@ -57,7 +57,7 @@ def wilcoxon(differences: ArrayLike) -> tuple[float, float]:
     return lead, float(stats.wilcoxon(rounded).pvalue)
 
 
-def friedman(accuracies: ArrayLike) -> tuple[FloatArray, float]:
+def friedman(accuracies: FloatArray) -> tuple[FloatArray, float]:
     """Average ranks (1 is best) and the p-value, from accuracies of (datasets, methods)."""
     rounded = np.round(accuracies, _DECIMALS)
     ranks = stats.rankdata(-rounded, axis=1).mean(axis=0)

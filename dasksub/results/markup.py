@@ -7,6 +7,7 @@ import unicodedata
 from dasksub.results.tables import Grid
 from dasksub.results.values import printable
 
+_PAGE_ROWS = 40
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)")
 _LATEX = {character: f"\\{character}" for character in "%&#$_{}"} | {
     "\\": r"\textbackslash{}",
@@ -22,20 +23,9 @@ _LATEX = {character: f"\\{character}" for character in "%&#$_{}"} | {
     "ø": r"\o{}",
     "æ": r"\ae{}",
     "ł": r"\l{}",
-    # After \\ or a rule, these would be read as an argument.
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "(": "{(}",
-    ")": "{)}",
 }
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        "`'^~=u.\"rHvc",
-        strict=True,
-    )
-)
+_COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
 _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi"
 _LATEX |= {chr(0x3B1 + place): f"$\\{name}$" for place, name in enumerate(_GREEK.split())}
 _LATEX |= {"π": r"$\pi$", "ρ": r"$\rho$", "σ": r"$\sigma$", "τ": r"$\tau$"}
@@ -66,19 +56,21 @@ def as_markdown(grid: Grid) -> str:
 
 
 def as_latex(grid: Grid) -> str:
-    """A tabular for ``\\input``, which needs only the booktabs package."""
+    """For ``\\input``; a long table becomes one for each page."""
     header, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in (grid.header, *grid.rows)]
     alignment = "l" * grid.n_labels + "c" * (len(grid.header) - grid.n_labels)
-    lines = [
-        r"% Needs \usepackage{booktabs}.",
-        r"\begin{table}",
-        r"\centering",
-        rf"\caption{{{_latex(' '.join([grid.title + '.', *grid.notes]))}}}",
-        rf"\begin{{tabular}}{{{alignment}}}",
-        *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
-        r"\end{tabular}",
-        r"\end{table}",
-    ]
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for start in range(0, max(len(rows), 1), _PAGE_ROWS):
+        caption = "Continued." if start else " ".join([f"{grid.title}.", *grid.notes])
+        lines += [r"\clearpage"] * bool(start) + [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{_latex(caption)}}}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(r"\toprule", header, r"\midrule", *rows[start : start + _PAGE_ROWS], r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
     return "\n".join(lines) + "\n"
 
 
@@ -87,19 +79,22 @@ def _html(words: str) -> str:
 
 
 def _markdown(words: str) -> str:
+    if re.fullmatch(r"[\d.]+ \[[\d., ]+\]", words):  # a figure and its interval
+        return words
     return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(words))
 
 
 def _latex(words: str) -> str:
     written = "".join(map(_latex_character, unicodedata.normalize("NFC", printable(words))))
-    return re.sub(r"([-'])(?=\1)", r"\1{}", written)  # no ligatures
+    # Empty braces break up a ligature, and keep the line before from taking [ or * as its own.
+    return re.sub(r"(?<=-)(?=-)|(?<=')(?=')|^(?=\s*[\[*])", "{}", written)
 
 
 def _latex_character(character: str) -> str:
     """pdflatex stops at a character that it has no glyph for, so that gets its code point."""
     if character in _LATEX or character.isascii():
         return _LATEX.get(character, character)
-    letter, *accents = unicodedata.normalize("NFD", character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
     return rf"\textless{{}}U+{ord(character):04X}\textgreater{{}}"

@@ -1,13 +1,14 @@
-"""Short labels that say only what tells evaluations apart."""
+"""Short labels that say only what tells a sweep's configs apart."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
 
 import pandas as pd
 
-from dasksub.results.evaluations import Evaluations
 from dasksub.results.frame import STAGES, stage_of
-from dasksub.results.values import text
+from dasksub.results.values import scalar, text
+from dasksub.store.manifest import Config
 
 # How strong a corruption is: at 0, each leaves the data clean.
 STRENGTHS = {
@@ -15,57 +16,60 @@ STRENGTHS = {
 }
 _HEADLINES = STRENGTHS | {"features_rank"}
 
-
-def varying(results: Evaluations) -> dict[tuple[str, str], list[str]]:
-    """For each stage and name, such as ("method", "src"), the parameters with several values."""
-    settings: defaultdict[tuple[str, str], set[tuple[tuple[str, str], ...]]] = defaultdict(set)
-    for own in _by_stage(results).values():
-        for stage, (name, parameters) in own.items():
-            settings[stage, name].add(tuple(parameters.items()))
-    found = {}
-    for owner, distinct in settings.items():
-        tables = [dict(one) for one in distinct]
-        names = {name for table in tables for name in table}
-        differ = {name for name in names if len({table.get(name) for table in tables}) > 1}
-        found[owner] = [name for name in results.settings if name in differ]
-    return found
+Owner = tuple[str, str]  # a stage and its name, such as ("method", "src")
+Parameters = tuple[tuple[str, str], ...]
 
 
-def stage_labels(results: Evaluations, without: Collection[str] = ()) -> pd.DataFrame:
-    """A label for each config and stage. ``family`` is the method's, less its parameters."""
-    differing, labels = varying(results), {}
-    for number, own in _by_stage(results).items():
-        label = {}
-        for stage, (name, parameters) in own.items():
-            shown = {
-                key: value
-                for key, value in parameters.items()
-                if (key in differing[stage, name] or key in _HEADLINES) and key not in without
-            }
-            label[stage] = _label(stage, name, shown)
-            if stage == "method":
-                source = {key: value for key, value in shown.items() if key == "source"}
-                label["family"] = _label(stage, name, source)
-        labels[number] = label | {"seed": f"seed {label['seed']}"}
-    return pd.DataFrame.from_dict(labels, orient="index")
+class Names:
+    """Labels follow from the whole sweep, so that a selection never hides which setting it is."""
+
+    def __init__(self, configs: Sequence[Config]) -> None:
+        self._configs = configs
+        self._labels: dict[frozenset[str], pd.DataFrame] = {}
+
+    def varying(self, configs: Iterable[int]) -> dict[Owner, list[str]]:
+        """The parameters that have several values among these configs."""
+        settings: defaultdict[Owner, dict[Parameters, None]] = defaultdict(dict)
+        for number in configs:
+            for owner, parameters in self._stages[number]:
+                settings[owner][parameters] = None
+        found = {}
+        for owner, distinct in settings.items():
+            tables = [dict(one) for one in distinct]
+            names = dict.fromkeys(name for table in tables for name in table)
+            found[owner] = [name for name in names if len({t.get(name) for t in tables}) > 1]
+        return found
+
+    def labels(self, without: Collection[str]) -> pd.DataFrame:
+        """A row for each config, a column for each stage; ``family`` is the bare method."""
+        if (key := frozenset(without)) not in self._labels:
+            differing = self.varying(range(len(self._configs)))
+            shown = {owner: {*names, *_HEADLINES} - key for owner, names in differing.items()}
+            rows = []
+            for stages in self._stages:
+                row = {owner[0]: _label(owner, own, shown[owner]) for owner, own in stages}
+                method, own = stages[0]
+                row["family"] = _label(method, own, shown[method] & {"source"})
+                rows.append(row | {"seed": f"seed {row['seed']}"})
+            self._labels[key] = pd.DataFrame(rows, dtype=object)
+        return self._labels[key]
+
+    @cached_property
+    def _stages(self) -> list[list[tuple[Owner, Parameters]]]:
+        """For each config and stage, the parameters as text."""
+        found = []
+        for config in self._configs:
+            own: dict[str, list[tuple[str, str]]] = {stage: [] for stage in STAGES}
+            for name, value in config.columns.items():
+                if name not in own:
+                    own[stage_of(name, config)].append((name, text(scalar(value))))
+            found.append([((s, str(config.columns[s])), tuple(own[s])) for s in STAGES])
+        return found
 
 
-def _label(stage: str, name: str, shown: dict[str, str]) -> str:
-    if len(shown) == 1 and set(shown) <= _HEADLINES:
-        return " ".join([name, *shown.values()])
-    return " ".join([name, *(f"{k.removeprefix(f'{stage}_')}={v}" for k, v in shown.items())])
-
-
-def _by_stage(results: Evaluations) -> dict[int, dict[str, tuple[str, dict[str, str]]]]:
-    """For each config and stage, the name and the parameters as text."""
-    found = {}
-    for number in results.frame["config"].unique().tolist():
-        config = results.manifest.configs[number]
-        own: dict[str, tuple[str, dict[str, str]]] = {
-            stage: (str(config.columns[stage]), {}) for stage in STAGES
-        }
-        for name, value in config.columns.items():
-            if name not in own:
-                own[stage_of(name, config)][1][name] = "None" if value is None else text(value)
-        found[number] = own
-    return found
+def _label(owner: Owner, parameters: Parameters, wanted: set[str]) -> str:
+    stage, name = owner
+    shown = [(key, value) for key, value in parameters if key in wanted]
+    if len(shown) == 1 and shown[0][0] in _HEADLINES:
+        return f"{name} {shown[0][1]}"
+    return " ".join([name, *(f"{key.removeprefix(f'{stage}_')}={value}" for key, value in shown)])

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations, described
-from dasksub.results.naming import stage_labels
 from dasksub.results.selectors import selector
 from dasksub.results.tables import AXES, TUNED, Key, keys_of
 from dasksub.results.tuning import reported
@@ -33,7 +32,6 @@ class Pairing:
         wanted = wanted or [{"method": name} for name in results.frame["method"].unique()]
         self._own = [axis for axis in AXES[1:-1] if all(_names(one, axis) for one in wanted)]
         self.axes = tuple(axis for axis in AXES[:-1] if axis not in self._own)
-        self._labels = stage_labels(results)
         self.unfinished, self.is_tuned = 0, False
         # For each selector: situation -> contender -> repeat -> evaluation.
         self._sides = [self._side(one) for one in wanted]
@@ -59,7 +57,7 @@ class Pairing:
             sides = [list(side.get(situation, {}).items()) for side in self._sides]
             if len(sides) == 1:
                 sides = [[contender] for contender in sides[0]]
-            met = set()
+            met: set[tuple[str, str]] = set()
             for one, other in itertools.combinations(sides, 2):
                 for (a, of_a), (b, of_b) in itertools.product(one, other):
                     if a != b and {(a, b), (b, a)}.isdisjoint(met):
@@ -80,8 +78,7 @@ class Pairing:
         self.unfinished += int((points["status"] != "complete").sum())
         points = points[points["status"] == "complete"]
         self.is_tuned |= bool(points["tuned"].any())
-        labels = self._labels.loc[points["config"]].set_axis(points.index)
-        labels["dataset"] = points["dataset"]
+        labels = results.labels(points).assign(dataset=points["dataset"])
         fixed = {k: v for k, v in wanted.items() if not any(_names([k], a) for a in AXES)}
         fixed.pop("repeat", None)
         tuned = labels["family"] + " ".join(["", *filter(None, [described(fixed), TUNED])])

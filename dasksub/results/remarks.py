@@ -5,7 +5,6 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.naming import stage_labels
 from dasksub.results.values import counted, in_order, is_number, listing, text
 from dasksub.store.standing import NOT_CHOSEN
 
@@ -46,15 +45,13 @@ def faults(results: Evaluations) -> list[Fault]:
     failed = results.frame[results.frame["status"] == "failed"]
     if failed.empty:
         return []
-    labels, groups = stage_labels(results)["method"], defaultdict(list)
+    labels, groups = results.labels(failed), defaultdict(list)
     for index in failed.index:
         groups[results.standings[index].failure].append(index)
     found = []
     for failure, members in groups.items():
-        rows = failed.loc[members]
-        methods = listing(labels[rows["config"]].unique(), 4)
-        datasets = listing(map(results.dataset_label, rows["dataset"].unique()), 4)
-        where = f"{counted(len(rows), 'evaluation')} of {methods} on {datasets}"
+        methods, datasets = (listing(labels[a][members].unique(), 4) for a in ("method", "dataset"))
+        where = f"{counted(len(members), 'evaluation')} of {methods} on {datasets}"
         found.append(Fault(where, *failure))  # type: ignore[misc]
     return found
 

@@ -14,7 +14,6 @@ from dasksub.results.choices import choices_grid
 from dasksub.results.comparison import Comparison
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.export import replacing
-from dasksub.results.naming import stage_labels
 from dasksub.results.tables import Grid, build_table
 from dasksub.results.tuning import reported
 from dasksub.results.values import text
@@ -34,8 +33,7 @@ def write_report(results: Evaluations, out: Path, *, samples: bool) -> None:
 
 
 def _contents(results: Evaluations, samples: bool) -> dict[str, Any]:
-    frame = results.frame
-    main = ["accuracy", *(name for name in ("nmi", "reconstruction_error") if name in frame)]
+    main = ["accuracy", *filter(results.holds, ("nmi", "reconstruction_error"))]
     error_figures, missing = gallery.error_figures(results, samples=samples)
     return {
         "name": results.folder.name,
@@ -73,13 +71,13 @@ def _further_grids(results: Evaluations) -> list[tuple[str, Grid]]:
 def _comparisons(results: Evaluations) -> dict[str, Any]:
     points, note = reported(results, tune=True), ""
     listed = points[~points["tuned"]]
-    names = stage_labels(results).loc[listed["config"]].set_axis(listed.index)
+    names = results.labels(listed)
     if len(names) and names["method"].nunique() > max(_MOST_SETTINGS, names["family"].nunique()):
         later = names["method"] != names.groupby("family")["method"].transform("first")
         results = results.restricted(results.frame.index.difference(names.index[later]))
         note = (
             "With this many settings and no validation rows to choose by, each method is compared "
-            "at the first setting in the sweep. `dasksub compare` takes any other."
+            "at the first setting in the sweep. The compare command takes any other."
         )
     try:
         return {"comparisons": Comparison(results, []).grids(), "comparison_note": note}

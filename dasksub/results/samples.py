@@ -16,7 +16,7 @@ from dasksub.results.labelled import config_coordinates
 from dasksub.store.blocks import Record
 from dasksub.store.ledger import read_samples
 
-_CHUNK_VALUES = 2**22
+_CHUNK_VALUES, _CHUNK_CONFIGS = 2**22, 64
 _BLANKS: dict[str, Any] = {
     "done": np.False_,
     "prediction": np.int32(-1),
@@ -57,7 +57,7 @@ def samples(results: Evaluations, part: str) -> xr.Dataset:
             stored[tuple(place)] = _Stored(results.folder, records, wanted)
 
     rows, labels = _scored_rows(results, part)
-    step = max(1, _CHUNK_VALUES // max(1, len(rows) * len(classes)))
+    step = max(1, min(_CHUNK_CONFIGS, _CHUNK_VALUES // max(1, len(rows) * len(classes))))
     grid = dask.array.from_array(stored, chunks=(step, 1), name=False)
     lazy = {
         name: _lazy(grid, name, rows, (len(classes),) if name == "residuals" else ())

@@ -10,7 +10,6 @@ from dasksub.errors import InputError
 from dasksub.results import metrics
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.labelled import summary
-from dasksub.results.naming import stage_labels, varying
 from dasksub.results.tables import AXES
 from dasksub.results.tuning import reported
 from dasksub.results.values import in_order, listing, text
@@ -23,8 +22,8 @@ class Single(NamedTuple):
     title: str
 
 
-def single(whole: Evaluations, results: Evaluations) -> Single:
-    """The one setting that a selection from ``whole`` leaves, in its first finished repeat.
+def single(results: Evaluations) -> Single:
+    """The one setting that the selection leaves, in its first finished repeat.
 
     Validation rows choose among a method's settings if there are any.
     """
@@ -35,14 +34,13 @@ def single(whole: Evaluations, results: Evaluations) -> Single:
     points = points[points["repeat"] == points["repeat"].min()]
     if len(points) > 1:
         left = results.restricted(points.index)
-        names = [*AXES, *(name for own in varying(left).values() for name in own)]
+        names = [*AXES, *(name for own in left.varying().values() for name in own)]
         several = [name for name in dict.fromkeys(names) if points[name].nunique(dropna=False) > 1]
         choices = [f"{name} ({listing(in_order(points[name].tolist()), 8)})" for name in several]
         raise InputError(f"This takes one evaluation. Select by {'; '.join(choices)}.")
-    row = points.iloc[0]
-    labels = stage_labels(whole).loc[row["config"]]
-    facts = [whole.dataset_label(row["dataset"]), *labels[["method", "corruption", "features"]]]
-    facts += [f"repeat {row['repeat']}"] * (whole.frame["repeat"].nunique() > 1)
+    facts = [*results.labels(points).iloc[0][["dataset", "method", "corruption", "features"]]]
+    if any(entry.repeat for entry in results.manifest.entries):
+        facts.append(f"repeat {points['repeat'].iloc[0]}")
     return Single(points.index[0], ", ".join(fact for fact in facts if fact != "none"))
 
 
@@ -81,9 +79,9 @@ def sample_metrics(results: Evaluations, most_k: int) -> xr.Dataset:
         records = results.records(row.Index)
         balanced[place] = metrics.balanced_accuracy(records)
         recall[place] = metrics.recall(records, len(classes))
-        top_k[place] = [metrics.top_k(records, k) for k in ks]
+        top_k[place] = [metrics.top_k(records, k) for k in ks.tolist()]
     return found.assign(
         balanced_accuracy=(("config", "repeat"), balanced),
         recall=(("config", "repeat", "class"), recall),
-        top_k=(("config", "repeat", "k"), top_k),
-    ).assign_coords({"class": classes, "k": ks})
+        top_k=(("config", "repeat", "top"), top_k),
+    ).assign_coords({"class": classes, "top": ks})

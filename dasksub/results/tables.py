@@ -11,13 +11,13 @@ from dasksub.errors import InputError, suggest
 from dasksub.results.cells import MARKS, Cell, summarise
 from dasksub.results.evaluations import Evaluations, described
 from dasksub.results.metrics import Metric, find_metric, measured
-from dasksub.results.naming import stage_labels
 from dasksub.results.tuning import reported
 from dasksub.results.values import in_order, is_absent, printable, text
 
 AXES = ("dataset", "protocol", "corruption", "features", "seed", "method")
 TUNED = "(tuned)"
 TUNED_NOTE = "Tuned: the setting was chosen on validation rows, in each repeat."
+_OF_FEATURES = "reconstruction_error"  # the one metric in which the method plays no part
 Key = tuple[str, ...]
 
 
@@ -137,8 +137,8 @@ def build_table(
     points, labels = labelled_points(results, measure, named, tune=tune)
     varies = [axis for axis in AXES if labels[axis].nunique() > 1 and axis not in named]
     if not named:
-        columns = ["method"]
-        rows = [axis for axis in varies if axis != "method"] or ["dataset"]
+        columns = ["features" if metric == _OF_FEATURES else "method"]
+        rows = [axis for axis in varies if axis not in columns] or ["dataset"]
     elif columns:
         rows = [*rows, *varies] or [next(axis for axis in ("method", *AXES) if axis not in named)]
     else:
@@ -169,20 +169,35 @@ def labelled_points(
             raise InputError(f'"{name}" is named twice. Give each axis once.')
     own = {name for config in results.manifest.configs for name in config.parameters}
     tune = tune and metric.name != "validation_accuracy" and own.isdisjoint(named)
-    points = reported(results, tune=tune)
-    labels = stage_labels(results, without=named).loc[points["config"]].set_axis(points.index)
+    points = reported(results, tune=tune and metric.name != _OF_FEATURES)
+    points = points.assign(value=measured(results, points, metric))
+    if metric.name == _OF_FEATURES:
+        points = _without_methods(points)
+    labels = results.labels(points, without=named)
     labels["method"] = labels["method"].mask(points["tuned"], labels["family"] + f" {TUNED}")
-    labels["dataset"] = [results.dataset_label(name) for name in points["dataset"]]
+    if metric.name == _OF_FEATURES:
+        labels["method"] = "none"
     for name in set(named) - set(AXES):
         labels[name] = [_parameter_label(name, value) for value in points[name].tolist()]
-    return points.assign(value=measured(results, points, metric)), labels
+    return points, labels
+
+
+def _without_methods(points: pd.DataFrame) -> pd.DataFrame:
+    """Every method repeats its features' error, which must count once."""
+    points = points[points["value"].notna()].assign(n_unconverged=0, n_undecided=0)
+    stages = points.filter(regex=f"^({'|'.join(AXES[:-1])})").columns
+    # Where only the method is random, the repeats are one measurement too.
+    points = points.assign(key=[f"{value:.6g}" for value in points["value"]])
+    return points.drop_duplicates([*stages, "repeat"])
 
 
 def title(results: Evaluations, metric: Metric, labels: pd.DataFrame, shown: Sequence[str]) -> str:
     """The metric, and whatever is the same throughout."""
     same = [a for a in AXES if a not in (*shown, "seed") and labels[a].nunique() == 1]
     facts = [labels[axis].iloc[0] for axis in same if labels[axis].iloc[0] != "none"]
-    selection = {name: value for name, value in results.selection.items() if name not in AXES}
+    # Labels spell out the settings, except those of a tuned method.
+    spelt = AXES if labels["method"].str.endswith(TUNED).any() else ("dataset", *results.settings)
+    selection = {name: value for name, value in results.selection.items() if name not in spelt}
     facts += [described(selection)] if selection else []
     return f"{metric.title}: {', '.join(facts)}" if facts else metric.title
 

@@ -47,7 +47,7 @@ def overview(results: Evaluations, *, as_page: bool = False) -> str:
 
 
 def _metrics(results: Evaluations, metric: str | None) -> list[str]:
-    return [metric] if metric else ["accuracy", *({"nmi"} & set(results.frame))]
+    return [metric] if metric else ["accuracy", *["nmi"] * results.holds("nmi")]
 
 
 def _notes(results: Evaluations, *, full: bool) -> list[str]:
@@ -55,7 +55,7 @@ def _notes(results: Evaluations, *, full: bool) -> list[str]:
     skips = remarks.skips(results, brief=not full)
     for lines in (choice_lines(results), remarks.fitted_values(results), skips):
         notes += lines if full else _shortened(lines)
-    if "reconstruction_error" in results.frame:
+    if results.holds("reconstruction_error"):
         notes.append("Reconstruction errors are recorded: --metric reconstruction_error.")
     return notes
 

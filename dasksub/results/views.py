@@ -94,7 +94,7 @@ class Results(Evaluations):
         """Counts of labels by predictions, for the one evaluation that is selected."""
         from dasksub.results.single import confusion, single
 
-        return confusion(self, single(self, self.filter(**selection)).position)
+        return confusion(self, single(self.filter(**selection)).position)
 
     def compare(self, *methods: "Selector") -> "Comparison":
         """Paired tests between methods such as "src" or "src:alpha=0.05"; by default, all."""

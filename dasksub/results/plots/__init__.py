@@ -52,4 +52,4 @@ class Plots:
         return errors.explain(self._results, self._one(selection), row, figure or new_figure())
 
     def _one(self, selection: dict[str, Any]) -> Single:
-        return single(self._results, self._results.filter(**selection))
+        return single(self._results.filter(**selection))

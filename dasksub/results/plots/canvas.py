@@ -34,9 +34,9 @@ def plain(words: str, width: int = 60, lines: int = 3) -> str:
     return kept.replace("$", r"\$")
 
 
-def style(number: int) -> dict[str, Any]:
+def style(number: int, **more: Any) -> dict[str, Any]:
     """Colour and marker both differ, for readers who see no colour."""
-    return {"color": colormaps["tab10"](number % 10), "marker": "osD^vPX"[number % 7]}
+    return {"color": colormaps["tab10"](number % 10), "marker": "osD^vPX"[number % 7]} | more
 
 
 def finish(ax: Axes, title: str, x: str, y: str) -> Axes:

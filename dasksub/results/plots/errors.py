@@ -45,7 +45,7 @@ def mistakes(results: Evaluations, one: Single, count: int, figure: Figure) -> F
         label, said = (class_name(classes, record[name]) for name in ("label", "prediction"))
         ax.set_title(canvas.plain(f"{label} as {said}", 15), fontsize="small")
         ax.set_xlabel(f"row {record['row']}", fontsize="x-small")
-    order = "worst" if "residuals" in records.dtype.names else "first"
+    order = "worst" if "residuals" in (records.dtype.names or ()) else "first"
     what = f"the {order} {len(worst)} of {len(wrong):,} mistakes" if len(wrong) else "no mistakes"
     figure.suptitle(canvas.plain(f"{one.title}: {what}", 75), fontsize="medium")
     return figure
@@ -67,7 +67,9 @@ def explain(results: Evaluations, one: Single, row: int | None, figure: Figure) 
         vectors = {"features": found.sample} | vectors
     figure.set_size_inches(8, 5.8 if shown.atoms else 4.4)
     heights = [2, *[1.5] * bool(shown.atoms), 2]
-    top, *middle, bottom = figure.subfigures(len(heights), height_ratios=heights)
+    top, *middle, bottom = figure.subfigures(
+        len(heights), squeeze=False, height_ratios=heights
+    ).flat
     first, *others = top.subplots(1, 1 + len(vectors))
     _draw(first, shown.given).set_title("sample", fontsize="medium")
     span = {"vmin": found.sample.min(), "vmax": found.sample.max()}
@@ -111,14 +113,14 @@ def _residuals(ax: Axes, residuals: FloatArray, classes: list[Any], label: int, 
     canvas.finish(ax, "", "class (blue: its own; red: wrongly chosen)", "residual")
 
 
-def _draw(ax: Axes, sample: FloatArray, **look: Any) -> Axes:
+def _draw(ax: Axes, sample: FloatArray, cmap: str = "gray", **look: Any) -> Axes:
     """An image if it is one; anything else as a profile of its values."""
     image = sample.squeeze()
     if image.ndim == 3 and image.shape[-1] in (3, 4):
         low, high = look.get("vmin", np.nanmin(image)), look.get("vmax", np.nanmax(image))
         ax.imshow(np.clip((image[..., :3] - low) / (high - low or 1), 0, 1))
     elif image.ndim == 2:
-        ax.imshow(image, interpolation="nearest", **({"cmap": "gray"} | look))
+        ax.imshow(image, interpolation="nearest", cmap=cmap, **look)
     else:
         ax.stairs(sample.ravel(), fill=True, color="0.35")
         if look:

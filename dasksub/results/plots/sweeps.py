@@ -28,13 +28,13 @@ def curves(results: Evaluations, x: str, metric: str, ax: Axes) -> Axes:
     cells = _finished(cells)
     ticks = in_order(value for _, value in cells)
     every = list(dict.fromkeys(line for line, _ in cells))
-    shown, handles = first_few(every, others, _MOST_LINES), []
+    shown, handles = first_few(every, others, _MOST_LINES), list[Any]()
     is_numeric = all(map(is_number, ticks))
     for number, line in enumerate(shown):
         own = [value for value in ticks if (line, value) in cells]
         means = np.array([cells[line, value].mean for value in own])
         low, high = np.transpose([cells[line, value].band for value in own])
-        look = canvas.style(number) | {"markersize": 4}
+        look = canvas.style(number, markersize=4)
         if is_numeric and len(own) > 1:
             handles += ax.plot(own, means, **look)
             ax.fill_between(own, low, high, color=look["color"], alpha=0.15, linewidth=0)
@@ -93,9 +93,13 @@ def cost(results: Evaluations, ax: Axes) -> Axes:
     families, handles = list(dict.fromkeys(key[0] for key in scores)), []
     for number, family in enumerate(families):
         own = [(times[key].mean, scores[key].mean) for key in scores if key[0] == family]
-        look = canvas.style(number) | {"alpha": 0.75, "linestyle": "none", "markersize": 5}
+        look = canvas.style(number, alpha=0.75, linestyle="none", markersize=5)
         handles += ax.plot(*np.transpose(own), **look)
-    ax.set_xscale("log")
+    spent = [times[key].mean for key in scores]
+    if max(spent) > 30 * min(spent) > 0:
+        ax.set_xscale("log")
+    else:
+        ax.set_xlim(0, 1.08 * max(spent))
     ax.grid(alpha=0.25)
     canvas.legend(ax, handles, families)
     facts = title(results, accuracy, labels, ["method"]).removeprefix(accuracy.title)
