@@ -32,8 +32,7 @@ WIDE = 100  # with fewer features, single precision saves too little to be worth
 _REACH = 0.99  # the part of the way to the boundary that a step goes
 
 
-@intrinsic
-def larger(_context: Any, left: Any, right: Any) -> Any:
+def _larger(_context: Any, left: Any, right: Any) -> Any:
     """``max`` of two floats, in the one form whose running value the compiler will vectorise."""
 
     def generate(_context: Any, builder: Any, _signature: Any, pair: Any) -> Any:
@@ -46,10 +45,13 @@ def larger(_context: Any, left: Any, right: Any) -> Any:
     return left(left, left), generate
 
 
+larger: Any = intrinsic(_larger)
+
+
 @kernel
 def centre(point: FloatArray, start: int, stop: int, box: float, barrier: float) -> None:
     """Complete these columns from their values and duals, with products of at least ``barrier``."""
-    real = point.dtype.type
+    real: Any = point.dtype.type
     columns = range(np.uint64(start), np.uint64(stop))
     for i in columns:
         point[ABOVE, i], point[BELOW, i] = real(box) - point[DUAL, i], real(box) + point[DUAL, i]
@@ -92,7 +94,8 @@ def _steer(
         minus = (move[_AIM_MINUS, i] - point[MINUS, i] * move[DUAL, i]) * move[_PER_BELOW, i]
         move[MINUS, i] = minus - point[MINUS, i]
 
-    primal = dual = point.dtype.type(_REACH)  # the fastest approach to a boundary
+    real: Any = point.dtype.type
+    primal = dual = real(_REACH)  # the fastest approach to a boundary
     for i in range(boxed):
         primal = larger(primal, -move[PLUS, i] / point[PLUS, i])
         primal = larger(primal, -move[MINUS, i] / point[MINUS, i])
@@ -106,7 +109,7 @@ def barrier_after(
     boxed: int, point: FloatArray, move: FloatArray, primal_step: float, dual_step: float
 ) -> float:
     """The mean of the products that these steps would leave."""
-    real = point.dtype.type
+    real: Any = point.dtype.type
     total, primal, dual = real(0), real(primal_step), real(dual_step)
     for i in range(boxed):
         shift = dual * move[DUAL, i]
@@ -130,14 +133,15 @@ def propose(
     It aims little closer than the ``wanted`` duality gap needs, since that only costs precision.
     ``softness`` damps the duals, as if their boxes were no wider than its inverse square root.
     """
-    one = point.dtype.type(1)
+    real: Any = point.dtype.type
+    one = real(1)
     for row in range(_CHANGE):
         for i in range(move.shape[1]):
             move[row, i] = 0
     for i in range(boxed):
         move[_PER_ABOVE, i], move[_PER_BELOW, i] = one / point[ABOVE, i], one / point[BELOW, i]
     now = barrier_after(boxed, point, move, 0.0, 0.0)
-    damping = point.dtype.type(now * softness)
+    damping = real(now * softness)
     for i in range(boxed):
         give = point[PLUS, i] * move[_PER_ABOVE, i] + point[MINUS, i] * move[_PER_BELOW, i]
         move[WEIGHT, i], move[_AIM_VALUE, i] = one / (give + damping), point[VALUE, i]
@@ -146,7 +150,7 @@ def propose(
     # See how far a move straight at the optimum gets, then correct for its curvature.
     primal_step, dual_step = _steer(system, width, boxed, point, move)
     reached = barrier_after(boxed, point, move, primal_step, dual_step)
-    aim = point.dtype.type(max(now * max((reached / now) ** 3, 0.05), 0.05 * wanted / boxed))
+    aim = real(max(now * max((reached / now) ** 3, 0.05), 0.05 * wanted / boxed))
     for i in range(boxed):
         move[_AIM_PLUS, i] = aim + move[PLUS, i] * move[DUAL, i]
     for i in range(boxed):
@@ -165,7 +169,7 @@ def lengthen(
     proposal: tuple[float, float, float],
 ) -> tuple[float, float]:
     """Gondzio's corrections: re-aim the products that would stray if the steps were longer."""
-    real = point.dtype.type
+    real: Any = point.dtype.type
     primal_step, dual_step, aim = proposal
     low, high = real(0.1 * aim), real(10 * aim)
     for _ in range(3):

@@ -64,7 +64,7 @@ def _repeat(
     for first in range(0, count, size):
         rows = np.arange(first, min(first + size, count))
         codes = np.zeros((len(rows), n_atoms))
-        state = codes.copy(), np.zeros(samples[rows].shape), np.zeros(samples[rows].shape)
+        state: State = codes.copy(), np.zeros(samples[rows].shape), np.zeros(samples[rows].shape)
         for iteration in range(1, limit + 1):
             state = step(rows, state)
             if iteration % _CHECK_EVERY == 0 or iteration == limit:

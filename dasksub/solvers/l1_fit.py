@@ -6,6 +6,7 @@ whose certificate fails starts again on every feature, in double precision.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -52,7 +53,9 @@ def solve_l1_fit(
         pending = np.flatnonzero(~(gap <= tol) & (iterations < max_iter))
         if not len(pending):
             break
-        part = np.ascontiguousarray(basis[:, reached], np.float32 if screened else np.float64)
+        part: FloatArray = np.ascontiguousarray(
+            basis[:, reached], np.float32 if screened else np.float64
+        )
         share = _SCREENED_SHARE if screened else ip.MARGIN
         limit = min(max_iter, _SCREENED_ITER) if screened else max_iter
         for first in range(0, len(pending), size):
@@ -104,7 +107,8 @@ def _finish(
     spent: IntArray,
 ) -> None:
     """Improve the last three, freeing only the duals of the ``doubtful`` features."""
-    real, (rank, features) = basis.dtype.type, basis.shape
+    real: Any = basis.dtype.type
+    rank, features = basis.shape
     tiled, room = (rank + TILE - 1) // TILE * TILE, (rank + LANES - 1) // LANES * LANES
     free = np.empty(features, np.uint64)
     for row in range(len(targets)):

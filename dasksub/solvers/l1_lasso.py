@@ -52,7 +52,7 @@ def solve_l1_lasso(
     gap, duals = np.empty(count), np.empty(samples.shape)
     size = max(1, _BATCH_CELLS // (n_atoms + 16 * features))
     for first in range(0, count, size):
-        rows = np.arange(first, min(first + size, count))
+        rows = range(first, min(first + size, count))
         paths = [follow_path(problem, samples[row], _start(start, row, alpha)) for row in rows]
         found = _side_by_side(paths, priced, absent[rows])
         codes, estimates = _stack(found, n_atoms), np.array([one.dual for one in found], float)

@@ -158,7 +158,8 @@ def _newton(
     softness = (30 * (reach + float(np.abs(point[DUAL, :width]).max()))) ** -2
     move = np.empty((ip.MOVE_ROWS, point.shape[1]), atoms.dtype)
     state = system, width, width + len(names), point, move
-    return move, *ip.lengthen(*state, ip.propose(*state, wanted, softness))
+    primal_step, dual_step = ip.lengthen(*state, ip.propose(*state, wanted, softness))
+    return move, primal_step, dual_step
 
 
 @kernel

@@ -16,7 +16,7 @@ from dasksub.solvers.l1_baseline import MAX_ITER, State, code_by, fit_by
 from dasksub.solvers.l1_fit import TOL, BasisFit
 from dasksub.solvers.solution import Solution
 
-MU = 10.0  # for samples of unit length
+MU = 3.0  # for samples of unit length: a compromise between the two problems
 
 
 def solve_l1_fit(

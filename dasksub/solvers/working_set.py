@@ -5,6 +5,8 @@ in, and atoms that no longer shape the step go out. ``names`` are the atoms in u
 the point's columns.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
@@ -41,7 +43,7 @@ def guard(
     Returns the step taken and ``max(alpha, |prices|)``. ``drift`` is left holding the outsiders'
     scores: the magnitudes that their prices were heading for.
     """
-    real = prices.dtype.type
+    real: Any = prices.dtype.type
     own = np.empty(len(names), drift.dtype)
     for j in range(len(names)):
         own[j], drift[names[j]] = drift[names[j]], 0
@@ -100,7 +102,7 @@ def regroup(
     room = 0.0
     for j in range(len(prices)):
         room += abs(alpha - abs(prices[j])) / len(prices)
-    limit = alpha - max(room / 2, 4 * alpha * np.finfo(point.dtype).eps)
+    limit = alpha - max(room / 2, 4 * alpha * float(np.finfo(point.dtype).eps))
     for j in range(len(prices)):
         new[DUAL, first + j] = min(max(prices[j], -limit), limit)
     ip.centre(new, first, stop, alpha, barrier)
