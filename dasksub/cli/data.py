@@ -17,17 +17,24 @@ def command() -> None:
 command.add_command(import_command)
 
 
+def _is_catalogue_name(text: str) -> bool:
+    """A dataset at that path comes first."""
+    from dasksub.data.catalogue import NAMES
+
+    return text in NAMES and not Path(text, "zarr.json").exists()
+
+
 @command.command()
 @click.argument("dataset")
 @click.option("--verify", is_flag=True, help="Read every chunk and compare its checksum.")
 def info(dataset: str, verify: bool) -> None:
     """Describe DATASET: a path, a URL, or a catalogue name that has been fetched."""
     from dasksub.cli.data_view import describe
-    from dasksub.data.catalogue import NAMES, cached
+    from dasksub.data.catalogue import cached
     from dasksub.data.dataset import open_dataset
     from dasksub.errors import InputError
 
-    by_name = dataset in NAMES and not Path(dataset, "zarr.json").exists()
+    by_name = _is_catalogue_name(dataset)
     if by_name and not cached(dataset).exists():
         raise InputError(f"{dataset} is not in the cache yet. Run: dasksub data fetch {dataset}")
     opened = open_dataset(cached(dataset) if by_name else dataset)
@@ -105,7 +112,7 @@ def variant(
     from dasksub.data.dataset import open_dataset
     from dasksub.data.variations import Variation, write_variation
 
-    by_name = base in catalogue.NAMES and not Path(base, "zarr.json").exists()
+    by_name = _is_catalogue_name(base)
     with progress_bar() as progress:
         source = open_dataset(catalogue.fetch(base, progress=progress) if by_name else base)
         variation = Variation(kind, seed, backgrounds, split)

@@ -127,9 +127,9 @@ def open_text(path: Path, options: Options) -> IO[str]:
     return io.TextIOWrapper(open_unpacked(path), encoding=options.encoding or "utf-8")
 
 
-def text_batches(file: IO[str], path: Path) -> Iterator[str]:
-    """Whole lines, a few megabytes at a time. Each batch ends in a line feed."""
-    text = file.read(_BATCH_CHARACTERS).removeprefix("\ufeff")
+def text_batches(file: IO[str], path: Path, scale: int = 1) -> Iterator[str]:
+    """Whole lines, ``scale`` megabytes at a time. Each batch ends in a line feed."""
+    text = file.read(scale * _BATCH_CHARACTERS).removeprefix("\ufeff")
     while text:
         if len(rest := file.readline(MAX_LINE)) == MAX_LINE:
             raise InputError(
@@ -138,7 +138,7 @@ def text_batches(file: IO[str], path: Path) -> Iterator[str]:
             )
         text += rest
         yield text if text.endswith("\n") else text + "\n"
-        text = file.read(_BATCH_CHARACTERS)
+        text = file.read(scale * _BATCH_CHARACTERS)
 
 
 def split_lines(batch: str) -> list[str]:

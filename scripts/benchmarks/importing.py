@@ -65,18 +65,22 @@ def write_table(path: Path, n_rows: int) -> None:
 
 
 def tables(folder: Path, n_rows: int) -> None:
-    print("| File | MB | import s | MB held | pandas s | of that, read_csv | MB held | Ratio |")
+    """The medians of three turns. The ratio is that of the whole import to the bare call."""
+    print("| File | MB | import s | read_csv s | Ratio | its script s | import MB | pandas MB |")
     for name in TABLES:
-        path = folder / name
+        path, turns = folder / name, []
         write_table(path, n_rows)
-        ours, held = data_command("import", path, "--label", "last", out=path.with_suffix(".zarr"))
-        whole, their_peak, (reading,) = measured("-c", PANDAS, path)
+        for _ in range(3):
+            ours = data_command("import", path, "--label", "last", out=folder / "table.zarr")
+            shutil.rmtree(folder / "table.zarr")
+            script, their_peak, (call,) = measured("-c", PANDAS, path)
+            turns.append([*ours, float(call), script, their_peak])
+        seconds, peak, reading, script, their_peak = np.median(turns, axis=0)
         print(
-            f"| {name} | {path.stat().st_size / 1e6:.0f} | {ours:.2f} | {held:.0f} | "
-            f"{whole:.2f} | {float(reading):.2f} | {their_peak:.0f} | {ours / whole:.2f} |"
+            f"| {name} | {path.stat().st_size / 1e6:.0f} | {seconds:.2f} | {reading:.2f} | "
+            f"{seconds / reading:.2f} | {script:.2f} | {peak:.0f} | {their_peak:.0f} |"
         )
         path.unlink()
-        shutil.rmtree(path.with_suffix(".zarr"))
 
 
 def mnist(folder: Path, originals: Path) -> None:

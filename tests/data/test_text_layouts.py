@@ -132,3 +132,14 @@ def test_limits(refuse, file, monkeypatch):
     assert "limit is 1,000,000" in refuse(file(("1," * 1_000_000 + "1\n") * 2))
     monkeypatch.setattr("dasksub.data.job.MAX_LINE", 1000)
     assert "line of over 1,000" in refuse(file("1," * 2**21))
+
+
+@pytest.mark.parametrize("separator", [",", "  "])
+@pytest.mark.parametrize("odd", ["7", "0012", "9999", "32768", "-5", "+5", "1e2", "1.5", "NA"])
+def test_short_integers_among_other_numerals(odd, separator, load, file, small_batches):
+    rng = np.random.default_rng(0)
+    cells = rng.integers(10 ** rng.integers(1, 5, (40, 3))).astype(str)
+    cells[30, 1] = odd
+    lines = [separator.join([*row, str(i % 2)]) for i, row in enumerate(cells)]
+    got = load(file("\n".join(lines)), "--label", "last")
+    np.testing.assert_array_equal(got.x, np.where(cells == "NA", "nan", cells).astype(float))

@@ -21,7 +21,7 @@ def open_variables(path: Path, job: Job) -> Iterator[list[Variable]]:
         with h5py.File(path, "r") as file:
             yield list(_from_hdf5(file, ""))
     else:
-        yield list(_from_scipy(io.loadmat(path, simplify_cells=True), ""))
+        yield list(_from_scipy(io.loadmat(path, simplify_cells=True, spmatrix=False), ""))
 
 
 def _from_scipy(content: Mapping[str, Any], prefix: str) -> Iterator[Variable]:

@@ -17,6 +17,7 @@ from dasksub.errors import InputError
 
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "blanks"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
+_MOST_MEGABYTES = 4
 _HEAD_ROWS = 200
 _HEAD_CHARACTERS = 2**15
 _FEWEST_HEAD_ROWS = 12
@@ -26,8 +27,8 @@ _FEWEST_HEAD_ROWS = 12
 def open_table(path: Path, options: Options) -> Iterator[Table]:
     """Work out the layout from the first lines, then stream the rest."""
     with open_text(path, options) as file:
-        batches, lines = text_batches(file, path), []
-        for batch in islice(batches, _FEWEST_HEAD_ROWS):
+        lines: list[str] = []
+        for batch in islice(text_batches(file, path), _FEWEST_HEAD_ROWS):
             lines += split_lines(batch)
             if len(lines) >= _FEWEST_HEAD_ROWS:
                 break
@@ -43,6 +44,9 @@ def open_table(path: Path, options: Options) -> Iterator[Table]:
         table.label = start.width - 1 if inner_suffix(path) == ".amat" else None
         first_batch = "\n".join([*lines[start.line - 1 :], ""])
         body = Body(table, delimiter, frozenset(options.skip))
+        # Work and memory go by the cell, so long numerals come in larger batches.
+        cell_length = len(first_batch) // (start.width * first_batch.count("\n"))
+        batches = text_batches(file, path, min(max(1, cell_length // 2), _MOST_MEGABYTES))
         table.batches = body.read(chain([first_batch], batches), start.line)
         yield table
 

@@ -28,8 +28,13 @@ def is_true(values: pa.Array) -> BoolArray:
 def strings(words: Iterable[str]) -> pa.Array:
     """A few strings."""
     encoded = [word.encode() for word in words]
-    ends = np.cumsum([len(word) for word in encoded])
-    return spans(b"".join(encoded), np.append(0, ends[:-1]), ends)
+    return pieces(b"".join(encoded), np.cumsum([len(word) for word in encoded]))
+
+
+def pieces(text: bytes, ends: IntArray) -> pa.Array:
+    """``text`` cut at each of ``ends``, without a copy."""
+    offsets = np.append(0, ends).astype(np.int32)
+    return pa.StringArray.from_buffers(len(ends), pa.py_buffer(offsets), pa.py_buffer(text))
 
 
 def spans(text: bytes, starts: IntArray, ends: IntArray) -> pa.Array:

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -41,7 +42,7 @@ class Columns:
         names = table.names or [""] * table.width
         return cls(table, names, min(labels, default=None), drop, keep, categorical)
 
-    @property
+    @cached_property
     def used(self) -> list[int]:
         return [i for i in range(len(self.names)) if i not in self.drop]
 

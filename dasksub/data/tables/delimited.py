@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dasksub.arrays import BoolArray, FloatArray, IntArray
+from dasksub.arrays import Array, BoolArray, IntArray
 from dasksub.data.job import split_lines
-from dasksub.data.tables.buffers import is_true, span_floats, spans
+from dasksub.data.tables.buffers import is_true, pieces, span_floats, spans
 from dasksub.data.tables.header import COMMENT_MARKS, is_comment
-from dasksub.data.tables.numerals import NumberParser
+from dasksub.data.tables.numerals import NumberParser, small_integers
 from dasksub.data.tables.table import Row, Rows, Table, batched
 from dasksub.data.threads import mapped
 from dasksub.errors import InputError
@@ -57,10 +57,12 @@ class _Spans:
     ends: IntArray
     wrapping: str  # what may have to be trimmed from a cell
 
-    def numbers(self, parser: NumberParser) -> tuple[FloatArray, BoolArray]:
+    def numbers(self, parser: NumberParser) -> tuple[Array, BoolArray]:
         if parser.only_met_numbers and not self.wrapping:
             with suppress(pa.ArrowInvalid):
-                values = span_floats(self.encoded, self.starts, self.ends)
+                values = small_integers(self.encoded, self.starts, self.ends)
+                if values is None:
+                    values = span_floats(self.encoded, self.starts, self.ends)
                 return values, np.zeros(values.shape, bool)
         return parser.parse(self._strings(slice(None)), len(self.lines))
 
@@ -108,7 +110,7 @@ class Body:
     def _batch(self, text: str) -> _Batch:
         encoded = text.encode()
         ends = np.flatnonzero(np.frombuffer(encoded, np.uint8) == _LINE_FEED)
-        lines = spans(encoded, np.append(0, ends[:-1] + 1), ends)
+        lines = pieces(encoded, ends + 1)
         has_comments = pc.match_substring_regex(lines, _MARKED).true_count
         if has_comments or ('"' in text and not self._simply_quoted(lines)):
             return _Batch(text, len(ends), None)
@@ -129,7 +131,9 @@ class Body:
             is_end |= data == ord("\t")
         is_end[line_ends] = True
         ends: IntArray = np.flatnonzero(is_end)
-        starts: IntArray = np.append(0, ends[:-1] + 1)
+        starts: IntArray = np.empty_like(ends)
+        starts[0] = 0
+        np.add(ends[:-1], 1, out=starts[1:])
         if self.delimiter == " " and not (wanted := starts < ends).all():
             starts, ends = starts[wanted], ends[wanted]
         lengths = np.diff(np.searchsorted(ends, line_ends, side="right"), prepend=0)
@@ -147,7 +151,7 @@ class Body:
         """Whether quotes only ever wrap a whole cell that has no separator in it."""
         apart = _escaped(self.delimiter)
         cell = rf'( *"[^"{apart}]*" *|[^"{apart}]*)'
-        return not pc.match_substring_regex(lines, f"^{cell}({apart}{cell})*$").false_count
+        return not pc.match_substring_regex(lines, rf"^{cell}({apart}{cell})*\n$").false_count
 
     def _rows(self, lines: list[str], first: int, later: Iterator[_Batch]) -> Iterator[Row]:
         """Where a quoted cell runs on past ``lines``, the next batch is added to them."""

@@ -37,12 +37,19 @@ def parse(rows: Rows, parser: NumberParser, positions: IntArray) -> Parsed:
             absent = np.isnan(numbers)
             known, n_numbers = np.where(absent, 0, numbers), n_numbers - absent.sum(axis=0)
             total = known.sum(axis=0)
-    whole = np.rint(known[0]) == known[0]  # one row rules out most columns of fractions
-    suspects = slice(None) if whole.mean() > 0.25 else whole.copy()
-    whole[suspects] = (np.rint(known[:, suspects]) == known[:, suspects]).all(axis=0)
+    whole = _is_whole(known)
     if whole.all() and known is numbers:
         numbers = numbers.astype(narrowest_dtype(low.min(), high.max()), copy=False)
     return Parsed(rows, numbers, is_text, n_numbers, low, high, total, whole)
+
+
+def _is_whole(numbers: Array) -> BoolArray:
+    if numbers.dtype.kind == "i":
+        return np.ones(numbers.shape[1], bool)
+    whole = np.rint(numbers[0]) == numbers[0]  # one row rules out most columns of fractions
+    suspects = slice(None) if whole.mean() > 0.25 else whole.copy()
+    whole[suspects] = (np.rint(numbers[:, suspects]) == numbers[:, suspects]).all(axis=0)
+    return whole
 
 
 def narrowest_dtype(low: float, high: float) -> np.dtype[Any]:

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from dasksub.arrays import BoolArray, FloatArray, IntArray
+from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
 from dasksub.data.tables.buffers import to_arrow
 from dasksub.data.tables.numerals import NumberParser
 from dasksub.data.writer import block_rows
@@ -25,7 +25,7 @@ class Rows(Protocol):
     def lines(self) -> IntArray:
         """Where each row is in its file."""
 
-    def numbers(self, parser: NumberParser) -> tuple[FloatArray, BoolArray]:
+    def numbers(self, parser: NumberParser) -> tuple[Array, BoolArray]:
         """Every cell as a number or NaN, and which of the NaNs stand for text."""
 
     def text(self, column: int) -> pa.Array:
