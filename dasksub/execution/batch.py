@@ -14,9 +14,11 @@ from typing import Any
 
 import dask
 import dask_jobqueue
+from distributed import Security
 
 from dasksub.errors import ClusterError, InputError
 from dasksub.execution.connection import PRIVATE_HTTP, SETTINGS, Connection, client_of, settled
+from dasksub.execution.keys import key_settings, store_keys
 from dasksub.execution.roster import Roster
 from dasksub.execution.targets import BATCH_SYSTEMS, Batch
 
@@ -31,11 +33,18 @@ _RETRY_SECONDS = 60.0
 @contextmanager
 def launch_batch(profile: Batch) -> Iterator[Connection]:
     folder = Path(profile.folder).expanduser().absolute()
+    if shlex.quote(str(folder)) != str(folder):  # dask-jobqueue writes it into scripts unquoted
+        raise InputError(
+            f"{profile.label}: job scripts cannot name {folder}. Set folder to a shared path "
+            "of plain letters and digits, without spaces."
+        )
     folder.mkdir(parents=True, exist_ok=True)
     with (
         dask.config.set(SETTINGS),
         TemporaryDirectory(prefix=".keys-", dir=folder, ignore_cleanup_errors=True) as private,
     ):
+        keys = Security.temporary()
+        store_keys(Path(private), keys.tls_ca_file, keys.tls_worker_key)
         cluster = _start(profile, folder, private)
         keeper = Keeper(cluster, profile.jobs, Path(private), folder)
         try:
@@ -57,9 +66,8 @@ def cluster_options(profile: Batch, folder: Path, private: str) -> dict[str, Any
         "interface": profile.interface,
         "job_name": "dasksub",
         "log_directory": str(folder),
-        "security": True,
+        "security": Security(**key_settings(private)),
         "protocol": "tls",  # with "tls://", a worker would announce the wrong network
-        "shared_temp_directory": private,
     }
     if seconds := profile.wall_seconds:
         # Workers hand back their tasks and leave, at scattered times, before they are killed.

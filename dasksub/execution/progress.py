@@ -69,6 +69,8 @@ class Tracker:
             if not standing.entry.skipped:
                 repeats[standing.entry.dataset, standing.entry.config].append(standing)
         rows = [_row(self._names[place], pooled) for place, pooled in repeats.items()]
+        if not workers:
+            self._history.clear()  # time in a queue says nothing of the pace
         rate, left = self._pace(seconds, done, *_effort(plan.standings))
         failed = plan.statuses["failed"]
         return Progress(

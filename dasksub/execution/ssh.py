@@ -25,6 +25,7 @@ from dasksub.execution.connection import (
     client_of,
     give_up_if_deserted,
 )
+from dasksub.execution.keys import key_settings
 from dasksub.execution.targets import SSH
 
 _LOGIN_SECONDS = 20
@@ -46,7 +47,7 @@ def launch_ssh(profile: SSH) -> Iterator[Connection]:
             f'{profile.label}: other hosts cannot reach a scheduler on "{head}". '
             "Name that host as they know it, or set interface."
         )
-    shared = {"protocol": "tls", "security": tether.security(keys)}
+    shared = {"protocol": "tls", "security": key_settings(keys)}
     shared |= {"dashboard_address": PRIVATE_HTTP, "interface": profile.interface}
     workers = profile.workers or min(facts[host]["cores"] for host in profile.hosts)
     memory = min(facts[host]["memory"] for host in profile.hosts) // workers
@@ -63,6 +64,7 @@ def launch_ssh(profile: SSH) -> Iterator[Connection]:
                     worker_options=shared | worker | {"preload_nanny": [tether.__name__]},
                     security=security,
                     shutdown_on_close=False,
+                    shutdown_scheduler=False,  # the tether does
                 )
         except Exception as error:  # dask raises a bare one
             raise ClusterError(
@@ -79,11 +81,8 @@ def launch_ssh(profile: SSH) -> Iterator[Connection]:
                     client, "ssh", tend=give_up_if_deserted, waiting=waiting, login=head
                 )
         finally:
-            with suppress(OSError):
-                cluster.close(timeout=3)
-            for process in processes:
-                with suppress(RuntimeError):  # the loop has stopped if all went well
-                    cluster.loop.add_callback(process.connection.abort)
+            cluster.sync(_hang_up, processes)
+            cluster.close()
 
 
 async def _visit_all(profile: SSH, hosts: list[str], *details: Any) -> dict[str, dict[str, Any]]:
@@ -121,6 +120,16 @@ async def _discard_output(processes: list[Any]) -> None:
     """dask stops reading once a process is up, and a full channel would block it."""
     for process in processes:
         await process.proc.redirect(stdout=asyncssh.DEVNULL, stderr=asyncssh.DEVNULL)
+
+
+async def _hang_up(processes: list[Any]) -> None:
+    for process in processes:
+        with suppress(OSError):  # it has ended already
+            process.proc.stdin.write_eof()
+    await asyncio.wait([asyncio.create_task(p.proc.wait_closed()) for p in processes], timeout=3)
+    for process in processes:
+        process.proc = None  # or dask would signal it through a closed channel
+        await process.close()
 
 
 def _is_loopback(address: str) -> bool:

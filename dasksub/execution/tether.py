@@ -11,14 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from dasksub import __version__
-
-
-def security(folder: str) -> dict[str, Any]:
-    """dask's settings for the files that `arrive` writes."""
-    files = {"tls_ca_file": f"{folder}/cert", "require_encryption": True}
-    for role in ("client", "scheduler", "worker"):
-        files |= {f"tls_{role}_cert": f"{folder}/cert", f"tls_{role}_key": f"{folder}/key"}
-    return files
+from dasksub.execution.keys import store_keys
 
 
 def arrive() -> None:
@@ -31,8 +24,7 @@ def arrive() -> None:
     folder.mkdir(mode=0o700, exist_ok=True)  # two names may lead to one host
     if folder.lstat().st_uid != os.getuid():
         raise SystemExit(f"{folder} belongs to another user")
-    for name in ("cert", "key"):
-        (folder / name).write_text(order[name])
+    store_keys(folder, order["cert"], order["key"])
     address = os.environ["SSH_CONNECTION"].split()[2]
     facts = {"version": __version__, "address": address, "cores": CPU_COUNT, "memory": MEMORY_LIMIT}
     print(json.dumps(facts))
@@ -45,14 +37,11 @@ def dask_setup(server: Any) -> None:
 
 @cache
 def _watch(keys: Path) -> None:
-    def end(*_: object) -> None:
-        shutil.rmtree(keys, ignore_errors=True)
-        os.killpg(0, signal.SIGKILL)  # sshd gives each command a process group of its own
-
     def wait() -> None:
         while os.read(0, 1024):
             pass
-        end()
+        shutil.rmtree(keys, ignore_errors=True)
+        os.killpg(0, signal.SIGKILL)  # sshd gives each command a process group of its own
 
     threading.Thread(target=wait, daemon=True).start()
 

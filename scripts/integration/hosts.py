@@ -12,7 +12,7 @@ from tests.execution.runs import SAMPLES, Study, start_scheduler, start_worker  
 HOSTS = [add_host(number) for number in (1, 2, 3)]
 TLS = ("--tls-ca-file", f"{WORK}/cert", "--tls-cert", f"{WORK}/cert", "--tls-key", f"{WORK}/key")
 # dask takes 30 s to call a silent link dead; the outcome is the same.
-os.environ["DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP"] = "10s"
+os.environ["DASK_DISTRIBUTED__COMM__TIMEOUTS__TCP"] = "11s"
 os.environ["DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT"] = "10s"
 
 

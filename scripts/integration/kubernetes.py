@@ -22,7 +22,7 @@ def the_manifests_match_the_schema() -> None:
     done = subprocess.run([validator, "--strict", *FILES], capture_output=True, text=True)
     said = done.stdout + done.stderr
     # It only warns about a kind that it does not know, so count those that passed.
-    assert not done.returncode and said.count("Validated") == len(OBJECTS) > 0, said
+    assert not done.returncode and said.count(" passed ") == len(OBJECTS) > 0, said
 
 
 def the_containers_run_commands_that_exist() -> None:

@@ -30,7 +30,7 @@ def a_sweep_reads_s3_and_keeps_the_secret() -> None:
     base = run.says(r"Dashboard: (\S+)/dasksub")[1]
     study.advance(run)
     fetch = build_opener(ProxyHandler({})).open
-    pages = ["dasksub.json", "json/identity.json", "info/main/logs.html", "info/main/workers.html"]
+    pages = ["dasksub.json", "info/main/logs.html", "info/main/workers.html"]
     assert not any(SECRET.encode() in fetch(f"{base}/{page}").read() for page in pages)
     study.hurry()
     assert run.ends() == {"computed": SAMPLES, "reused": 0, "failed": 0}

@@ -14,7 +14,7 @@ CONFIGURATION = f"""
 ClusterName=test
 SlurmctldHost={HEAD_NAME}({HEAD})
 SlurmUser=root
-AuthInfo=socket=/run/munge.socket
+AuthInfo=socket=/run/munge.socket,cred_expire=5
 StateSaveLocation={WORK}/state
 SlurmdSpoolDir={WORK}/spool-%n
 SlurmctldPidFile=/run/slurmctld.pid
@@ -87,7 +87,7 @@ def a_cancelled_job_is_replaced() -> None:
     until(lambda: first not in jobs())
     study.hurry()
     assert run.ends() == {"computed": SAMPLES, "reused": 0, "failed": 0}
-    assert "Traceback" not in run.log
+    assert "Traceback" not in run.log, run.log
     finishes(study)
 
 
@@ -98,7 +98,6 @@ def the_client_job_saves_and_requeues() -> None:
     sh(f"scancel --batch --signal=USR1 {job}")  # what the script asks for near its wall time
     until(lambda: jobs() == jobs("pending") == [job])
     stored = study.hurry().stored()
-    sh(f"scontrol update job={job} StartTime=now")
     finishes(study)
     log = (study.folder / f"slurm-{job}.out").read_text()
     assert "Interrupted." in log and f"reused {stored:,}." in log, log

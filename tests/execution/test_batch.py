@@ -3,7 +3,9 @@
 from types import SimpleNamespace
 
 import pytest
+from distributed import Security
 
+from dasksub.execution.keys import store_keys
 from dasksub.execution.roster import Member
 from dasksub.execution.targets import BATCH_SYSTEMS, load_profile
 
@@ -12,12 +14,15 @@ dask_jobqueue = pytest.importorskip("dask_jobqueue")
 from dasksub.execution import batch  # noqa: E402
 
 
+@pytest.mark.filterwarnings("ignore:OAR Job memory")
 @pytest.mark.parametrize("kind", BATCH_SYSTEMS)
 def test_every_system_gets_private_workers_that_retire_in_time(kind, tmp_path):
     keys = {"jobs": 1, "cores": 4, "memory": "8GB", "walltime": "01:00:00", "interface": "lo"}
     options = {"job_script_prologue": ["module load python"]}
     options |= {"disk": "1GB"} if kind == "htcondor" else {}
     profile = load_profile({"kind": kind, "options": options} | keys)
+    keys = Security.temporary()
+    store_keys(tmp_path, keys.tls_ca_file, keys.tls_worker_key)
     given = batch.cluster_options(profile, tmp_path, str(tmp_path))
     given["scheduler_options"]["dashboard"] = False
     with getattr(dask_jobqueue, BATCH_SYSTEMS[kind])(**given) as cluster:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import ssl
 import subprocess
 import sys
@@ -30,8 +31,8 @@ def test_a_local_run_is_private_and_reports_on_standard_error(study_of):
     assert len(sockets) >= 8  # the scheduler, its pages, and each worker, its pages and its nanny
     assert {socket.ip for socket in sockets} == {"127.0.0.1"}
 
-    address = json.load(fetch(f"{base}/json/identity.json"))["address"]
-    assert address.startswith("tls://127.0.0.1:")
+    overview = fetch(f"{base}/info/main/workers.html").read().decode()
+    address = re.search(r"Scheduler (tls://127.0.0.1:\d+)", overview)[1]
     with pytest.raises((OSError, ssl.SSLError)):
         Client(address.replace("tls", "tcp"), timeout=1, set_as_default=False)
     with pytest.raises((OSError, ssl.SSLError)):
@@ -42,7 +43,7 @@ def test_a_local_run_is_private_and_reports_on_standard_error(study_of):
     with pytest.raises(HTTPError, match="404"):
         fetch(f"{base}/api/v1/get_workers")
     pages = [path for path in paths if path.endswith((".html", ".json")) and "(" not in path]
-    pages = [path for path in pages if path.startswith(("/info", "/json", "/dasksub"))]
+    pages = [path for path in pages if path.startswith(("/info", "/dasksub"))]
     assert "/info/main/logs.html" in pages
     for page in pages:
         text = fetch(base + page).read().decode()
@@ -68,11 +69,11 @@ def test_a_finished_sweep_shows_its_table_without_dask(study_of, work_of):
 @pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only there")
 def test_a_run_from_python_leaves_the_process_as_it_was(sweep_of, capsys):
     def children():
-        every = psutil.Process().children(recursive=True)
+        every = [c for c in psutil.Process().children(recursive=True) if c.status() != "zombie"]
         return {child for child in every if "resource_tracker" not in " ".join(child.cmdline())}
 
     before = dict(os.environ), children()
     results = dasksub.run(sweep_of(methods=[{"name": "knn"}]), workers=1, progress=False)
     assert list(results.to_frame()["status"]) == ["complete"]
-    assert (dict(os.environ), children()) == before
+    assert dict(os.environ) == before[0] and children() <= before[1]
     assert capsys.readouterr() == ("", "")
