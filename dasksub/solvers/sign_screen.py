@@ -12,7 +12,7 @@ from dasksub.solvers.jit import kernel
 
 _ITERATIONS = 32
 _OVERRELAXATION = 1.8
-_DOUBT = 0.16  # a residual below this, at a feature of average weight, may yet change its sign
+_DOUBT = 0.08  # a residual below this, at a feature of average weight, may yet change its sign
 _NEGLIGIBLE = 0.004  # and a feature whose doubt is below this cannot matter
 
 
@@ -30,7 +30,8 @@ def screen(basis: FloatArray, targets: FloatArray) -> tuple[FloatArray, FloatArr
         coefficients = reflections @ across
         np.matmul(coefficients, basis, out=fits)
     weights = np.sqrt(np.vecdot(across, across))
-    doubts = weights * (_DOUBT / weights.mean()) - _NEGLIGIBLE
+    crowding = 1 + 35 * len(basis) / len(weights)  # a larger basis leaves more small residuals
+    doubts = weights * (_DOUBT * crowding / weights.mean()) - _NEGLIGIBLE
     return (
         coefficients,
         np.clip(shadows, -1, 1),

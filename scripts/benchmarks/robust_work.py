@@ -36,11 +36,12 @@ def large() -> None:
     cases.append(("mnist-60000", partial(data.mnist, 60_000, 256, np.float32), None))
     for name, load, leave_out in cases:
         split = load()
-        for model in RobustNSC(), RobustSRC():
+        for kind in RobustNSC, RobustSRC:
+            model = kind()  # frees the previous one
             model.fit(split.train, split.train_labels).classify(split.test[:2])
             seconds, verdict = timed(partial(model.classify, split.test, leave_out=leave_out), 1)
             print_row(
-                *(f"{type(model).__name__}, {name}", seconds / len(split.test) * 1e3),
+                *(f"{kind.__name__}, {name}", seconds / len(split.test) * 1e3),
                 *(float(verdict.iterations.mean()), f"{verdict.converged.mean():.1%}"),
                 resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
             )

@@ -52,7 +52,7 @@ def test_block_does_not_matter(images):
         assert_allclose(objective(basis, samples, coefficients), exact, rtol=TOL)
 
 
-@pytest.mark.parametrize("doubt", [1e-9, 0.02])
+@pytest.mark.parametrize("doubt", [1e-9, 0.01])
 def test_signs_settled_wrongly_cost_only_time(images, monkeypatch, doubt):
     basis, samples = images
     usual = solve_l1_fit(basis, samples)
