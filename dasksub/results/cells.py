@@ -42,8 +42,10 @@ class Cell:
     def figure(self) -> str:
         if not self.repeats:
             return self.instead
-        spread = "" if self.deviation is None else f" ± {self._number(self.deviation)}"
-        return self._number(self.mean) + spread
+        if self.deviation is None:
+            return self._number(self.mean)
+        deviation = float(f"{self.deviation:.2g}") if "g" in self.digits else self.deviation
+        return f"{self._number(self.mean)} ± {self._number(deviation)}"
 
     @property
     def brief(self) -> str:

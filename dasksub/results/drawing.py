@@ -33,13 +33,7 @@ class Drawing:
             for row in grid.rows
         ]
         self._widths, self._n_headings = self._measure()
-        labels = list(range(self._n_headings, grid.n_labels))
-        self.panels = [[*labels]]
-        for column in range(grid.n_labels, len(grid.header)):
-            is_full = _total([self._widths[one] for one in [*self.panels[-1], column]]) > width
-            if is_full and self.panels[-1] != labels:
-                self.panels.append([*labels])
-            self.panels[-1].append(column)
+        self.panels = panels(self._widths, range(self._n_headings, grid.n_labels), width)
 
     def __str__(self) -> str:
         lines = wrapped(self.grid.title, self.width)
@@ -78,6 +72,17 @@ class Drawing:
             repeats = [c for c in range(self.grid.n_labels - 1) if row[: c + 1] == above[: c + 1]]
             lines += _draw(["" if c in repeats else row[c] for c in columns], widths)
         return lines
+
+
+def panels(widths: list[int], labels: range, width: int) -> list[list[int]]:
+    """The columns after ``labels`` in groups that fit the width, each led by the labels."""
+    found = [[*labels]]
+    for column in range(labels.stop, len(widths)):
+        is_full = _total([widths[one] for one in [*found[-1], column]]) > width
+        if is_full and len(found[-1]) > len(labels):
+            found.append([*labels])
+        found[-1].append(column)
+    return found
 
 
 def _total(widths: list[int]) -> int:

@@ -3,7 +3,7 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice, zip_longest
 from typing import Any
@@ -15,7 +15,7 @@ from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.plots import canvas, errors, sweeps
 from dasksub.results.single import single
-from dasksub.results.tables import AXES, first_few, keys_of
+from dasksub.results.tables import AXES, contenders, first_few, keys_of
 from dasksub.results.tuning import reported
 
 Draw = Callable[[Figure], Any]
@@ -31,7 +31,7 @@ def sweep_figures(results: Evaluations) -> list[str]:
     names = complete["dataset"].unique()
     by_dataset = [_for_dataset(results.filter(dataset=name)) for name in names]
     turns = (draw for turn in zip_longest(*by_dataset) for draw in turn if draw)
-    overview = _on_axes(sweeps.curves, _first(results, _CONTEXT), "dataset", "accuracy")
+    overview = _on_axes(sweeps.curves, _first(results, _held(results)), "dataset", "accuracy")
     draws = [overview] * (len(names) > 1) + list(islice(turns, _MOST_SWEEP_FIGURES))
     return _rendered(draws)[0]
 
@@ -52,13 +52,14 @@ def error_figures(results: Evaluations, *, samples: bool) -> tuple[list[str], li
 def _for_dataset(results: Evaluations) -> Iterator[Draw]:
     results = results.restricted(results.frame.index[results.frame["n_test"] > 0])
     for stage in ("corruption", "features", "protocol"):
-        own = _first(results, [other for other in _CONTEXT if other != stage])
+        own = _first(results, [other for other in _held(results) if other != stage])
         for x in _axes_of(own, stage):
             yield _on_axes(sweeps.curves, own, x, "accuracy")
     if results.holds("reconstruction_error"):
         yield from _reconstructions(results)
     first = _first(results, _CONTEXT)
-    yield _on_axes(sweeps.cost, first)
+    if first.frame["config"].nunique() > 1:
+        yield _on_axes(sweeps.cost, first)
     for (stage, method), names in first.varying().items():
         if stage == "method" and (names := [name for name in names if name != "source"]):
             own = first.filter(method=method)
@@ -88,7 +89,12 @@ def _axes_of(results: Evaluations, stage: str) -> list[str]:
     return numeric or [stage] * (results.labels(results.frame)[stage].nunique() > 1)
 
 
-def _first(results: Evaluations, axes: Any) -> Evaluations:
+def _held(results: Evaluations) -> list[str]:
+    competing = contenders(results.labels(results.frame))
+    return [axis for axis in _CONTEXT if axis != competing]
+
+
+def _first(results: Evaluations, axes: Sequence[str]) -> Evaluations:
     """The evaluations that agree, along these axes, with the first finished one."""
     frame = results.frame
     labels = results.labels(frame)[list(axes)]

@@ -3,12 +3,15 @@
 import html
 import re
 import unicodedata
+from collections.abc import Iterator
 
+from dasksub.results.drawing import panels
 from dasksub.results.tables import Grid
 from dasksub.results.values import printable
 
-_PAGE_ROWS = 40
-_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=\S)")
+_PAGE_ROWS, _PAGE_CHARACTERS = 40, 88
+_MOST_FLOATS = 12  # LaTeX can hold back only so many tables
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)")
 _LATEX = {character: f"\\{character}" for character in "%&#$_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -56,22 +59,32 @@ def as_markdown(grid: Grid) -> str:
 
 
 def as_latex(grid: Grid) -> str:
-    """For ``\\input``; a long table becomes one for each page."""
-    header, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in (grid.header, *grid.rows)]
-    alignment = "l" * grid.n_labels + "c" * (len(grid.header) - grid.n_labels)
+    """For ``\\input``. A table too long or too wide for a page continues in others."""
     lines = [r"% Needs \usepackage{booktabs}."]
-    for start in range(0, max(len(rows), 1), _PAGE_ROWS):
-        caption = "Continued." if start else " ".join([f"{grid.title}.", *grid.notes])
-        lines += [r"\clearpage"] * bool(start) + [
+    for number, part in enumerate(_page_sized(grid)):
+        header, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in part]
+        alignment = "l" * grid.n_labels + "c" * (len(part[0]) - grid.n_labels)
+        caption = "Continued." if number else " ".join([f"{grid.title}.", *grid.notes])
+        lines += [
             r"\begin{table}",
-            r"\centering",
             rf"\caption{{{_latex(caption)}}}",
+            r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             rf"\begin{{tabular}}{{{alignment}}}",
-            *(r"\toprule", header, r"\midrule", *rows[start : start + _PAGE_ROWS], r"\bottomrule"),
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
             r"\end{tabular}",
             r"\end{table}",
         ]
+        lines += [r"\clearpage"] * (number % _MOST_FLOATS == _MOST_FLOATS - 1)
     return "\n".join(lines) + "\n"
+
+
+def _page_sized(grid: Grid) -> Iterator[list[list[str]]]:
+    """Parts of the grid, each with the header and the labels."""
+    widths = [max(map(len, column)) for column in zip(grid.header, *grid.rows, strict=True)]
+    for start in range(0, max(len(grid.rows), 1), _PAGE_ROWS):
+        rows = [grid.header, *grid.rows[start : start + _PAGE_ROWS]]
+        for panel in panels(widths, range(grid.n_labels), _PAGE_CHARACTERS):
+            yield [[row[column] for column in panel] for row in rows]
 
 
 def _html(words: str) -> str:

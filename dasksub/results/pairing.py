@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations, described
 from dasksub.results.selectors import selector
-from dasksub.results.tables import AXES, TUNED, Key, keys_of
+from dasksub.results.tables import AXES, TUNED, Key, contenders, keys_of
 from dasksub.results.tuning import reported
 from dasksub.results.values import listing
 
@@ -28,8 +28,7 @@ class Pairing:
 
     def __init__(self, results: Evaluations, selectors: Sequence[Selector]) -> None:
         self._results = results
-        wanted = [selector(one) if isinstance(one, str) else dict(one) for one in selectors]
-        wanted = wanted or [{"method": name} for name in results.frame["method"].unique()]
+        wanted = _selections(results, selectors)
         self._own = [axis for axis in AXES[1:-1] if all(_names(one, axis) for one in wanted)]
         self.axes = tuple(axis for axis in AXES[:-1] if axis not in self._own)
         self.unfinished, self.is_tuned = 0, False
@@ -90,6 +89,20 @@ class Pairing:
         for situation, name, repeat, index in places:
             side[situation][name][repeat] = index
         return side
+
+
+def _selections(results: Evaluations, selectors: Sequence[Selector]) -> list[dict[str, Any]]:
+    """A bare name is a method's, or else a feature step's. No selector means all that compete."""
+    frame = results.frame
+    if not selectors:
+        axis = contenders(results.labels(frame))
+        return [{axis: name} for name in frame[axis].unique()]
+    wanted = [selector(one) if isinstance(one, str) else dict(one) for one in selectors]
+    steps = list(set(frame["features"]) - set(frame["method"]))
+    for one in wanted:
+        if one.get("method") in steps:
+            one["features"] = one.pop("method")
+    return wanted
 
 
 def _names(conditions: Any, axis: str) -> bool:

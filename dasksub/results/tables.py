@@ -79,7 +79,9 @@ class Table:
             ]
             rows.append([*row, *words])
             shown += cells
-        is_tuned = any(label.endswith(TUNED) for key in self.rows + self.columns for label in key)
+        is_tuned = any(
+            TUNED in words for key in [*self.rows, header, [self.title]] for words in key
+        )
         notes = legend(shown) + [TUNED_NOTE] * is_tuned
         if self.cut_from:
             notes.append(
@@ -137,7 +139,7 @@ def build_table(
     points, labels = labelled_points(results, measure, named, tune=tune)
     varies = [axis for axis in AXES if labels[axis].nunique() > 1 and axis not in named]
     if not named:
-        columns = ["features" if metric == _OF_FEATURES else "method"]
+        columns = [contenders(labels)]
         rows = [axis for axis in varies if axis not in columns] or ["dataset"]
     elif columns:
         rows = [*rows, *varies] or [next(axis for axis in ("method", *AXES) if axis not in named)]
@@ -189,6 +191,13 @@ def _without_methods(points: pd.DataFrame) -> pd.DataFrame:
     # Where only the method is random, the repeats are one measurement too.
     points = points.assign(key=[f"{value:.6g}" for value in points["value"]])
     return points.drop_duplicates([*stages, "repeat"])
+
+
+def contenders(labels: pd.DataFrame) -> str:
+    """The axis of what competes: the methods, or the features if one method judges them."""
+    method, features = labels["method"], labels["features"]
+    by_features = (method == "none").all() or method.nunique() == 1 < features.nunique()
+    return "features" if by_features else "method"
 
 
 def title(results: Evaluations, metric: Metric, labels: pd.DataFrame, shown: Sequence[str]) -> str:

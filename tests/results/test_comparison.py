@@ -79,6 +79,14 @@ def test_selectors_may_differ_in_another_stage(study):
     assert pair.difference > 0
 
 
+def test_features_compete_when_one_method_judges_them(planted):
+    features = {"name": ["2dsvd", "gkrsl"], "rank": 4}
+    results = planted(lambda row, _: "r" if row["features"] == "gkrsl" else "rw", features=features)
+    assert results.table().header == ["dataset", "2dsvd 4", "gkrsl 4"]
+    for names in [(), ("2dsvd", "gkrsl")]:
+        assert results.compare(*names).pairs["difference"].item() == -0.5
+
+
 def test_tests_across_datasets_equal_scipys(planted, dataset_named):
     names, methods = list("abcdefg"), ["nsc", "crc", "knn"]
     right = np.random.default_rng(1).integers([12, 8, 4], [21, 17, 13], (7, 3))

@@ -46,6 +46,7 @@ def test_over_widens_the_choice_but_not_to_easier_test_rows(planted):
     features = {"name": "pca", "rank": [8, 9]}
     results = planted(outcome, protocol=PROTOCOL, methods=RANKS, features=features)
     assert len(results.best()) == 2
+    assert "chosen on validation rows" in repr(results.table())
     for over in ("features_rank", ["features", "method"]):
         wide = results.best(over=over)
         assert wide[["rank", "features_rank", "n_candidates"]].values.tolist() == [[2, 8, 4]]
