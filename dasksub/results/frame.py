@@ -43,10 +43,9 @@ def build_frame(
     noted = _columns(notes, list(dict.fromkeys(name for note in notes for name in note)))
     if "nmi" in noted:
         noted["nmi"] = np.where(complete, noted["nmi"], np.nan)
-    decomposes = np.array([_decomposes(config) for config in manifest.configs])[entries["config"]]
-    if decomposes.any():
-        error = test["reconstruction_error"] / test["done"]
-        noted["reconstruction_error"] = error.where(complete & decomposes).to_numpy()
+    if test["reconstructed"].any():
+        error = test["reconstruction_error"] / test["reconstructed"]
+        noted["reconstruction_error"] = error.where(complete).to_numpy()
 
     return pd.DataFrame(
         {"dataset": datasets["name"].to_numpy()}
@@ -84,10 +83,3 @@ def _columns(rows: Sequence[Mapping[str, Any]], names: list[str]) -> dict[str, A
             values = list(map(scalar, values))
         columns[name] = column(values)
     return columns
-
-
-def _decomposes(config: Config) -> bool:
-    """The steps with a rank are those that can reconstruct a sample."""
-    return any(
-        "rank" in step and step["name"] != "random_projection" for step in config.stages["features"]
-    )

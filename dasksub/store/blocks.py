@@ -18,7 +18,8 @@ class Counts(NamedTuple):
     undecided: int = 0
     unconverged: int = 0
     seconds: float = 0.0
-    reconstruction_error: float = 0.0  # summed over the samples
+    reconstruction_error: float = 0.0  # summed over the samples that were reconstructed
+    reconstructed: int = 0
 
     @classmethod
     def of(cls, samples: Array, seconds: float) -> "Counts":
@@ -30,6 +31,7 @@ class Counts(NamedTuple):
             int(np.count_nonzero(~samples["converged"])),
             seconds,
             float(samples["reconstruction_error"].sum()) if has_error else 0.0,
+            len(samples) if has_error else 0,
         )
 
 
