@@ -138,7 +138,9 @@ def _finish(
         slack = tol * settled + noise
         spent[row] += _iterate(system, width, point, move, tol, slack, limit - spent[row])
         for j in range(rank):
-            coefficients[row, j] += scales[row] * point[VALUE, width + j]
+            # With wrongly settled signs the steps can run off, further than any optimum lies.
+            if abs(point[VALUE, width + j]) <= 2 * features:
+                coefficients[row, j] += scales[row] * point[VALUE, width + j]
         for i in range(count):
             dual[free[i]] = point[DUAL, i]
 

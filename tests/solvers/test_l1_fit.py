@@ -14,6 +14,8 @@ from tests.solvers.l1_oracle import (
     strokes,
 )
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 
 def check(basis, samples, best=None):
     best = optima(basis, samples) if best is None else best
@@ -81,12 +83,13 @@ def test_gross_outliers_are_ignored(features):
 
 
 @pytest.mark.parametrize(("rank", "features"), [(2, 6), (6, 6), (5, 150), (150, 150)])
-def test_zero_samples_and_perfect_fits(rank, features):
+@pytest.mark.parametrize("max_iter", [10, 100])
+def test_zero_samples_and_perfect_fits(rank, features, max_iter):
     random = np.random.default_rng(0)
     basis = orthonormal(random.normal(size=(rank, features)), rank)
     truth = random.normal(size=(4, rank)) * [[0], [1], [1], [1e6]]
-    found = solve_l1_fit(basis, truth @ basis)
-    assert found.converged.all()
+    found = solve_l1_fit(basis, truth @ basis, max_iter=max_iter)
+    assert found.converged.all() or max_iter == 10
     assert_allclose(found.coefficients, truth, rtol=1e-7)
 
 
