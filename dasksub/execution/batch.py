@@ -17,6 +17,7 @@ import dask_jobqueue
 from distributed import Security
 
 from dasksub.errors import ClusterError, InputError
+from dasksub.execution import interrupts
 from dasksub.execution.connection import PRIVATE_HTTP, SETTINGS, Connection, client_of, settled
 from dasksub.execution.keys import key_settings, store_keys
 from dasksub.execution.roster import Roster
@@ -125,6 +126,7 @@ class Keeper:
         """Bring the jobs up to the limit, as far as the batch system lets us."""
         cluster = self._cluster
         while len(cluster.worker_spec) < self._most and time.monotonic() >= self._retry:
+            interrupts.check()
             name, self._submitted = f"job{self._submitted}", self._submitted + 1
             # A job that dies before it connects would otherwise look like one in the queue.
             farewell = shlex.join(

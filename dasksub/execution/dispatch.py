@@ -2,24 +2,24 @@
 
 import operator
 import pickle
-import queue
-import time
 import uuid
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import cloudpickle
 import numpy as np
 from dask.task_spec import Task
-from distributed import Client, Future, KilledWorker
+from distributed import Future, KilledWorker
 
 from dasksub import __version__
-from dasksub.arrays import IntArray
 from dasksub.errors import ClusterError, InputError
-from dasksub.execution.board import Board, Fit, Work
-from dasksub.execution.roster import MEMORY_ADVICE, SCHEDULER_LOST, Roster, in_background
+from dasksub.execution.board import Board, Work
+from dasksub.execution.connection import Connection
+from dasksub.execution.courier import Courier, Flight
+from dasksub.execution.provenance import source_digest
+from dasksub.execution.roster import MEMORY_ADVICE, SCHEDULER_LOST, Roster
 from dasksub.execution.standalone import by_value, enter
 from dasksub.execution.tasks import Outcome, TaskError, fit_stage, score_block
 from dasksub.store.blocks import Block
@@ -37,42 +37,29 @@ _KILLED = (
 _ENTRY = Task(None, pickle.loads, cloudpickle.dumps(by_value(enter)))
 
 
-@dataclass
-class _Flight:
-    work: Work
-    worker: str | None
-    future: Future
-    fit: Fit | None = None
-    positions: IntArray = field(default_factory=lambda: np.empty(0, int))
-    outcome: Outcome | None = None
-    error: BaseException | None = None
-
-    @property
-    def weight(self) -> int:
-        return _DEPTH if self.fit else 1  # nothing should wait behind a fit of unknown length
-
-
 class Dispatcher:
     """Places tasks itself: dask would pile them on whichever worker holds their fit."""
 
     def __init__(
         self,
-        client: Client,
+        connection: Connection,
         roster: Roster,
         writer: Writer,
         on_tick: Callable[[], None],
         *,
         fail_fast: bool,
     ) -> None:
-        self._roster = roster
+        client, self._roster = connection.client, roster
+        # Local workers have the very modules that we do.
+        self._source = "" if connection.kind == "local" else source_digest()
         self.computed = Counter[str]()  # samples, by part
         self._client, self._writer, self._on_tick = client, writer, on_tick
         self._fail_fast, self.stopped = fail_fast, False
         self._board = Board([])
         self._suspects: list[Work] = []
-        self._flights: dict[str, _Flight] = {}
+        self._flights: dict[Any, Flight] = {}
         self._load = Counter[str | None]()
-        self._landed: queue.SimpleQueue[_Flight] = queue.SimpleQueue()
+        self._courier = Courier(client)
         self._fits: dict[str, Future] = {}
         self._fitting: set[str] = set()
         self._users = Counter[str]()  # of each fit
@@ -124,63 +111,41 @@ class Dispatcher:
             future = self._submit(
                 f"fit_{stage.title}", worker, fit_stage, work.order, fit.step, *needs
             )
-            flight = _Flight(work, worker, future, fit)
+            flight = Flight(work, worker, future, fit)
             self._fits[fit.key] = future
             self._fitting.add(fit.key)
         else:
             positions = work.take(self._board.block_size(work, seconds))
             arguments = (work.order, pickle.dumps(positions), *needs)
             future = self._submit(work.job.method.title, worker, score_block, *arguments)
-            flight = _Flight(work, worker, future, positions=positions)
+            flight = Flight(work, worker, future, positions=positions)
         self._flights[future.key] = flight
-        self._load[worker] += flight.weight
+        self._load[worker] += _weight(flight)
         work.in_flight += 1
-        in_background(self._client, self._follow, flight)
+        self._courier.follow(flight)
 
     def _submit(self, name: str, worker: str | None, task: Callable[..., Any], *given: Any) -> Any:
         # The dashboard draws a bar for each prefix, and cuts a prefix at a hyphen.
         prefix = "".join(c if c.isalnum() else "_" for c in name.rpartition(":")[2])
-        place = {"workers": [worker], "allow_other_workers": True} if worker else {}
-        call = (operator.call, _ENTRY, __version__, task.__name__, *given)
+        place: Any = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        call = (_ENTRY, __version__, self._source, task.__name__, *given)
         key = f"{prefix}-{uuid.uuid4().hex[8:]}{self.run_id}"
         try:
-            return self._client.submit(*call, key=key, **place)
+            return self._client.submit(operator.call, *call, key=key, **place)
         except Exception:
             self._roster.refresh()  # says so, if the scheduler is gone
             raise
 
-    async def _follow(self, flight: _Flight) -> None:
-        """On the client's event loop, so an answer that died with its worker holds up no other."""
-        try:
-            flight.error = await flight.future.exception()
-            if flight.future.status != "error" and not flight.fit:
-                flight.outcome = await flight.future.result()
-        except Exception as error:
-            flight.error = error
-        finally:
-            self._landed.put(flight)
-
     def _collect(self) -> None:
-        landed = [flight for flight in self._wait() if self._flights.pop(flight.future.key, None)]
+        arrivals = self._courier.landed(_TICK_SECONDS)
+        landed = [flight for flight in arrivals if self._flights.pop(flight.future.key, None)]
         self._store([(flight, flight.outcome) for flight in landed if flight.outcome])
         for flight in landed:
-            if not flight.outcome and (flight.error or flight.future.status == "cancelled"):
-                if flight.future.status != "error" and not isinstance(
-                    flight.error, TaskError | KilledWorker
-                ):
-                    raise ClusterError(SCHEDULER_LOST)
+            if flight.lost:
+                raise ClusterError(SCHEDULER_LOST)
+            if flight.error and not flight.outcome:
                 self._blame(flight, flight.error)
             self._settle(flight)
-
-    def _wait(self) -> list[_Flight]:
-        landed, until = [], time.monotonic() + _TICK_SECONDS
-        try:
-            landed.append(self._landed.get(timeout=_TICK_SECONDS))
-            while time.monotonic() < until:
-                landed.append(self._landed.get_nowait())
-        except queue.Empty:
-            pass
-        return landed
 
     def _withdraw(self) -> None:
         """Take back what waits on a stalled worker, where dask would leave it for ever."""
@@ -194,7 +159,7 @@ class Dispatcher:
             flight.future.release()
             self._settle(flight)
 
-    def _store(self, outcomes: list[tuple[_Flight, Outcome]]) -> None:
+    def _store(self, outcomes: list[tuple[Flight, Outcome]]) -> None:
         blocks: list[Block] = [block for _, outcome in outcomes for block in outcome.blocks]
         self._writer.add(blocks)
         for flight, outcome in outcomes:
@@ -203,7 +168,7 @@ class Dispatcher:
             self.computed[flight.work.job.part] += len(flight.positions) * len(outcome.blocks)
             flight.work.alone = False  # cleared, until it is near another death
 
-    def _blame(self, flight: _Flight, error: BaseException | None) -> None:
+    def _blame(self, flight: Flight, error: BaseException | None) -> None:
         work, killed = flight.work, isinstance(error, KilledWorker)
         if isinstance(error, TaskError) and error.ends_run:
             raise InputError(error.summary)
@@ -229,9 +194,9 @@ class Dispatcher:
         self._suspects = [work for work in self._suspects if work.job.keys[0] not in failed]
         self.stopped |= self._fail_fast
 
-    def _settle(self, flight: _Flight) -> None:
+    def _settle(self, flight: Flight) -> None:
         work = flight.work
-        self._load[flight.worker] -= flight.weight
+        self._load[flight.worker] -= _weight(flight)
         work.in_flight -= 1
         if flight.fit:
             self._fitting.discard(flight.fit.key)
@@ -247,6 +212,10 @@ class Dispatcher:
             self._users[fit.key] -= 1
             if not self._users[fit.key]:
                 self._fits.pop(fit.key, None)
+
+
+def _weight(flight: Flight) -> int:
+    return _DEPTH if flight.fit else 1  # nothing should wait behind a fit of unknown length
 
 
 def _failure(error: BaseException | None) -> Failure:

@@ -1,15 +1,26 @@
 """What computed a result."""
 
 import platform
+import zlib
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import psutil
 
 from dasksub import __version__
+from dasksub.stages.base import digest
 
 _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "dask", "distributed", "zarr", "xarray")
+
+
+@cache
+def source_digest() -> str:
+    """Two checkouts share a version number, and may still compute different things."""
+    files = Path(__file__).parents[1].rglob("*.py")
+    return digest(sorted(zlib.crc32(file.read_text("utf-8").encode()) for file in files))[:12]
 
 
 def provenance(cluster: str) -> dict[str, Any]:

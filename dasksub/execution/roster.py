@@ -39,7 +39,8 @@ def in_background(client: Client, call: Callable[..., Any], *arguments: Any) -> 
     async def called() -> Any:
         return await call(*arguments)
 
-    return asyncio.run_coroutine_threadsafe(called(), client.loop.asyncio_loop)
+    loop: Any = client.loop
+    return asyncio.run_coroutine_threadsafe(called(), loop.asyncio_loop)
 
 
 class Roster:

@@ -28,7 +28,7 @@ def execute(
     with (
         closing(_Watch(plan, writer, connection, progress)) as watch,
         closing(
-            Dispatcher(connection.client, watch.roster, writer, watch.tick, fail_fast=fail_fast)
+            Dispatcher(connection, watch.roster, writer, watch.tick, fail_fast=fail_fast)
         ) as dispatcher,
         loose_placement(connection.client, dispatcher.run_id),
     ):

@@ -7,13 +7,13 @@ import shlex
 import sys
 import uuid
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
 import asyncssh
 import dask
 from distributed import Security, SSHCluster
+from distributed.utils import LoopRunner
 
 from dasksub import __version__
 from dasksub.errors import ClusterError, InputError
@@ -37,9 +37,9 @@ def launch_ssh(profile: SSH) -> Iterator[Connection]:
     keys = f"/tmp/dasksub-{uuid.uuid4().hex}"
     login = {"connect_timeout": _LOGIN_SECONDS, "keepalive_interval": 30} | profile.options
     python = shlex.quote(profile.python or sys.executable)
-    with ThreadPoolExecutor(1) as pool:  # a notebook's thread already has an event loop
-        visits = _visit_all(profile, [head, *profile.hosts], login, python, keys, security)
-        facts = pool.submit(asyncio.run, visits).result()
+    with interrupts.welcome():  # on a loop of its own, since a notebook's thread has one already
+        hosts = [head, *profile.hosts]
+        facts = LoopRunner().run_sync(_visit_all, profile, hosts, login, python, keys, security)
     address = facts[head]["address"]
     spread = not all(_is_loopback(host["address"]) for host in facts.values())
     if spread and _is_loopback(address) and not profile.interface:
@@ -47,7 +47,7 @@ def launch_ssh(profile: SSH) -> Iterator[Connection]:
             f'{profile.label}: other hosts cannot reach a scheduler on "{head}". '
             "Name that host as they know it, or set interface."
         )
-    shared = {"protocol": "tls", "security": key_settings(keys)}
+    shared: dict[str, Any] = {"protocol": "tls", "security": key_settings(keys)}
     shared |= {"dashboard_address": PRIVATE_HTTP, "interface": profile.interface}
     workers = profile.workers or min(facts[host]["cores"] for host in profile.hosts)
     memory = min(facts[host]["memory"] for host in profile.hosts) // workers
@@ -57,7 +57,7 @@ def launch_ssh(profile: SSH) -> Iterator[Connection]:
         try:
             with interrupts.welcome():
                 cluster = SSHCluster(
-                    [head, *profile.hosts],
+                    hosts,
                     connect_options=login,
                     remote_python=python,
                     scheduler_options=shared | scheduler | {"preload": [tether.__name__]},
@@ -93,7 +93,7 @@ async def _visit_all(profile: SSH, hosts: list[str], *details: Any) -> dict[str,
 
 
 async def _visit(
-    place: str, host: str, login: dict[str, Any], python: str, keys: str, security: Security
+    place: str, host: str, login: dict[str, Any], python: str, keys: str, security: Any
 ) -> dict[str, Any]:
     order = {"folder": keys, "cert": security.tls_ca_file, "key": security.tls_worker_key}
     try:

@@ -15,7 +15,7 @@ def by_value(function: Callable[..., Any]) -> Callable[..., Any]:
     return FunctionType(function.__code__, {"__builtins__": __builtins__})
 
 
-def enter(version: str, name: str, *arguments: Any) -> Any:
+def enter(version: str, source: str, name: str, *arguments: Any) -> Any:
     """Run one of our tasks, provided that this worker would compute what the client expects."""
     import socket
     import sys
@@ -27,14 +27,17 @@ def enter(version: str, name: str, *arguments: Any) -> Any:
 
         fault = dasksub.__version__ != version and f"has dasksub {dasksub.__version__}"
         if not fault:
-            from dasksub.execution import tasks
+            from dasksub.execution import provenance, tasks
 
-            return getattr(tasks, name)(*arguments)
+            if not source or source == provenance.source_digest():
+                return getattr(tasks, name)(*arguments)
+            fault = "has other code under the same version number"
     except ImportError as error:  # a task's own errors come wrapped
         fault = f"cannot import dasksub ({error})"
     raise ImportError(
         f"The worker {get_worker().address} on {socket.gethostname()} {fault}, and this run needs "
-        f"dasksub {version}. Install that version for {sys.executable}, and restart the worker."
+        f"the client's dasksub {version}. Install that one for {sys.executable}, and run again "
+        "with new workers."
     )
 
 

@@ -91,6 +91,18 @@ def a_cancelled_job_is_replaced() -> None:
     finishes(study)
 
 
+def workers_retire_before_the_wall_time() -> None:
+    study = Study(WORK / "retiring")
+    sooner = 'worker_extra_args = ["--lifetime", "8s", "--lifetime-stagger", "1s"]'
+    run = study.run("--cluster", profile(study, 1, 1, sooner))
+    (first,) = until(lambda: jobs("running"))
+    until(lambda: first not in jobs())
+    assert "JobState=COMPLETED" in sh(f"scontrol show job {first}")
+    study.hurry()
+    assert run.ends() == {"computed": SAMPLES, "reused": 0, "failed": 0}
+    finishes(study)
+
+
 def the_client_job_saves_and_requeues() -> None:
     study = Study(WORK / "requeued")
     job = submit(study, ROOT / "cluster/client.sbatch", study.sweep, profile(study, 1, 1))
@@ -129,6 +141,7 @@ start_slurm()
 EXPECTED = undisturbed(WORK / "undisturbed")
 prove(
     a_cancelled_job_is_replaced,
+    workers_retire_before_the_wall_time,
     the_client_job_saves_and_requeues,
     one_allocation_holds_everything,
     jobs_that_cannot_start_are_explained,

@@ -17,10 +17,12 @@ CHROMIUM = shutil.which("chromium")
 
 
 @pytest.fixture
-def link(study_of, client, capsys):
-    """To the tab, after a run with 500 settings and a failure."""
+def link(study_of, client, capsys, n_knn):
+    """To the tab, after a run of 2 * (n_knn + 3) settings, two of which fail."""
     study = study_of("Broken").hurry()
-    text = study.sweep.read_text().replace('"knn"', f'"knn"\nn_neighbors = {list(range(1, 250))}')
+    text = study.sweep.read_text().replace(
+        '"knn"', f'"knn"\nn_neighbors = {list(range(1, n_knn + 1))}'
+    )
     study.sweep.write_text(
         f'{text}[protocol]\nname = "predefined"\nmax_test = 20\n'
         '[[features]]\nname = "pca"\nrank = [8, 16]'
@@ -29,14 +31,16 @@ def link(study_of, client, capsys):
     return re.search(r"Dashboard: (\S+)", capsys.readouterr().err)[1]
 
 
+@pytest.mark.parametrize("n_knn", [2])
 def test_the_stock_pages_lead_to_the_tab_and_name_each_method(link, client):
     assert 'href="dasksub"' in fetch(link.replace("dasksub", "status")).read().decode()
     run = max(json.load(fetch(f"{link}.json")), key=lambda run: run["began"])
-    assert (run["done"], run["failed"], run["ended"], len(run["rows"])) == (502 * 20, 2, True, 504)
+    assert (run["done"], run["failed"], run["ended"], len(run["rows"])) == (8 * 20, 2, True, 10)
     assert {"knn", "Centroids", "Broken"} <= set(client.cluster.scheduler.task_prefixes)
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
+@pytest.mark.parametrize("n_knn", [249])
 def test_a_browser_shows_every_setting_and_text_stays_text(link, tmp_path):
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
     flags += " disable-component-update disable-sync no-proxy-server dump-dom"

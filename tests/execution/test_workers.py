@@ -1,7 +1,9 @@
 """Schedulers that someone else started, with workers that are unfit in some way."""
 
 import re
+import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import dask
 import pytest
@@ -25,8 +27,15 @@ def test_unfit_workers_are_named_and_the_scheduler_needs_no_dasksub(study_of, tm
     study = study_of().hurry()
     absent = stand_in(tmp_path / "absent", "raise ModuleNotFoundError('No module named dasksub')")
     older = stand_in(tmp_path / "older", "__version__ = '0.0.1'")
+    edited = tmp_path / "edited/dasksub"
+    shutil.copytree(Path(dasksub.__file__).parent, edited, ignore=lambda *_: ["__pycache__"])
+    (edited / "solvers/better.py").write_text("TOLERANCE = 1")
     _, address = start_scheduler(study, **absent)
-    for environment, fault in ((absent, "cannot import dasksub"), (older, "has dasksub 0.0.1")):
+    for environment, fault in (
+        (absent, "cannot import dasksub"),
+        (older, "has dasksub 0.0.1"),
+        ({"PYTHONPATH": str(edited.parent)}, "has other code under the same version number"),
+    ):
         worker = start_worker(study, address, **environment)
         place = worker.says(r"Start worker at: +(\S+)")[1]
         with pytest.raises(InputError, match=f"{re.escape(place)} on .* {fault}.* Install that"):
