@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -18,7 +19,7 @@ from dasksub.estimators.verdict import Distances
 from dasksub.solvers import lasso
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.partial_fits import partial_distances
-from dasksub.solvers.solution import Solution
+from dasksub.solvers.solution import BareSolution, Solution
 
 
 class _SparseRepresentation(SubspaceClassifier):
@@ -32,14 +33,14 @@ class _SparseRepresentation(SubspaceClassifier):
         alphas: list[float],
         setting: Setting,
         leave_out: IntArray | None,
-    ) -> list[Solution]:
+    ) -> Sequence[Solution | BareSolution]:
         """The codes for each of ``alphas``, which descend."""
 
     def _problem(self, samples: FloatArray) -> tuple[Dictionary, FloatArray]:
         """The atoms and samples as the solver is to see them."""
         return self.training_.dictionary, samples
 
-    def _code(self, samples: FloatArray, setting: Setting) -> Solution:
+    def _code(self, samples: FloatArray, setting: Setting) -> Solution | BareSolution:
         return self._solve(*self._problem(samples), [setting["alpha"]], setting, None)[0]
 
     def sparse_code(self, X: ArrayLike) -> csr_array:
@@ -80,7 +81,7 @@ class _SparseRepresentation(SubspaceClassifier):
             )
             for alpha, found in zip(alphas, solutions, strict=True):
                 norms = partial_distances(
-                    atoms, training.labels, len(self.classes_), targets, found.codes
+                    atoms, training.labels, len(self.classes_), targets, found.entries
                 )
                 for index in path[alpha]:
                     residuals = norms[settings[index]["decision"]]
@@ -147,7 +148,7 @@ class SRC(_SparseRepresentation):
         alphas: list[float],
         setting: Setting,
         leave_out: IntArray | None,
-    ) -> list[Solution]:
+    ) -> list[BareSolution]:
         tol, max_iter = float(setting["tol"]), setting["max_iter"]
         return lasso.solve_lasso(
             dictionary, samples, alphas, tol=tol, max_iter=max_iter, leave_out=leave_out

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasksub.arrays import BoolArray, FloatArray, IntArray
+from dasksub.solvers.jit import kernel
 
 _TIE = 1e-12  # residuals closer than this share of the sample's length differ only by rounding
 
@@ -57,8 +58,18 @@ class Distances(NamedTuple):
         return cls(*(whole if order is None else (column[order] for column in whole)))
 
 
+@kernel
 def choose(residuals: FloatArray, lengths: FloatArray) -> IntArray:
     """The first class with the least residual, or -1 where that is every class with samples."""
-    nearest = residuals <= (residuals.min(axis=1) + _TIE * lengths)[:, None]
-    level, present = nearest.sum(axis=1), np.isfinite(residuals).sum(axis=1)
-    return np.where((level >= present) & (present != 1), -1, nearest.argmax(axis=1))
+    choices = np.zeros(len(residuals), np.int64)
+    for row in range(len(residuals)):
+        least, level, present = np.inf, 0, 0
+        for residual in residuals[row]:
+            least = min(least, residual)
+            present += residual < np.inf
+        for label in range(residuals.shape[1] - 1, -1, -1):
+            if residuals[row, label] <= least + _TIE * lengths[row]:
+                choices[row], level = label, level + 1
+        if level >= present and present != 1:
+            choices[row] = -1
+    return choices

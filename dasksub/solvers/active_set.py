@@ -13,13 +13,26 @@ from dasksub.solvers.jit import kernel
 from dasksub.solvers.row_products import correlate, extend_gram, subtract_rows
 from dasksub.solvers.subroutine import subroutine
 
-_LARGEST_BATCH = 24
+LARGEST_BATCH = 24
+PATIENCE = 3  # rounds in which no atom enters, before rounding is taken to have the last word
 
 
 @subroutine
-def _choose(pool: IntArray, scores: FloatArray, n_pool: int, threshold: float, batch: int) -> int:
-    """Move up to ``batch`` of the worst violators to the end of the pool, and count them."""
-    violators = 0
+def duality_gap(misfit: float, overlap: float, mass: float, alpha: float, largest: float) -> float:
+    """The relative gap of a code of l1 norm ``mass``, whose residual has these products.
+
+    ``misfit`` is its product with itself, ``overlap`` with the sample, and ``largest`` the largest
+    with any atom. The dual point is the residual, shrunk until none of those exceeds alpha.
+    """
+    primal, shrink = misfit / 2 + alpha * mass, alpha / max(alpha, largest)
+    dual = shrink * overlap - shrink**2 * misfit / 2
+    return 0.0 if dual >= primal else 1 - dual / primal
+
+
+@subroutine
+def choose(pool: IntArray, scores: FloatArray, n_pool: int, threshold: float, size: int) -> int:
+    """Move a batch of the worst violators to the end of the pool, and count them."""
+    violators, batch = 0, min(6 + size // 32 * 3, LARGEST_BATCH)  # grows with the support's size
     for i in range(n_pool - 1, -1, -1):
         name, score = pool[i], abs(scores[i])
         place = n_pool - 1 - min(violators, batch - 1)
@@ -35,7 +48,7 @@ def _choose(pool: IntArray, scores: FloatArray, n_pool: int, threshold: float, b
 
 
 @subroutine
-def _solve_batch(
+def solve_batch(
     factor: FloatArray,
     first: int,
     count: int,
@@ -121,9 +134,9 @@ def improve_codes(
     Up to ``batches`` times, the pool's worst violators of ``threshold`` meet the support. The
     last five arrays are updated in place. Returns the number of atoms that entered each code.
     """
-    n_features, room = atoms.shape[1], factors.shape[2] + _LARGEST_BATCH
+    n_features, room = atoms.shape[1], factors.shape[2] + LARGEST_BATCH
     names, order, weights = np.zeros(room, np.int64), np.zeros(room, np.int64), np.zeros(room)
-    gram, work = np.zeros((_LARGEST_BATCH, room)), np.zeros((5, room))
+    gram, work = np.zeros((LARGEST_BATCH, room)), np.zeros((5, room))
     pool = np.zeros(pools.shape[1] + room, np.int64)
     scores, rounded = np.zeros(len(pool)), np.empty(n_features, np.float32)
     entered = np.zeros(len(rows), np.int64)
@@ -139,9 +152,7 @@ def improve_codes(
             correlate(single, pool, n_pool, rounded, scores)
             if batch == 0:
                 scores[0] = np.inf  # it may violate by less than single precision can show
-            chosen = _choose(
-                pool, scores, n_pool, threshold, min(6 + size // 32 * 3, _LARGEST_BATCH)
-            )
+            chosen = choose(pool, scores, n_pool, threshold, size)
             if chosen == 0 and batch > 0:
                 break
             first, count, n_pool = size, size + chosen, n_pool - chosen
@@ -152,7 +163,7 @@ def improve_codes(
 
             extend_gram(atoms, names, first, count, gram)
             correlate(atoms, names, count, residual, work[0])
-            size, gained = _solve_batch(
+            size, gained = solve_batch(
                 factors[row], first, count, gram, alpha, threshold, order, weights, work
             )
 

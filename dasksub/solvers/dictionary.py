@@ -11,9 +11,7 @@ from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers.jit import kernel
 from dasksub.solvers.sketch import Sketch
 from dasksub.solvers.subroutine import subroutine
-
-_PRODUCT_CELLS = 8_000_000  # correlations at a time: below 32 MB, malloc reuses their memory
-_STRETCH = 32  # atoms that one vector test can pass over
+from dasksub.solvers.tiles import Tiles, flagged, tiles
 
 
 @dataclass(frozen=True)
@@ -52,6 +50,16 @@ class Dictionary:
         return self.atoms.astype(np.float32)
 
     @cached_property
+    def columns(self) -> FloatArray:
+        """(features, atoms), contiguous."""
+        return np.ascontiguousarray(self.atoms.T)
+
+    @cached_property
+    def gram(self) -> FloatArray:
+        """The products of all pairs of atoms: only for a small dictionary."""
+        return self.atoms @ self.atoms.T
+
+    @cached_property
     def sketch(self) -> Sketch | None:
         return Sketch(self.single) if Sketch.pays(*self.atoms.shape) else None
 
@@ -63,7 +71,7 @@ class Dictionary:
         *,
         leave_out: IntArray | None = None,
         held: IntArray | None = None,
-        shortcut: Callable[[FloatArray], FloatArray] | None = None,
+        shortcut: Callable[[FloatArray], Tiles] | None = None,
     ) -> Prices:
         """For each row ``v``, the ``count`` atoms whose ``|atom @ v|`` most exceeds ``threshold``.
 
@@ -75,24 +83,16 @@ class Dictionary:
         vectors, n_vectors = np.array(vectors, np.float64, order="C"), len(vectors)
         absent = np.full(n_vectors, -1) if leave_out is None else np.array(leave_out, np.int64)
         held = np.array(np.empty((n_vectors, 0)) if held is None else held, np.int64, order="C")
-        prices = Prices(np.full((n_vectors, count), -1), np.empty(n_vectors))
-        step = max(1, _PRODUCT_CELLS // len(self.atoms))
-        for first in range(0, n_vectors, step):
-            rows = slice(first, first + step)
-            block = vectors[rows].astype(np.float32)
-            _select(
-                shortcut(block) if shortcut else block @ self.single.T,
-                self.atoms,
-                vectors[rows],
-                self.longest,
-                self.rounding,
-                float(threshold),
-                absent[rows],
-                held[rows],
-                prices.violators[rows],
-                prices.largest[rows],
-            )
-        return prices
+        rounded, largest = vectors.astype(np.float32), np.full(n_vectors, float(threshold))
+        lengths = np.sqrt(np.vecdot(vectors, vectors))
+        shape, bars = (n_vectors, 2 * count + 8), largest.copy()
+        scores, names = np.full(shape, -1.0), np.full(shape, -1)
+        lists = scores, names, np.zeros(n_vectors, np.int64), bars
+        problem = self.atoms, vectors, lengths, self.longest, self.rounding, float(threshold)
+        for part, products in shortcut(rounded) if shortcut else tiles(rounded, self.single):
+            _select(products, part.start, part.step, *problem, absent, held, count, *lists, largest)
+        ranking = scores.argsort()[:, : -count - 1 : -1]
+        return Prices(names[np.arange(n_vectors)[:, None], ranking], largest)
 
 
 @subroutine
@@ -105,86 +105,97 @@ def dot(left: FloatArray, right: FloatArray) -> float:
 
 
 @subroutine
-def _sink(scores: FloatArray, names: IntArray, size: int, score: float, name: int) -> None:
-    """Replace the least entry of a heap."""
-    place = 0
-    while 2 * place + 1 < size:
-        child = 2 * place + 1
-        if child + 1 < size:
-            child += scores[child + 1] < scores[child]
-        if scores[child] >= score:
-            break
-        scores[place], names[place] = scores[child], names[child]
-        place = child
-    scores[place], names[place] = score, name
-
-
-@subroutine
-def _count_above(product: FloatArray, start: int, stop: int, bar: float) -> np.int32:
-    total = np.int32(0)
-    for atom in range(np.uint64(start), np.uint64(stop)):
-        total = np.int32(total + np.int32(abs(product[atom]) > np.float32(bar)))
+def _count_above(values: FloatArray, bar: float) -> np.int32:
+    total, level = np.int32(0), values.dtype.type(bar)
+    for i in range(len(values)):
+        total = np.int32(total + np.int32(abs(values[i]) > level))
     return total
 
 
 @subroutine
-def _cutoff(product: FloatArray, count: int, low: float, high: float) -> float:
-    """A level that just over ``count`` entries exceed: counting is far cheaper than a heap."""
-    above = _count_above(product, np.int64(0), len(product), low)
-    for _ in range(16):
+def _bracket(values: FloatArray, count: int, low: float, high: float) -> tuple[float, float]:
+    """Bisect until just over ``count`` magnitudes exceed ``low``, and no more exceed ``high``.
+
+    Counting is vectorised, and so far cheaper than a heap. Ties can leave many more above ``low``.
+    """
+    above = _count_above(values, low)
+    for _ in range(48):
         if above <= count + count // 4 + 2:
             break
         middle = (low + high) / 2
-        found = _count_above(product, np.int64(0), len(product), middle)
+        found = _count_above(values, middle)
         if found > count:
             low, above = middle, found
         else:
             high = middle
-    return low
+    return low, high
+
+
+@subroutine
+def _thin(scores: FloatArray, names: IntArray, count: int, bar: float) -> tuple[int, float]:
+    """Cut a full list down to little more than its best ``count``. Returns its size and new bar."""
+    top = bar
+    for score in scores:
+        top = max(top, score)
+    low, high = _bracket(scores, count, bar, top)
+    size, spare = np.int64(0), count + count // 4 + 2 - _count_above(scores, high)
+    for i in range(len(scores)):
+        score, name = scores[i], names[i]
+        scores[i], names[i] = -1.0, -1
+        scores[size], names[size] = score, name
+        between = (score > low) & (score <= high) & (spare > 0)
+        size, spare = size + ((score > high) | between), spare - between
+    scores[size], names[size] = -1.0, -1
+    return size, low
 
 
 @kernel
 def _select(
     products: FloatArray,
+    first: int,
+    stride: int,
     atoms: FloatArray,
     vectors: FloatArray,
+    lengths: FloatArray,
     longest: float,
     rounding: float,
     threshold: float,
     absent: IntArray,
     held: IntArray,
-    violators: IntArray,
+    count: int,
+    scores: FloatArray,
+    names: IntArray,
+    sizes: IntArray,
+    bars: FloatArray,
     largest: FloatArray,
 ) -> None:
-    count = violators.shape[1]
-    scores, names = np.empty(count + 1), np.empty(count + 1, np.int64)
+    """Add to each row's list those of the atoms ``first, first + stride, ...`` above its bar."""
+    width = products.shape[1]
+    places, words = np.empty(width + 8, np.int64), np.zeros(width // 8 + 1, np.int64)
+    flags = words.view(np.uint8)
     for row in range(len(products)):
-        product, vector = products[row], vectors[row]
-        length = np.sqrt(dot(vector, vector))
-        doubt, top = rounding * length, threshold
-        for atom in held[row]:
-            if atom >= 0 and atom != absent[row]:
-                if abs(product[atom]) > top - doubt:
+        product, vector, size = products[row], vectors[row], sizes[row]
+        doubt, bar, top = rounding * lengths[row], bars[row], largest[row]
+        for i in range(-1, held.shape[1]):
+            atom = absent[row] if i < 0 else held[row, i]
+            if first <= atom < first + width * stride and (atom - first) % stride == 0:
+                place = (atom - first) // stride
+                if atom != absent[row] and abs(product[place]) > top - doubt:
                     top = max(top, abs(dot(atoms[atom], vector)))
-                product[atom] = 0.0
-        if absent[row] >= 0:
-            product[absent[row]] = 0.0
-        cutoff = _cutoff(product, count, threshold, longest * length)
-        for place in range(count + 1):
-            scores[place], names[place] = max(threshold, cutoff - doubt), -1
-        for start in range(0, len(product), _STRETCH):
-            stop, bar = min(start + _STRETCH, len(product)), max(scores[0] - doubt, 0.0)
-            if _count_above(product, start, stop, bar) == 0:
-                continue
-            for atom in range(start, stop):
-                score = np.float64(abs(product[atom]))
-                if score > bar:
-                    if score > top - doubt or score < threshold + doubt:
-                        score = abs(dot(atoms[atom], vector))
-                        top = max(top, score)
-                    if score > scores[0]:
-                        _sink(scores, names, count, score, atom)
-        for place in range(count - 1, -1, -1):
-            violators[row, place] = names[0]
-            _sink(scores, names, place, scores[place], names[place])
-        largest[row] = top
+                product[place] = 0.0
+        if first == 0:
+            bar = max(bar, _bracket(product, count, bar, longest * lengths[row])[0] - doubt)
+        least = np.float32(max(bar - doubt, 0.0))
+        for place in range(width):
+            flags[place] = abs(product[place]) > least
+        for i in range(flagged(flags, words, places)):
+            atom, score = first + stride * places[i], np.float64(abs(product[places[i]]))
+            if score > top - doubt or score < threshold + doubt:
+                score = abs(dot(atoms[atom], vector))
+                top = max(top, score)
+            if score > bar:
+                scores[row, size], names[row, size] = score, atom
+                size += 1
+                if size == scores.shape[1]:
+                    size, bar = _thin(scores[row], names[row], count, bar)
+        sizes[row], bars[row], largest[row] = size, bar, top

@@ -2,27 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from sys import maxsize
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from dasksub.arrays import Array, FloatArray, IntArray
-from dasksub.solvers.active_set import improve_codes
+from dasksub.solvers import small_lasso
+from dasksub.solvers.active_set import PATIENCE, duality_gap, improve_codes
 from dasksub.solvers.dictionary import Dictionary, Prices, dot
 from dasksub.solvers.inverse_factor import LANES
 from dasksub.solvers.jit import kernel
-from dasksub.solvers.solution import Solution
+from dasksub.solvers.solution import BareSolution
+from dasksub.solvers.tiles import Tiles
 
 TOL = 1e-6
 MAX_ITER = 1000
 
 _FACTOR_CELLS = 2**22  # 32 MB for the factors of the samples in progress
-_LARGEST_BLOCK = 256
-_ONE_POOL = 256  # so few atoms are all offered at once
+_LARGEST_BLOCK = 512
+_POOL = 256
 _BATCHES = 6  # after these, a fresh pool is worth its pricing
-_SKETCH_SHARES = (0.2, 0.4, 0.6)  # of its basis, in the first rounds: residuals get ever finer
+# The first rounds, as residuals get finer: a share of the sketch's basis, about how many of the
+# atoms are looked at, and the largest pool.
+_SKETCH_ROUNDS = ((0.2, 4000, 24), (0.2, 15_000, 48), (0.3, maxsize, 96), (0.4, maxsize, 160))
 _NEAR = 0.5  # atoms above this share of alpha join the pool: they are the next to violate
-_PATIENCE = 3  # rounds in which no atom enters, before rounding is taken to have the last word
 
 
 def solve_lasso(
@@ -33,35 +36,51 @@ def solve_lasso(
     tol: float = TOL,
     max_iter: int = MAX_ITER,
     leave_out: IntArray | None = None,
-) -> list[Solution]:
+) -> list[BareSolution]:
     """Minimise ``0.5 * ||x - atoms.T @ code||^2 + alpha * ||code||_1`` for each row and alpha.
 
-    In each round, one matrix product prices every atom for the whole block; each sample is then
-    solved exactly on its support and a pool of the worst violators. Each alpha starts from the
-    solution for the next larger one. Row ``i`` may not use the atom ``leave_out[i]``.
+    In each round every atom is priced, and each sample is then solved exactly on its support and
+    the worst violators. Each alpha starts from the solution for the next larger one. Row ``i`` may
+    not use the atom ``leave_out[i]``.
     """
-    samples = np.require(samples, np.float64, ["C", "W"])
-    absent = np.full(len(samples), -1) if leave_out is None else np.asarray(leave_out)
-    parts: dict[float, list[tuple[Array, ...]]] = {float(a): [] for a in sorted(alphas)[::-1]}
+    samples, n_atoms = np.ascontiguousarray(samples, float), len(dictionary.atoms)
+    absent = np.full(len(samples), -1) if leave_out is None else np.array(leave_out, np.int64)
+    path = sorted(set(map(float, alphas)), reverse=True)
+    small = small_lasso.suits(dictionary, len(samples))
+    solve = small_lasso.solve_small if small else _solve_in_blocks
+    found = solve(dictionary, samples, absent, path, tol, int(max_iter))
+    return [
+        BareSolution((weights, atoms, starts), n_atoms, gap, rounds, gap <= tol)
+        for weights, atoms, starts, gap, rounds in (found[path.index(alpha)] for alpha in alphas)
+    ]
+
+
+def _solve_in_blocks(
+    dictionary: Dictionary,
+    samples: FloatArray,
+    absent: IntArray,
+    path: list[float],
+    tol: float,
+    max_iter: int,
+) -> list[tuple[Array, ...]]:
+    """One matrix product prices the atoms for a whole block of samples."""
+    blocks = []
     # The first block is small enough for the largest supports possible; it shows the real ones.
     first, capacity, expected = 0, 0, min(dictionary.atoms.shape)
     while first < len(samples):
         rows = slice(first, first + min(_LARGEST_BLOCK, 1 + _FACTOR_CELLS // expected**2))
         block = _Block(dictionary, samples[rows], absent[rows], capacity)
-        for alpha, found in parts.items():
-            found.append(block.solve(alpha, tol, max_iter))
+        blocks.append([block.solve(alpha, tol, max_iter) for alpha in path])
         first, capacity = rows.stop, block.capacity
         expected = capacity
-    return [_assemble(parts[float(alpha)], len(dictionary.atoms), tol) for alpha in alphas]
+    return [_assemble(parts) for parts in zip(*blocks, strict=True)]
 
 
-def _assemble(parts: list[tuple[Array, ...]], n_atoms: int, tol: float) -> Solution:
+def _assemble(parts: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
     weights, atoms, sizes, gap, rounds = map(np.concatenate, zip(*parts, strict=True))
     starts = np.zeros(len(sizes) + 1, np.int64)
     sizes.cumsum(out=starts[1:])
-    return Solution(
-        csr_array((weights, atoms, starts), (len(sizes), n_atoms)), gap, rounds, gap <= tol
-    )
+    return weights, atoms, starts, gap, rounds
 
 
 class _Block:
@@ -94,10 +113,14 @@ class _Block:
         self.factors[:, :used, factors.shape[2] :] = 0.0
 
     def _price(
-        self, rows: IntArray, floor: float, shortcut: Callable[[FloatArray], FloatArray] | None
+        self,
+        rows: IntArray,
+        floor: float,
+        pool: int,
+        shortcut: Callable[[FloatArray], Tiles] | None,
     ) -> Prices:
         # Pools are larger where pricing is dear: many atoms, or few samples to share its overhead.
-        for_atoms = min(len(self.dictionary.atoms) // 80, 256)
+        for_atoms = min(len(self.dictionary.atoms) // 80, pool)
         count = max(for_atoms, 96 if len(rows) < 8 else 24, self.capacity // 4)
         barred = {"leave_out": self.absent[rows], "held": self.supports[rows]}
         return self.dictionary.price(
@@ -114,32 +137,21 @@ class _Block:
         state = self.supports, self.codes, self.sizes, self.factors, self.residuals
         return improve_codes(*problem, rows, pools, batches, *state)
 
-    def _offer_all(self, rows: IntArray, alpha: float, tol: float) -> None:
-        n_atoms = len(self.dictionary.atoms)
-        pools = np.full((len(rows), n_atoms + 1), np.arange(n_atoms + 1))
-        turns = np.arange(len(rows))
-        pools[:, -1] = pools[turns[:, None], self.supports[rows]] = -1
-        pools[turns, self.absent[rows]] = -1
-        self._improve(rows, pools, n_atoms, alpha, tol)
-        if self.capacity < self._most_atoms and self.sizes.max() >= self.capacity - 1:
-            self._offer_all(rows[self.sizes[rows] >= self.capacity - 1], alpha, tol)
-
     def _approach(self, alpha: float, tol: float, max_iter: int) -> IntArray:
         """Get as near as is possible without pricing in full. Returns the rounds taken."""
         rows, rounds = np.arange(len(self.samples)), np.zeros(len(self.samples), np.int64)
-        warm = self.sizes.any()
-        if warm:  # move the previous supports to this alpha
+        if self.sizes.any():  # move the previous supports to this alpha
             self._improve(rows, np.empty((len(rows), 0), np.int64), 1, alpha, tol)
-        if len(self.dictionary.atoms) <= _ONE_POOL:
-            self._offer_all(rows, alpha, tol)
-            rounds += 1
-        elif warm:  # the atoms that came nearest to entering there are the first to enter here
+            # The atoms that came nearest to entering there are the first to enter here.
             for priced, pools in self.last_pools:
                 self._improve(priced, pools, 2 * _BATCHES, alpha, tol)
             rounds += 1
         elif sketch := self.dictionary.sketch:
-            for share in _SKETCH_SHARES[:max_iter]:
-                prices = self._price(rows, 0.0, partial(sketch.estimate, share=share))
+            for share, n_atoms, pool in _SKETCH_ROUNDS[:max_iter]:
+                stride = max(1, len(self.dictionary.atoms) // n_atoms)
+                prices = self._price(
+                    rows, 0.0, pool, partial(sketch.estimate, share=share, stride=stride)
+                )
                 rounds[rows] += 1
                 rows = rows[self._improve(rows, prices.violators, _BATCHES, alpha, tol) > 2]
         return rounds
@@ -148,15 +160,14 @@ class _Block:
         """The codes' weights, atoms and sizes, the gaps, and the rounds that were taken."""
         rounds = self._approach(alpha, tol, max_iter)
         rows, gap, idle = np.arange(len(rounds)), np.empty(len(rounds)), np.zeros_like(rounds)
-        floor = alpha if len(self.dictionary.atoms) <= _ONE_POOL else _NEAR * alpha
         sketch = self.dictionary.sketch
         screen = partial(sketch.screen, level=alpha) if sketch else None
         self.last_pools.clear()
         while True:
-            prices = self._price(rows, floor, screen)
+            prices = self._price(rows, _NEAR * alpha, _POOL, screen)
             state = self.samples, self.residuals, self.codes, self.sizes
             _measure_gaps(*state, alpha, rows, prices.largest, gap)
-            unfinished = ((gap > tol) & (rounds < max_iter) & (idle < _PATIENCE))[rows]
+            unfinished = ((gap > tol) & (rounds < max_iter) & (idle < PATIENCE))[rows]
             self.last_pools.append((rows[~unfinished], prices.violators[~unfinished]))
             rows, pools = rows[unfinished], prices.violators[unfinished]
             if len(rows) == 0:
@@ -178,13 +189,9 @@ def _measure_gaps(
     largest: FloatArray,
     gap: FloatArray,
 ) -> None:
-    """The dual point is the residual, shrunk until no atom's correlation exceeds alpha."""
     for turn in range(len(rows)):
-        row = rows[turn]
-        misfit = dot(residuals[row], residuals[row])
-        primal = misfit / 2
+        row, mass = rows[turn], 0.0
         for i in range(sizes[row]):
-            primal += alpha * abs(codes[row, i])
-        shrink = alpha / max(alpha, largest[turn])
-        dual = shrink * dot(residuals[row], samples[row]) - shrink**2 * misfit / 2
-        gap[row] = max(1 - dual / primal, 0.0) if primal > 0 else 0.0
+            mass += abs(codes[row, i])
+        misfit, overlap = dot(residuals[row], residuals[row]), dot(residuals[row], samples[row])
+        gap[row] = duality_gap(misfit, overlap, mass, alpha, largest[turn])

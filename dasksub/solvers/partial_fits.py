@@ -1,20 +1,19 @@
 """How far a sample lies from the part of its fit that each group of atoms supplies."""
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers.jit import kernel
 from dasksub.solvers.row_products import subtract_rows
+from dasksub.solvers.solution import Entries
 
 
 def partial_distances(
-    atoms: FloatArray, groups: IntArray, n_groups: int, samples: FloatArray, codes: csr_array
+    atoms: FloatArray, groups: IntArray, n_groups: int, samples: FloatArray, codes: Entries
 ) -> dict[str, FloatArray]:
     """The (samples, groups) distances in each norm, "l1" and "l2"."""
-    l1, l2 = np.empty((2, len(samples), n_groups))
-    starts, names = codes.indptr.astype(np.int64), codes.indices.astype(np.int64)
-    _measure(atoms, groups, samples, starts, names, codes.data.astype(np.float64), l1, l2)
+    l1, l2 = np.empty((len(samples), n_groups)), np.empty((len(samples), n_groups))
+    _measure(atoms, groups, samples, *codes, l1, l2)
     return {"l1": l1, "l2": l2}
 
 
@@ -23,9 +22,9 @@ def _measure(
     atoms: FloatArray,
     groups: IntArray,
     samples: FloatArray,
-    starts: IntArray,
-    names: IntArray,
     weights: FloatArray,
+    names: IntArray,
+    starts: IntArray,
     l1: FloatArray,
     l2: FloatArray,
 ) -> None:

@@ -5,6 +5,7 @@ import numpy as np
 from dasksub.arrays import FloatArray
 from dasksub.solvers.jit import kernel
 from dasksub.solvers.row_products import correlate
+from dasksub.solvers.tiles import Tiles, flagged, tiles
 
 _ROWS = 3000  # atoms that the directions are taken from
 _RANK = 320
@@ -27,12 +28,12 @@ class Sketch:
         self.single, self.basis, self.heads = single, basis, single @ basis
         self.tails = _missed(single, self.heads)
 
-    def estimate(self, vectors: FloatArray, share: float) -> FloatArray:
+    def estimate(self, vectors: FloatArray, share: float, stride: int = 1) -> Tiles:
         """Rough correlations, from a ``share`` of the basis. They suggest, and prove nothing."""
         rank = int(share * self.basis.shape[1])
-        return vectors @ self.basis[:, :rank] @ self.heads[:, :rank].T
+        return tiles(vectors @ self.basis[:, :rank], self.heads[:, :rank], stride)
 
-    def screen(self, vectors: FloatArray, level: float) -> FloatArray:
+    def screen(self, vectors: FloatArray, level: float) -> Tiles:
         """Correlations that are right wherever they or the true ones may exceed ``level``.
 
         The part of a correlation that the basis misses is at most the product of the two missed
@@ -41,10 +42,13 @@ class Sketch:
         heads = vectors @ self.basis
         tails = _missed(vectors, heads)
         if tails.mean() * self.tails.mean() > _SHARP * level:
-            return vectors @ self.single.T
-        products = heads @ self.heads.T
-        _complete(products, self.single, self.tails, vectors, tails, np.float32(level))
-        return products
+            yield from tiles(vectors, self.single)
+            return
+        for names, products in tiles(heads, self.heads):
+            part = slice(names.start, names.stop)
+            atoms = self.single[part], self.tails[part]
+            _complete(products, *atoms, vectors, tails, np.float32(level))
+            yield names, products
 
 
 def _missed(rows: FloatArray, heads: FloatArray) -> FloatArray:
@@ -64,14 +68,10 @@ def _complete(
     words = np.zeros(len(single) // 8 + 1, np.int64)
     doubtful = words.view(np.uint8)
     for row in range(len(products)):
-        product, count, tail = products[row], np.int64(0), tails[row]
+        product, tail = products[row], tails[row]
         for atom in range(len(single)):
             doubtful[atom] = abs(product[atom]) + atom_tails[atom] * tail > level
-        for word in range(len(words)):  # eight flags at a time, since few are set
-            if words[word]:
-                for atom in range(8 * word, 8 * word + 8):
-                    names[count] = atom
-                    count += doubtful[atom]
+        count = flagged(doubtful, words, names)
         correlate(single, names, count, vectors[row], whole)
         for i in range(count):
             product[names[i]] = whole[i]

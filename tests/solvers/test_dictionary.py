@@ -4,14 +4,20 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from dasksub.solvers import tiles
 from dasksub.solvers.dictionary import Dictionary
+
+
+@pytest.fixture(autouse=True, params=[2**20, 1], ids=["one tile", "several"])
+def tile_cells(request, monkeypatch):
+    monkeypatch.setattr(tiles, "_CELLS", request.param)
 
 
 @pytest.mark.parametrize("count", [1, 7, 400])
 @pytest.mark.parametrize("threshold", [0.0, 9.0, 100.0])
 def test_prices_agree_with_sorting(count, threshold):
     random = np.random.default_rng(count)
-    atoms, vectors = random.normal(size=(300, 20)), random.normal(size=(6, 20))
+    atoms, vectors = random.normal(size=(900, 20)), random.normal(size=(6, 20))
     scores = np.abs(vectors @ atoms.T)
     ranking, rows = np.argsort(-scores), np.arange(6)
     leave_out, held = ranking[:, 0], np.column_stack([ranking[:, [1, 4]], np.full(6, -1)])
@@ -34,6 +40,29 @@ def test_a_violation_below_single_precision_is_found():
     assert_allclose(prices.largest, 1 + 1e-10, rtol=1e-13)
 
 
+@pytest.mark.parametrize("count", [1, 10, 100])
+@pytest.mark.parametrize("kind", ["rising", "tied"])
+def test_the_best_survive_a_list_that_keeps_filling(kind, count):
+    values = np.arange(1.0, 2001) if kind == "rising" else np.arange(2000) // 333 + 1.0
+    [found] = Dictionary(values[:, None]).price(np.ones((1, 1)), count, 0.0).violators
+    assert len(set(found)) == count
+    assert found.min() >= 0
+    assert_array_equal(values[found], values[::-1][:count])
+
+
+def test_a_stride_keeps_the_names_of_atoms():
+    dictionary = Dictionary(np.arange(1.0, 2001)[:, None])
+    prices = dictionary.price(
+        np.ones((1, 1)),
+        3,
+        0.0,
+        leave_out=np.array([1998]),
+        held=np.array([[1992, 1996]]),
+        shortcut=lambda vectors: tiles.tiles(vectors, dictionary.single, 3),
+    )
+    assert_array_equal(prices.violators, [[1995, 1989, 1986]])
+
+
 def test_a_pickle_holds_only_the_atoms():
     dictionary = Dictionary(np.ones((100, 100)))
     dictionary.price(np.ones((1, 100)), 1, 0.0)
@@ -47,7 +76,8 @@ def test_screening_never_hides_a_violator():
     vectors = random.normal(size=(5, 300)) * 0.1
     vectors[:, 299] = 0.6
     exact, level = vectors @ atoms.T, 1.4
-    found = Dictionary(atoms).sketch.screen(vectors.astype(np.float32), level)
+    parts = Dictionary(atoms).sketch.screen(vectors.astype(np.float32), level)
+    found = np.hstack([products for _, products in parts])
     matters = np.maximum(abs(exact), abs(found)) > level
     assert matters[:, 7].all()
     assert_allclose(found[matters], exact[matters], rtol=1e-5)

@@ -5,6 +5,7 @@ from scipy.ndimage import zoom
 from sklearn.datasets import load_breast_cancer, load_digits
 from sklearn.linear_model import lars_path
 
+from dasksub.solvers import small_lasso
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.lasso import solve_lasso
 
@@ -42,6 +43,14 @@ def images():
     return Dictionary(rows[40:]), rows[:40]
 
 
+@pytest.fixture(params=["Gram matrix", "columns", "blocks"])
+def every_route(request, monkeypatch):
+    if request.param != "Gram matrix":
+        monkeypatch.setattr(small_lasso, "_GRAM_ATOMS", 0)
+        monkeypatch.setattr(small_lasso, "_BRIEF", np.inf if request.param == "columns" else 0)
+
+
+@pytest.mark.usefixtures("every_route")
 @pytest.mark.parametrize("shape", [(1, 3), (6, 2), (40, 8), (30, 100), (300, 20), (200, 150)])
 @pytest.mark.parametrize("alpha", [0.2, 0.01])
 def test_agrees_with_lars(shape, alpha):
@@ -67,8 +76,9 @@ def test_agrees_with_lars_at_784_features(images):
         )
 
 
-def test_an_early_stop_reports_its_true_gap(images):
-    dictionary, samples = images
+@pytest.mark.parametrize("n_atoms", [500, None])
+def test_an_early_stop_reports_its_true_gap(images, n_atoms):
+    dictionary, samples = Dictionary(images[0].atoms[:n_atoms]), images[1]
     [cut] = solve_lasso(dictionary, samples, [0.002], max_iter=2)
     assert_array_equal(cut.iterations, 2)
     assert not cut.converged.any()
@@ -78,9 +88,10 @@ def test_an_early_stop_reports_its_true_gap(images):
     assert loose.iterations.sum() < tight.iterations.sum()
 
 
-def test_a_left_out_atom_is_absent(images):
-    dictionary, _ = images
-    rows = np.array([0, 700, 2500])
+@pytest.mark.parametrize(("n_atoms", "step"), [(500, 1), (1600, 75), (2560, 1)])
+def test_a_left_out_atom_is_absent(images, n_atoms, step):
+    dictionary = Dictionary(unit(images[0].atoms[:n_atoms, ::step]))
+    rows = np.array([0, 300, n_atoms - 1])
     for alpha, found in zip(
         [0.1, 0.02],
         solve_lasso(dictionary, dictionary.atoms[rows], [0.1, 0.02], leave_out=rows),
@@ -114,6 +125,7 @@ HARD = {
 }
 
 
+@pytest.mark.usefixtures("every_route")
 @pytest.mark.parametrize("kind", HARD)
 @pytest.mark.parametrize("seed", range(6))
 def test_hard_dictionaries_reach_the_optimum(kind, seed):
@@ -132,6 +144,22 @@ def test_hard_dictionaries_reach_the_optimum(kind, seed):
             assert true_gap(atoms, samples, found.codes, alpha).max() <= 1.01e-6
 
 
+def test_first_rounds_on_a_part_of_the_atoms_reach_the_optimum(images):
+    dictionary, samples = images
+    atoms = np.concatenate([np.roll(dictionary.atoms, shift, axis=1) for shift in (0, 1, 28, 29)])
+    [found] = solve_lasso(Dictionary(atoms), samples, [0.05])
+    assert true_gap(atoms, samples, found.codes, 0.05).max() <= 1e-6
+
+
+@pytest.mark.usefixtures("every_route")
+def test_overflow_is_not_taken_for_convergence():
+    rows = 1e200 * np.random.default_rng(0).random((12, 5))
+    with np.errstate(all="ignore"):
+        [found] = solve_lasso(Dictionary(rows[2:]), rows[:2], [0.1])
+    assert not found.converged.any()
+
+
+@pytest.mark.usefixtures("every_route")
 @pytest.mark.parametrize("scale", [1e-6, 255])
 def test_the_scale_of_the_data_does_not_matter(scale):
     rows = unit(load_breast_cancer().data)

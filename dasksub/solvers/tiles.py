@@ -1,0 +1,32 @@
+"""Products with many atoms, a tile at a time, so that each is searched while it is in the cache."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.solvers.subroutine import subroutine
+
+Tiles = Iterator[tuple[range, FloatArray]]  # some atoms, and the (vectors, atoms) products
+
+_CELLS = 2**20
+
+
+def tiles(vectors: FloatArray, atoms: FloatArray, stride: int = 1) -> Tiles:
+    """The products with every ``stride``-th atom."""
+    names, width = range(0, len(atoms), stride), max(_CELLS // max(len(vectors), 1), 256)
+    for first in range(0, len(names), width):
+        part = names[first : first + width]
+        yield part, vectors @ atoms[part.start : part.stop : stride].T
+
+
+@subroutine
+def flagged(flags: Array, words: IntArray, places: IntArray) -> int:
+    """List and count the bytes of ``flags`` that are 1. ``words`` views them, eight at a time."""
+    count = np.int64(0)
+    for word in range(len(words)):
+        if words[word]:
+            for place in range(8 * word, 8 * word + 8):
+                places[count] = place
+                count += flags[place]
+    return count
