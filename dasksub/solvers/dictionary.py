@@ -146,7 +146,7 @@ def _thin(scores: FloatArray, names: IntArray, count: int, bar: float) -> tuple[
         between = (score > low) & (score <= high) & (spare > 0)
         size, spare = size + ((score > high) | between), spare - between
     scores[size], names[size] = -1.0, -1
-    return size, low
+    return int(size), low
 
 
 @kernel

@@ -29,4 +29,4 @@ def flagged(flags: Array, words: IntArray, places: IntArray) -> int:
             for place in range(8 * word, 8 * word + 8):
                 places[count] = place
                 count += flags[place]
-    return count
+    return int(count)
