@@ -81,13 +81,15 @@ def run_sweep(
 ) -> RunReport:
     """As `run`, but return only the amounts of work."""
     target = choose_target(client, workers, scheduler, cluster, tls)
-    expansion = expand(load_sweep(sweep))
-    with writing(expansion.sweep.results) as writer:
-        now, computed = retrying(expansion, writer.ledger), 0
-        now.check_datasets()
+    with interrupts.deferred(), interrupts.welcome():
+        expansion = expand(load_sweep(sweep))
+    with interrupts.deferred(), writing(expansion.sweep.results) as writer:
+        with interrupts.welcome():
+            now, computed = retrying(expansion, writer.ledger), 0
+            now.check_datasets()
         writer.declare(expansion.manifest)
         if now.jobs:
-            with interrupts.deferred(), connect(target) as connection:
+            with connect(target) as connection:
                 from dasksub.execution.session import execute  # a finished sweep needs no dask
 
                 computed = execute(now, writer, connection, fail_fast=fail_fast, progress=progress)

@@ -31,13 +31,13 @@ def command(sweep: str, as_json: bool, **options: Any) -> None:
     try:
         with interrupts.deferred():
             from dasksub.api import run_sweep
-        with redirect_stdout(sys.stderr):  # a user's module may print as it is imported
-            report = run_sweep(sweep, tls=tls if any(tls) else None, **options)
-        if as_json:
-            amounts = {"computed": report.computed, "reused": report.reused}
-            click.echo(json.dumps(amounts | {"failed": report.failed}))
-        else:
-            with interrupts.deferred():
+
+            with redirect_stdout(sys.stderr):  # a user's module may print as it is imported
+                report = run_sweep(sweep, tls=tls if any(tls) else None, **options)
+            if as_json:
+                amounts = {"computed": report.computed, "reused": report.reused}
+                click.echo(json.dumps(amounts | {"failed": report.failed}))
+            else:
                 _show(report)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("Finished samples are stored; run again to go on.") from None

@@ -3,7 +3,7 @@
 import logging
 import ssl
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,13 +56,15 @@ async def settled(cluster: Any) -> None:
 
 @contextmanager
 def client_of(cluster: Any, **options: Any) -> Iterator[Client]:
-    with interrupts.welcome():
-        client = Client(cluster, set_as_default=False, **options)
+    client = None
     try:
+        with interrupts.welcome() if isinstance(cluster, str) else nullcontext():
+            client = Client(cluster, set_as_default=False, **options)
         yield client
     finally:
         with suppress(OSError):  # TimeoutError too: the scheduler may be out of reach
-            client.close(timeout=3)
+            if client:
+                client.close(timeout=3)
 
 
 @contextmanager

@@ -46,13 +46,14 @@ def deferred() -> Iterator[None]:
 
 @contextmanager
 def welcome() -> Iterator[None]:
-    """For a long wait that leaves nothing behind."""
+    """For long work that leaves nothing behind. An interrupt that it swallows comes again."""
     _state.welcome = True
     try:
         check()
         yield
     finally:
         _state.welcome = False
+    check()
 
 
 def check() -> None:
