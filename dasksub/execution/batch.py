@@ -128,10 +128,9 @@ class Keeper:
         while len(cluster.worker_spec) < self._most and time.monotonic() >= self._retry:
             interrupts.check()
             name, self._submitted = f"job{self._submitted}", self._submitted + 1
-            # A job that dies before it connects would otherwise look like one in the queue.
-            farewell = shlex.join(
-                ["trap", shlex.join(["touch", str(self._private / name)]), "EXIT"]
-            )
+            # The job removes this file as it ends, or one that never connected would look queued.
+            (token := self._private / name).touch()
+            farewell = f"trap 'rm -f {token}' EXIT"
             options = cluster.new_spec["options"]
             options = options | {"job_script_prologue": [farewell, *options["job_script_prologue"]]}
             cluster.worker_spec[name] = cluster.new_spec | {"options": options}
@@ -156,9 +155,9 @@ class Keeper:
             self._false_starts *= job in self._seen
             self._seen[job] = now
             self._busy[job] = now if tasks else self._busy.get(job, now)
-        ended = {file.name for file in self._private.iterdir()}
+        living = {file.name for file in self._private.iterdir()}
         for job in list(self._cluster.worker_spec):
-            if job in ended or now - self._seen.get(job, now) > _ABSENT_SECONDS:
+            if job not in living or now - self._seen.get(job, now) > _ABSENT_SECONDS:
                 self._false_starts += job not in self._seen
                 self._drop(job)
         if self._false_starts >= _FALSE_STARTS and not load:

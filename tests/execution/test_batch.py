@@ -50,7 +50,7 @@ def test_the_keeper_follows_the_work(tmp_path, monkeypatch):
     assert after(0) == "0123"
     assert after(600) == "0123"  # the queue is long
     assert after(5, job0=1, job1=1, job2=1, job3=1) == "0123"
-    (tmp_path / "job0").touch()  # it ended
+    (tmp_path / "job0").unlink()  # it ended
     assert after(5, job1=1, job2=1, job3=1) == "1234"
     assert after(100, job2=1, job3=1, job4=1) == "2345"  # job1's node went silent
     assert after(100, job2=1, job3=0, job4=0) == "23"  # too little work for so many
