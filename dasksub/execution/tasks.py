@@ -88,7 +88,18 @@ def _working(order: bytes, fits: tuple[bytes, ...]) -> Iterator[tuple[Order, Pip
         summary = traceback.format_exception_only(error)[-1].strip()
         if isinstance(error, MemoryError):
             summary = f"{summary.rstrip('.')}. The worker ran out of memory: {MEMORY_ADVICE}"
-        raise TaskError(summary, traceback.format_exc(), False) from None
+        raise TaskError(summary, _traceback(error), False) from None
+
+
+def _traceback(error: BaseException) -> str:
+    """Pickling strips the file's name from a user's code, but leaves it in the module's globals."""
+    report = traceback.TracebackException.from_exception(error, lookup_lines=False)
+    for shown, (frame, _) in zip(
+        report.stack, traceback.walk_tb(error.__traceback__), strict=False
+    ):
+        if shown.filename.startswith("<"):
+            shown.filename = frame.f_globals.get("__file__", shown.filename)
+    return "".join(report.format())
 
 
 @cache

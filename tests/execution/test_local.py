@@ -52,7 +52,7 @@ def test_a_local_run_is_private_and_reports_on_standard_error(study_of):
 
     study.hurry()
     assert run.ends(1) == {"computed": SAMPLES, "reused": 0, "failed": 1}
-    assert "Traceback" in run.log and "in predict" in run.log
+    assert re.search(r'subjects.py", line \d+, in predict\n +raise ZeroDivisionError', run.log)
     assert "an estimator that chatters" in run.log and "\x1b" not in run.log
     assert "4,200 of 5,600 samples (75%)" in run.log
     study.assert_nothing_left()
