@@ -210,5 +210,5 @@ def _unreadable(location: str, error: Exception) -> InputError:
     cause = str(error) if public(location) == location else type(error).__name__
     fix = "Check the location and your access to it; credentials come from the environment."
     if isinstance(error, ImportError):
-        fix = 'Install the package for this kind of URL; for S3: pip install "dasksub[s3]"'
+        fix = "Install the package for this kind of URL; for S3: pip install s3fs"
     return InputError(f"Cannot read {public(location)}: {cause.rstrip('.')}. {fix}")

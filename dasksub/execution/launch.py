@@ -52,5 +52,5 @@ def _require(module: str, extra: str, profile: Batch | SSH) -> None:
     if not find_spec(module):
         raise InputError(
             f'{profile.label}: kind = "{profile.kind}" needs a further package: '
-            f'pip install "dasksub[{extra}]"'
+            f'pip install ".[{extra}]", in the folder of its source'
         )
