@@ -3,6 +3,7 @@
 import copy
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Self
@@ -124,10 +125,22 @@ class SVM(_Baseline):
 
 
 class MLP(_Baseline):
-    """scikit-learn's MLPClassifier."""
+    """scikit-learn's MLPClassifier, on centred data of unit overall spread."""
 
     name, path = "mlp", "sklearn.neural_network:MLPClassifier"
     headline = ("hidden_layer_sizes",)
+
+    def fit(self, training: Examples, task: Task) -> Any:
+        # On raw grey levels it learns nothing. One scale for all features keeps their proportions.
+        mean, varying = training.x.mean(axis=0), np.ptp(training.x, axis=0) > 0
+        spread = np.sqrt(training.x.var(axis=0)[varying].mean()) if varying.any() else 1
+        return mean, spread, super().fit(replace(training, x=(training.x - mean) / spread), task)
+
+    def score(
+        self, model: Any, x: FloatArray, settings: Sequence[Self], own: IntArray | None, task: Task
+    ) -> list[Answers]:
+        mean, spread, network = model
+        return super().score(network, (x - mean) / spread, settings, own, task)
 
 
 class Imported(_Baseline):

@@ -132,3 +132,10 @@ def test_clustering_scores_the_real_rows_only(run, sweep_of):
 def test_a_zero_code_is_undecided_and_not_class_zero(run, sweep_of):
     frame = run(sweep_of(methods=[{"name": "src", "alpha": 2}])).to_frame()
     assert (frame.accuracy.item(), frame.n_undecided.item()) == (0, 200)
+
+
+def test_the_network_learns_whatever_the_datas_range(run, sweep_of, tmp_path, digit_arrays):
+    x, y, x_test, y_test = digit_arrays
+    dasksub.save_dataset(tmp_path / "d.zarr", 1e4 + 50.0 * x, y, test=(1e4 + 50.0 * x_test, y_test))
+    sweep = sweep_of(datasets=[tmp_path / "d.zarr"], methods=[{"name": "mlp"}])
+    assert run(sweep).to_frame().accuracy.item() > 0.75
