@@ -17,10 +17,20 @@ def command(sweep: Path) -> None:
         raise InputError(f"{sweep} exists already. Choose another name, or delete it first.")
     nearby = [*sweep.parent.glob("*.zarr"), *sweep.parent.glob("data/*.zarr")]
     dataset = min(nearby).relative_to(sweep.parent).as_posix() if nearby else "data/mnist.zarr"
-    values = {'"RESULTS"': f"results/{sweep.stem}", '"DATASET"': dataset}
+    protocol = "predefined" if _has_test_part(sweep.parent / dataset) else "holdout"
+    values = {'"PROTOCOL"': protocol, '"RESULTS"': f"results/{sweep.stem}", '"DATASET"': dataset}
     text = files("dasksub.cli").joinpath("starter.toml").read_text("utf-8")
     for placeholder, value in values.items():
         text = text.replace(placeholder, json.dumps(value, ensure_ascii=False))
     sweep.parent.mkdir(parents=True, exist_ok=True)
     sweep.write_text(text, "utf-8")
     click.echo(f"Wrote {sweep}. Check its `datasets`, then: dasksub run {sweep}")
+
+
+def _has_test_part(path: Path) -> bool:
+    from dasksub.data.dataset import open_dataset
+
+    try:
+        return bool(open_dataset(path).counts[-1].any())
+    except InputError:
+        return False

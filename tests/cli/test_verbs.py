@@ -25,6 +25,7 @@ def test_the_starter_file_plans_as_it_is_and_with_every_comment_taken_up(tmp_pat
     shutil.copytree(digits_path, tmp_path / "[red].zarr")
     sweep = tmp_path / "s.toml"
     assert invoke("init", sweep).exit_code == 0
+    assert 'name = "predefined"' in sweep.read_text()
     planned = invoke("plan", sweep).output
     assert "10 evaluations" in planned
     assert "[red]" in planned
