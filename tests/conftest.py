@@ -16,8 +16,7 @@ def real_data():
     return Path(folder).resolve()
 
 
-@pytest.fixture(scope="session")
-def client(tmp_path_factory):
+def _threaded_client(tmp_path_factory):
     """Two workers in this process, which start at once."""
     from distributed import Client, LocalCluster
 
@@ -28,6 +27,11 @@ def client(tmp_path_factory):
         Client(cluster, set_as_default=False) as connected,
     ):
         yield connected
+
+
+client = pytest.fixture(_threaded_client, scope="session", name="client")
+# For tasks that submit tasks: their worker's client stays this process's default until it closes.
+brief_client = pytest.fixture(_threaded_client, name="brief_client")
 
 
 @pytest.fixture(scope="session")

@@ -94,7 +94,7 @@ def test_a_decomposition_and_its_error_on_clean_images(run, sweep_of, digit_arra
 
 
 def test_a_training_set_beyond_memory_is_fitted_across_the_cluster(
-    run, sweep_of, tmp_path, monkeypatch
+    run, brief_client, sweep_of, tmp_path, monkeypatch
 ):
     sweep = sweep_of(
         corruptions=[{"name": "scale", "on": "train", "fraction": 0.1, "magnitude": 9}],
@@ -107,7 +107,8 @@ def test_a_training_set_beyond_memory_is_fitted_across_the_cluster(
     depths, whole = [], pipeline.Pipeline.training
     monkeypatch.setattr(pipeline.Pipeline, "training", lambda s, d: depths.append(d) or whole(s, d))
     with dask.config.set({"dasksub.training-memory": "50kB"}):
-        streamed = only(run(sweep | {"results": tmp_path / "streamed"}), "digits")
+        sweep["results"] = tmp_path / "streamed"
+        streamed = only(dasksub.run(sweep, client=brief_client), "digits")
     assert set(depths) == {1}  # the raw images were never held whole
     np.testing.assert_allclose(streamed.residuals, in_memory.residuals, atol=1e-4)
 
