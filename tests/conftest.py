@@ -16,7 +16,8 @@ def real_data():
     return Path(folder).resolve()
 
 
-def _threaded_client(tmp_path_factory):
+@pytest.fixture(scope="session")
+def client(tmp_path_factory):
     """Two workers in this process, which start at once."""
     from distributed import Client, LocalCluster
 
@@ -27,11 +28,6 @@ def _threaded_client(tmp_path_factory):
         Client(cluster, set_as_default=False) as connected,
     ):
         yield connected
-
-
-client = pytest.fixture(_threaded_client, scope="session", name="client")
-# For tasks that submit tasks: their worker's client stays this process's default until it closes.
-brief_client = pytest.fixture(_threaded_client, name="brief_client")
 
 
 @pytest.fixture(scope="session")

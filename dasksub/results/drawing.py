@@ -10,7 +10,7 @@ from dasksub.results.tables import Grid, spelled
 from dasksub.results.values import printable
 
 _GAP = 2
-_LONGEST_WORD = 24  # of a header, before it is broken
+_LONGEST_WORD = 24  # of a header or label, before it is broken
 
 
 def terminal_width() -> int:
@@ -58,7 +58,9 @@ class Drawing:
         last = n_labels - 1
         n_headings = next((n for n in range(last) if _total(widths[n:]) <= self.width), last)
         room = self.width - _total(widths[n_labels:]) - _GAP
-        widths[last] = min(widths[last], room if room >= self.width // 6 else self.width * 2 // 5)
+        word = max((cell_len(word) for row in self._rows for word in row[last].split()), default=1)
+        fits = room >= max(self.width // 6, min(word, _LONGEST_WORD))
+        widths[last] = min(widths[last], room if fits else self.width * 2 // 5)
         return widths, n_headings
 
     def _panel(self, columns: list[int]) -> list[str]:

@@ -3,6 +3,7 @@
 import dask
 import numpy as np
 import pytest
+from distributed import default_client
 from sklearn import metrics, model_selection, preprocessing
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -94,21 +95,22 @@ def test_a_decomposition_and_its_error_on_clean_images(run, sweep_of, digit_arra
 
 
 def test_a_training_set_beyond_memory_is_fitted_across_the_cluster(
-    run, brief_client, sweep_of, tmp_path, monkeypatch
+    run, sweep_of, tmp_path, monkeypatch, request
 ):
     sweep = sweep_of(
         corruptions=[{"name": "scale", "on": "train", "fraction": 0.1, "magnitude": 9}],
         features=[{"name": "gkrsl", "rank": 4}],
     )
     in_memory = only(run(sweep), "digits")
+    # The fitting task opens a client, which would stay the default of this whole process.
+    request.addfinalizer(lambda: default_client().close())
     for name in ("pipeline._TRAINING", "pipeline._STATES", "pipeline._MODELS", "scoring._FEATURES"):
         monkeypatch.setattr(f"dasksub.stages.{name}", Cache(10**9))
     monkeypatch.setattr("dasksub.stages.draw.PIECE_VALUES", 64 * 150)
     depths, whole = [], pipeline.Pipeline.training
     monkeypatch.setattr(pipeline.Pipeline, "training", lambda s, d: depths.append(d) or whole(s, d))
     with dask.config.set({"dasksub.training-memory": "50kB"}):
-        sweep["results"] = tmp_path / "streamed"
-        streamed = only(dasksub.run(sweep, client=brief_client), "digits")
+        streamed = only(run(sweep | {"results": tmp_path / "streamed"}), "digits")
     assert set(depths) == {1}  # the raw images were never held whole
     np.testing.assert_allclose(streamed.residuals, in_memory.residuals, atol=1e-4)
 
