@@ -1,5 +1,7 @@
 """The command line: one small module a verb, each importing the stack only when it runs."""
 
+import atexit
+import gc
 import signal
 from importlib import import_module
 from typing import Any
@@ -28,6 +30,9 @@ class _Verbs(click.Group):
         return import_module(f"dasksub.cli.{cmd_name}").command if cmd_name in VERBS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        # At the default, collections take a fifth of a short command's time, its exit included.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         # A batch system announces the wall time with SIGTERM; it must save as Ctrl-C does.
         before = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:

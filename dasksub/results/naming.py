@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import pandas as pd
 
@@ -44,7 +44,9 @@ class Names:
         """A row for each config, a column for each stage; ``family`` is the bare method."""
         if (key := frozenset(without)) not in self._labels:
             differing = self.varying(range(len(self._configs)))
-            shown = {owner: {*names, *_HEADLINES} - key for owner, names in differing.items()}
+            shown = {
+                owner: frozenset({*names, *_HEADLINES} - key) for owner, names in differing.items()
+            }
             rows = []
             for stages in self._stages:
                 row = {owner[0]: _label(owner, own, shown[owner]) for owner, own in stages}
@@ -57,17 +59,18 @@ class Names:
     @cached_property
     def _stages(self) -> list[list[tuple[Owner, Parameters]]]:
         """For each config and stage, the parameters as text."""
-        found = []
+        found, as_text = [], lru_cache(maxsize=None, typed=True)(text)  # few values, often met
         for config in self._configs:
             own: dict[str, list[tuple[str, str]]] = {stage: [] for stage in STAGES}
             for name, value in config.columns.items():
                 if name not in own:
-                    own[stage_of(name, config)].append((name, text(scalar(value))))
+                    own[stage_of(name, config)].append((name, as_text(scalar(value))))
             found.append([((s, str(config.columns[s])), tuple(own[s])) for s in STAGES])
         return found
 
 
-def _label(owner: Owner, parameters: Parameters, wanted: set[str]) -> str:
+@lru_cache(maxsize=4096)
+def _label(owner: Owner, parameters: Parameters, wanted: frozenset[str]) -> str:
     stage, name = owner
     shown = [(key, value) for key, value in parameters if key in wanted]
     if len(shown) == 1 and shown[0][0] in _HEADLINES:

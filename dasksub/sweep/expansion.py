@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
-from dasksub.arrays import IntArray
+import numpy as np
+
 from dasksub.data.dataset import public
 from dasksub.errors import InputError
 from dasksub.stages.base import Stage
@@ -42,9 +43,10 @@ class _Input:
     """What reaches the methods."""
 
     sizes: tuple[int, int, int]  # train, validation, test
-    class_sizes: IntArray
+    class_sizes: tuple[int, ...]
     n_features: int
     has_gaps: bool
+    to_cluster: bool
 
 
 def expand(sweep: Sweep) -> Expansion:
@@ -69,6 +71,7 @@ def expand(sweep: Sweep) -> Expansion:
     forms = dict(zip(map(_identities, chains), _fit_forms(chains), strict=True))
 
     entries, evaluations = [], []
+    obstacles: dict[_Input | str, list[str | None]] = {}
     for number, source in enumerate(sources):
         on_dataset = partial(Trial, source.dataset.location, source.dataset.fingerprint)
         config = itertools.count()
@@ -80,8 +83,9 @@ def expand(sweep: Sweep) -> Expansion:
                 for repeat in range(sweep.repeats)
             ]
             given = _input(source, protocol, corruption, steps)
-            for method, index in zip(methods, config, strict=False):
-                reason = given if isinstance(given, str) else _obstacle(method, protocol, given)
+            if given not in obstacles:
+                obstacles[given] = [_obstacle(method, given) for method in methods]
+            for method, reason, index in zip(methods, obstacles[given], config, strict=False):
                 skipped = reason and f'on "{source.name}", {reason}'
                 sizes = (0, 0, 0) if reason or isinstance(given, str) else given.sizes
                 for trial in trials:
@@ -142,17 +146,20 @@ def _input(
             return obstacle
         shape = step.output_shape(shape)
     counts = (int(sizes[TRAIN].sum()), *wanted)
-    return _Input(counts, class_sizes[class_sizes > 0], math.prod(shape), has_gaps)
+    present = tuple(class_sizes[class_sizes > 0].tolist())
+    return _Input(counts, present, math.prod(shape), has_gaps, protocol.clusters)
 
 
-def _obstacle(method: Method, protocol: Protocol, given: _Input) -> str | None:
-    if method.clusters and not protocol.clusters:
-        return f'{method.title} clusters, and {protocol.name} classifies. Use name = "clustering".'
-    if protocol.clusters and not method.clusters:
+def _obstacle(method: Method, given: _Input | str) -> str | None:
+    if isinstance(given, str):
+        return given
+    if method.clusters and not given.to_cluster:
+        return f'{method.title} does not classify. Use name = "clustering" in [protocol].'
+    if given.to_cluster and not method.clusters:
         return f'{method.title} is a classifier. The clustering protocol takes "kmeans".'
     if given.has_gaps and not method.takes_missing_values:
         return _gaps(method.title)
-    return method.obstacle(given.n_features, given.class_sizes)
+    return method.obstacle(given.n_features, np.array(given.class_sizes))
 
 
 def _gaps(name: str) -> str:
