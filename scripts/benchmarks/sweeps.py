@@ -66,7 +66,7 @@ def digits(count: int, seed: int = 0) -> tuple[Any, Any]:
 
 
 def scaling(folder: Path) -> None:
-    """The work grows with the workers, so that every run lasts over a minute."""
+    """The work grows with the workers, so that every run lasts about a minute."""
     dasksub.save_dataset(folder / "data.zarr", *digits(5000), test=digits(2_000_000, seed=1))
 
     def run(name: str, workers: int, samples: int) -> tuple[float, float]:
