@@ -14,7 +14,6 @@ from typing import Any
 
 import dask
 import dask_jobqueue
-from distributed import Security
 
 from dasksub.errors import ClusterError, InputError
 from dasksub.execution import interrupts
@@ -22,6 +21,7 @@ from dasksub.execution.connection import PRIVATE_HTTP, SETTINGS, Connection, cli
 from dasksub.execution.keys import key_settings, store_keys
 from dasksub.execution.roster import Roster
 from dasksub.execution.targets import BATCH_SYSTEMS, Batch
+from dasksub.execution.tls import Security
 
 _LIFETIME, _STAGGER = 0.9, 0.04  # of the wall time
 _TEND_SECONDS = 1.0

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from typing import Any
 
 import dask
-from distributed import Client, Security
+from distributed import Client
 
 from dasksub.errors import ClusterError, InputError
 from dasksub.execution import interrupts
 from dasksub.execution.roster import Roster
 from dasksub.execution.targets import Running
+from dasksub.execution.tls import Security
 
 LOOPBACK = "127.0.0.1"
 PRIVATE_HTTP = f"{LOOPBACK}:0"

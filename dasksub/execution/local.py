@@ -27,6 +27,7 @@ from dasksub.execution.connection import (
 )
 from dasksub.execution.forks import WARM_UP, wait_until_warm
 from dasksub.execution.targets import Local
+from dasksub.execution.tls import Security
 
 
 @contextmanager
@@ -50,7 +51,7 @@ def launch_local(profile: Local, start_method: str) -> Iterator[Connection]:
             memory_limit=memory // workers,
             host=LOOPBACK,
             protocol="tls://",
-            security=True,
+            security=Security.temporary(),
             dashboard_address=PRIVATE_HTTP,
             local_directory=scratch,
             preload=[WARM_UP],

@@ -12,7 +12,7 @@ from typing import Any
 
 import asyncssh
 import dask
-from distributed import Security, SSHCluster
+from distributed import SSHCluster
 from distributed.utils import LoopRunner
 
 from dasksub import __version__
@@ -27,6 +27,7 @@ from dasksub.execution.connection import (
 )
 from dasksub.execution.keys import key_settings
 from dasksub.execution.targets import SSH
+from dasksub.execution.tls import Security
 
 _LOGIN_SECONDS = 20
 
