@@ -8,6 +8,6 @@ RUN pip install --no-cache-dir "/source[s3]" \
     && useradd --create-home --uid 1000 dasksub
 
 USER 1000
-WORKDIR /work
+WORKDIR /study
 ENV NUMBA_CACHE_DIR=/tmp/numba
 CMD ["dasksub", "--help"]

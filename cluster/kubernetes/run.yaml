@@ -22,7 +22,7 @@ spec:
           command:
             - dasksub
             - run
-            - /work/sweep.toml
+            - /study/sweep.toml
             - --scheduler=tls://dasksub-scheduler:8786
             - --tls-ca-file=/tls/tls.crt
             - --tls-cert=/tls/tls.crt
@@ -33,4 +33,4 @@ spec:
             requests: {cpu: "1", memory: 2Gi}
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}
-            - {name: work, mountPath: /work}
+            - {name: work, mountPath: /study}

@@ -43,4 +43,4 @@ spec:
             limits: {memory: 4Gi}
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}
-            - {name: work, mountPath: /work, readOnly: true}
+            - {name: work, mountPath: /study, readOnly: true}
