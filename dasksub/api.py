@@ -12,6 +12,7 @@ from dasksub.store.writer import writing
 from dasksub.sweep.expansion import expand
 from dasksub.sweep.file import SweepLike, load_sweep
 from dasksub.sweep.plan import Plan, retrying
+from dasksub.sweep.split_checks import with_split_checks
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -30,7 +31,9 @@ class RunReport:
 def plan(sweep: SweepLike) -> Plan:
     """What a run would do. This computes nothing and writes no results."""
     expansion = expand(load_sweep(sweep))
-    return retrying(expansion, Ledger(expansion.sweep.results))
+    planned = retrying(expansion, Ledger(expansion.sweep.results))
+    planned.check_datasets()
+    return planned
 
 
 def run(
@@ -79,7 +82,8 @@ def run_sweep(
         with interrupts.welcome():
             now, computed = retrying(expansion, writer.ledger), 0
             now.check_datasets()
-        writer.declare(expansion.manifest)
+            manifest = with_split_checks(expansion)
+        writer.declare(manifest)
         if now.jobs:
             with connect(target) as connection:
                 from dasksub.execution.session import execute  # a finished sweep needs no dask

@@ -1,5 +1,6 @@
 """A stored dataset: its description from one small file, its rows through checked reads."""
 
+import hashlib
 import json
 import math
 import re
@@ -20,7 +21,13 @@ from dasksub.errors import InputError
 from dasksub.paths import user_path
 
 _CHUNKS_AT_ONCE = 8  # fetched side by side from an object store
+# fsspec's names, by file system. On a Linux disk "created" is the ctime, which no copy preserves.
+_FILE_TIMES = ("mtime", "created", "ETag", "etag", "LastModified", "Last-Modified", "updated")
 _REPAIR = "Restore the folder from a copy, or import the data again with --overwrite."
+
+
+class Unreachable(InputError):
+    """The dataset is absent or cannot be read from here, which says nothing of its content."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +72,7 @@ class Dataset:
         self.n_samples = self._arrays["x"].shape[0]
         self.sample_shape = self._arrays["x"].shape[1:]
         self.dtype = self._arrays["x"].dtype
+        self.stored_bytes = sum(sum(array.sizes) for array in self._arrays.values())
         self.fingerprint: str = facts["fingerprint"]
         self.classes = label_array(facts["classes"])
         self.counts: IntArray = np.reshape(facts["counts"], (len(PARTS), len(self.classes)))
@@ -105,24 +113,68 @@ class Dataset:
             samples[places] = chunk[offsets[places]]
         return samples
 
+    def blocks(self) -> Iterator[Array]:
+        """All samples in order, a chunk at a time."""
+        x = self._arrays["x"]
+        for index, chunk in enumerate(self._chunks(x, range(len(x.sizes)))):
+            yield chunk[: self.n_samples - index * x.chunk_rows]
+
     def check_files(self) -> None:
         """Find a deleted or truncated chunk from a listing, without reading any data."""
-        files, root = _locate(self.location)
-        try:
-            files.invalidate_cache()
-            listing = files.find(root, detail=True)
-        except Exception as error:
-            raise _unreadable(self.location, error) from None
+        listing = self._listing()
         for array in self._arrays.values():
             for index, size in enumerate(array.sizes):
-                if listing.get(f"{root}/{array.key(index)}", {}).get("size") != size:
+                if listing.get(array.key(index), {}).get("size") != size:
                     # Reading names the fault, and clears a server that merely cannot list.
                     next(self._chunks(array, [index]))
 
+    def is_emptied(self) -> bool:
+        """Whether its samples and labels have been deleted, leaving only the description."""
+        files, root = _locate(self.location)
+        return not any(files.exists(f"{root}/{self._arrays[name].key(0)}") for name in "xy")
+
+    def check_shapes(self) -> None:
+        """Find an array that zarr has resized, which leaves the group's description as it was."""
+        files, root = _locate(self.location)
+        for name, array in self._arrays.items():
+            try:
+                shape = tuple(json.loads(files.cat_file(f"{root}/{name}/zarr.json"))["shape"])
+            except (FileNotFoundError, LookupError, TypeError, ValueError):
+                continue  # no read of ours needs that file
+            except Exception as error:
+                raise _unreadable(self.location, error) from None
+            if shape != array.shape:
+                raise _damaged(self.location, f"{name} has been resized since it was written")
+
     def verify(self) -> None:
         """Read every chunk and compare it with its checksum."""
+        self.check_shapes()
         for array in self._arrays.values():
             deque(self._chunks(array, range(len(array.sizes))), maxlen=0)
+
+    def file_stamp(self) -> str | None:
+        """A hash of the chunks' sizes and times, or None if the file system gives no times."""
+        listing, stamp = self._listing(), hashlib.sha256(self.fingerprint.encode())
+        files, root = _locate(self.location)
+        for array in self._arrays.values():
+            for key in map(array.key, range(len(array.sizes))):
+                try:
+                    about = listing.get(key) or files.info(f"{root}/{key}")
+                except OSError:
+                    return None
+                if not (times := [about[name] for name in _FILE_TIMES if name in about]):
+                    return None
+                stamp.update(f"{about['size']} {list(map(str, times))}".encode())
+        return stamp.hexdigest()
+
+    def _listing(self) -> dict[str, dict[str, Any]]:
+        files, root = _locate(self.location)
+        try:
+            files.invalidate_cache()
+            found = files.find(root, detail=True)
+        except Exception as error:
+            raise _unreadable(self.location, error) from None
+        return {path.removeprefix(f"{root}/"): about for path, about in found.items()}
 
     def _codes(self, name: str, values: Sequence[Any], dtype: type) -> IntArray:
         array, code = self._arrays[name], {value: i for i, value in enumerate(values)}
@@ -170,7 +222,7 @@ def open_dataset(location: str | Path) -> Dataset:
         files, root = _locate(location)
         text = files.cat_file(f"{root}/zarr.json")
     except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"There is no dataset at {shown}. Check the path. {how}") from None
+        raise Unreachable(f"There is no dataset at {shown}. Check the path. {how}") from None
     except Exception as error:  # every remote file system has error types of its own
         raise _unreadable(location, error) from None
     try:
@@ -210,4 +262,4 @@ def _unreadable(location: str, error: Exception) -> InputError:
     fix = "Check the location and your access to it; credentials come from the environment."
     if isinstance(error, ImportError):
         fix = "Install the package for this kind of URL; for S3: pip install s3fs"
-    return InputError(f"Cannot read {public(location)}: {cause.rstrip('.')}. {fix}")
+    return Unreachable(f"Cannot read {public(location)}: {cause.rstrip('.')}. {fix}")

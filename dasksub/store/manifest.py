@@ -35,10 +35,17 @@ class Entry(NamedTuple):
     config: int
     repeat: int
     key: str
-    n_train: int
+    n_train: int  # under cross-validation, the rows of all folds together
     n_validation: int
     n_test: int
     skipped: str | None  # why it cannot work
+
+
+class Origin(NamedTuple):
+    """Where a sweep ran from. Files of the same text in two folders are two sweeps."""
+
+    folder: str  # relative to the results folder
+    code: dict[str, str]  # for each method whose module lies there, a hash of its files
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,9 @@ class Manifest:
     configs: list[Config]
     entries: list[Entry]
     sweep: dict[str, Any]  # as the user wrote it
+    # The rest is optional in a stored manifest.
+    origin: Origin | None = None
+    splits: dict[str, Any] = field(default_factory=dict)  # see `sweep.split_checks`
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -54,6 +64,8 @@ class Manifest:
             "datasets": [vars(dataset) for dataset in self.datasets],
             "configs": [vars(config) for config in self.configs],
             "entries": self.entries,
+            "origin": self.origin,
+            "splits": self.splits,
         }
 
     @classmethod
@@ -63,4 +75,6 @@ class Manifest:
             [Config(**config) for config in stored["configs"]],
             [Entry(*entry) for entry in stored["entries"]],
             stored["sweep"],
+            origin=Origin(*stored["origin"]) if stored.get("origin") else None,
+            splits=stored.get("splits", {}),
         )

@@ -18,6 +18,7 @@ from dasksub.store.manifest import Entry, Manifest
 from dasksub.sweep import columns
 from dasksub.sweep.file import Sweep, check_size
 from dasksub.sweep.obstacles import MethodInput, method_input, method_obstacle
+from dasksub.sweep.origin import origin_of
 from dasksub.sweep.sources import Source, open_sources
 
 T = TypeVar("T")
@@ -81,7 +82,9 @@ def expand(sweep: Sweep) -> Expansion:
     _refuse_idle_blocks(sweep, entries, evaluations)
     written = sweep.written | {"datasets": [public(name) for name in sweep.datasets]}
     described = [source.describe(sweep.results) for source in sources]
-    return Expansion(sweep, sources, Manifest(described, configs, entries, written), evaluations)
+    origin = origin_of(sweep.written, sweep.folder, sweep.results)
+    manifest = Manifest(described, configs, entries, written, origin=origin)
+    return Expansion(sweep, sources, manifest, evaluations)
 
 
 def _distinct(things: Iterable[T], identity: Callable[[T], Hashable]) -> list[T]:

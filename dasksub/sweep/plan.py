@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dasksub.arrays import IntArray
+from dasksub.data.integrity import check_unchanged
 from dasksub.stages.methods import Method
 from dasksub.stages.trial import Trial
 from dasksub.store.ledger import Ledger
@@ -122,11 +123,16 @@ class Plan:
         return [fold for job in whole for fold in job.by_fold() if fold.size]
 
     def check_datasets(self) -> None:
-        """Find a missing or truncated chunk, in the datasets that the pending work reads."""
+        """Refuse a dataset that was edited under its stored results, or that has lost a chunk."""
+        reused = {
+            one.entry.dataset for one in self.standings if one.test.done or one.validation.done
+        }
         needed = {job.trial.location for job in self.jobs}
-        for source in self.expansion.sources:
+        for number, source in enumerate(self.expansion.sources):
             if source.dataset.location in needed:
                 source.dataset.check_files()
+            if number in reused and not source.dataset.is_emptied():
+                check_unchanged(source.dataset)
 
     def _gaps(self) -> dict[tuple[str, str], _Gap]:
         """Evaluations may share a key; the one that wants the most samples speaks for all."""

@@ -1,0 +1,40 @@
+"""What tells apart two sweep files of the same text: their folder, and the code that lies in it."""
+
+import os
+from modulefinder import ModuleFinder
+from pathlib import Path
+from typing import Any
+
+from dasksub.store.manifest import Origin
+
+
+def origin_of(written: dict[str, Any], folder: Path, results: Path) -> Origin:
+    """Of a sweep in ``folder``. This runs none of the user's code."""
+    hashes = {name: _code_hash(name, folder) for name in _class_names(written.get("methods"))}
+    place = os.path.relpath(folder.resolve(), results.resolve())
+    return Origin(place, {name: code for name, code in hashes.items() if code})
+
+
+def _class_names(methods: Any) -> list[str]:
+    blocks = methods if isinstance(methods, list) else [methods]
+    given = [block.get("name") for block in blocks if isinstance(block, dict)]
+    names = [str(name) for one in given for name in (one if isinstance(one, list) else [one])]
+    return [name for name in names if ":" in name or "." in name]
+
+
+def _code_hash(name: str, folder: Path) -> str | None:
+    """Of the class's module and the neighbours that it imports; None if it lies elsewhere.
+
+    A manifest without an origin has the same hash in its ``source`` column.
+    """
+    from dasksub.stages.base import digest
+
+    module = name.replace(".py:", ":").partition(":")[0] if ":" in name else name.rpartition(".")[0]
+    finder = ModuleFinder([str(folder)])
+    try:
+        finder.import_hook(module)
+        files = [Path(file) for one in finder.modules.values() if (file := vars(one)["__file__"])]
+        texts = [file.read_bytes().replace(b"\r\n", b"\n") for file in files]
+    except Exception:  # ModuleFinder has no error of its own for code that it cannot follow
+        return None
+    return digest(sorted(digest(text.hex()) for text in texts))[:8] if texts else None

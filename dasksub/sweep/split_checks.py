@@ -1,0 +1,103 @@
+"""What a reader must know of each split: its test classes, copied rows and unlike ranges."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import numpy as np
+
+from dasksub.arrays import IntArray
+from dasksub.data.dataset import Dataset
+from dasksub.data.integrity import checked_facts
+from dasksub.data.layout import TEST
+from dasksub.data.row_survey import RowSurvey, is_repeated, survey_rows
+from dasksub.store.manifest import Entry, Manifest
+
+if TYPE_CHECKING:
+    from dasksub.stages.protocols import Protocol, Split
+    from dasksub.sweep.expansion import Expansion
+
+_WIDE_ROW = 64  # values; a table of fewer often has a stray pair of equal rows
+_STRAY_COPIES = 2
+
+
+class SplitCheck(TypedDict):
+    test_classes: int  # in all the test rows, scored or not
+    copies: int  # scored test rows that equal a training row; 0 if chance explains them
+    far_ranges: list[float] | None  # as in `RowSurvey`
+
+
+def split_name(manifest: Manifest, entry: Entry) -> str:
+    """The key of this evaluation's check in ``manifest.splits``."""
+    config = manifest.configs[entry.config]
+    data = manifest.datasets[entry.dataset].fingerprint
+    split = [data, config.stages["protocol"], config.columns["seed"], entry.repeat]
+    return hashlib.sha256(json.dumps(split, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def one_for_each_split(manifest: Manifest, entries: Iterable[Entry]) -> dict[str, Entry]:
+    """An evaluation that can work for each split among these, by the split's name."""
+    stages = [repr((one.stages["protocol"], one.columns["seed"])) for one in manifest.configs]
+    kinds = {(e.dataset, stages[e.config], e.repeat): e for e in entries if not e.skipped}
+    return {split_name(manifest, entry): entry for entry in kinds.values()}
+
+
+def with_split_checks(expansion: "Expansion") -> Manifest:
+    """The sweep's manifest with its checks, which then need no dataset to be shown."""
+    manifest, checks = expansion.manifest, dict[str, SplitCheck]()
+    for number, source in enumerate(expansion.sources):
+        if source.dataset.is_emptied():
+            continue
+        own = (entry for entry in manifest.entries if entry.dataset == number)
+        checks |= check_splits(source.dataset, manifest, one_for_each_split(manifest, own))
+    return replace(manifest, splits=checks)
+
+
+def check_splits(
+    dataset: Dataset, manifest: Manifest, splits: dict[str, Entry]
+) -> dict[str, SplitCheck]:
+    """Check these splits of one dataset, and refuse it if it has been damaged or edited."""
+    from dasksub.stages.registry import PROTOCOLS
+
+    survey, checks = cache(lambda: survey_rows(dataset)), {}
+    with checked_facts(dataset) as facts:
+        if "has_copies" not in facts:
+            facts["has_copies"] = bool(is_repeated(survey().hashes).any())
+            facts["far_ranges"] = survey().far_ranges
+        for name, entry in splits.items():
+            config = manifest.configs[entry.config]
+            written: dict[str, Any] = dict(config.stages["protocol"])
+            protocol = PROTOCOLS[written.pop("name")](**written)
+            if facts["has_copies"] and not protocol.clusters and name not in facts:
+                split = protocol.split(dataset, config.columns["seed"], entry.repeat)
+                copies = _count_copies(survey().hashes, protocol, split, entry.n_test)
+                is_chance = _is_chance(copies, entry.n_test, survey(), dataset)
+                facts[name] = 0 if is_chance else copies
+            checks[name] = SplitCheck(
+                test_classes=int(np.count_nonzero(protocol.sizes(dataset)[TEST])),
+                copies=facts.get(name, 0),
+                # The other protocols mix the parts.
+                far_ranges=facts["far_ranges"] if protocol.name == "predefined" else None,
+            )
+    return checks
+
+
+def _count_copies(hashes: IntArray, protocol: "Protocol", split: "Split", n_test: int) -> int:
+    """Each scored row is compared with the rows that its own fit trains on."""
+    if protocol.scores_training_rows:
+        copied = split.train[is_repeated(hashes[split.train])]
+        return int(np.isin(split.test[:n_test], copied).sum())
+    return sum(
+        int(np.isin(hashes[tested], hashes[split.training_rows(fold)]).sum())
+        for fold in range(split.folds)
+        if len(tested := split.test[fold : n_test : split.folds])
+    )
+
+
+def _is_chance(copies: int, n_test: int, survey: RowSurvey, dataset: Dataset) -> bool:
+    """Short rows of few distinct values agree without anyone having copied them."""
+    strays = 0 if np.prod(dataset.sample_shape) >= _WIDE_ROW else _STRAY_COPIES
+    return copies <= 2 * survey.chance * n_test + strays
