@@ -54,40 +54,63 @@ class Impute(Step):
 
     def fit(self, x: FloatArray, stream: np.random.Generator) -> FloatArray:
         known = np.where(np.isnan(x).all(axis=0), 0, x)  # a feature never seen becomes 0
-        return (np.nanmean if self.strategy == "mean" else np.nanmedian)(known, axis=0)
+        fill = (np.nanmean if self.strategy == "mean" else np.nanmedian)(known, axis=0)
+        # A long sum's rounding must not give a constant feature a spread.
+        return np.clip(fill, np.nanmin(known, axis=0), np.nanmax(known, axis=0))
 
     def apply(self, state: FloatArray, x: FloatArray, *, training: bool) -> FloatArray:
         return np.where(np.isnan(x), state, x)
 
 
 class _Rescale(Step):
+    """Shift and scale each feature. One that is constant up to rounding is only shifted."""
+
+    def fit(self, x: FloatArray, stream: np.random.Generator) -> tuple[FloatArray, ...]:
+        low, high = x.min(axis=0), x.max(axis=0)
+        # The last tenth of the digits is rounding: 5 eps in single precision, and 37 in double.
+        rounding = np.maximum(abs(low), abs(high)) * np.finfo(x.dtype).eps ** 0.9
+        constant = high - low <= rounding
+        offset, spread = self._offset_and_spread(x, low, np.where(constant, 1, high - low))
+        return offset, np.where(constant, 1, spread), np.where(constant, rounding, 0)
+
     def apply(self, state: tuple[FloatArray, ...], x: FloatArray, *, training: bool) -> FloatArray:
-        offset, spread = state
-        return (x - offset) / np.where(spread > 0, spread, 1)
+        offset, spread, rounding = state
+        shifted = x - offset
+        if rounding.any():  # a large constant's rounding would outweigh the scaled features
+            shifted[abs(shifted) <= rounding] = 0
+        return shifted / spread
+
+    def _offset_and_spread(
+        self, x: FloatArray, low: FloatArray, span: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        raise NotImplementedError
 
 
 class Standardise(_Rescale):
     """Give each feature mean 0 and deviation 1. Follow it with `constant` for subspace methods."""
 
-    name = "standardise"
+    name, revision = "standardise", 2
 
-    def fit(self, x: FloatArray, stream: np.random.Generator) -> tuple[FloatArray, ...]:
-        # Relative to one sample, a constant feature has no spread at all, not rounding noise.
-        shifted = x - x[0]
-        mean = np.einsum("i...->...", shifted, dtype=np.float64) / len(x)
-        shifted -= mean.astype(x.dtype)
-        variance = np.einsum("i...,i...->...", shifted, shifted, dtype=np.float64) / len(x)
-        return (x[0] + mean).astype(x.dtype), np.sqrt(variance).astype(x.dtype)
+    def _offset_and_spread(
+        self, x: FloatArray, low: FloatArray, span: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        unit = x - low  # in [0, 1], no sum loses a small spread and no square underflows
+        unit /= span
+        mean = np.einsum("i...->...", unit, dtype=np.float64) / len(x)
+        unit -= mean.astype(x.dtype)
+        variance = np.einsum("i...,i...->...", unit, unit, dtype=np.float64) / len(x)
+        return (low + span * mean).astype(x.dtype), (span * np.sqrt(variance)).astype(x.dtype)
 
 
 class MinMax(_Rescale):
     """Map each feature's training range to [0, 1]."""
 
-    name = "minmax"
+    name, revision = "minmax", 2
 
-    def fit(self, x: FloatArray, stream: np.random.Generator) -> tuple[FloatArray, ...]:
-        low = x.min(axis=0)
-        return low, x.max(axis=0) - low
+    def _offset_and_spread(
+        self, x: FloatArray, low: FloatArray, span: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        return low, span
 
 
 class Constant(Step):

@@ -27,6 +27,50 @@ def test_scalers_agree_with_scikit_learn(step, oracle):
     np.testing.assert_allclose(through(step, TRAIN, TEST), expected, atol=1e-12)
 
 
+each_scaler = pytest.mark.parametrize("step", [features.Standardise(), features.MinMax()], ids=repr)
+each_precision = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+@each_scaler
+@each_precision
+def test_a_column_that_is_constant_up_to_rounding_becomes_zero(step, dtype):
+    values = np.array([0.3, -0.3, 1e-20, 1.7e9, 1e20], dtype)
+    shares = np.random.default_rng(0).dirichlet(np.ones(9), 40).astype(dtype)
+    x = np.column_stack([np.tile([values, np.nextafter(values, 0)], (20, 1)), sum(shares.T)])
+    assert np.ptp(x, axis=0).all()
+    scaled = through(step, x, x)
+    assert scaled.dtype == dtype and not scaled.any()
+    assert not through(step, x[:1], x).any()  # the test rows alone are rounded otherwise
+    np.testing.assert_allclose(through(step, x, x[:1] + 2)[0, :3], 2, rtol=1e-6)
+
+
+@each_scaler
+@pytest.mark.parametrize(
+    ("dtype", "offset", "unit"),
+    [
+        (np.float64, 1.7e9, 1),
+        (np.float64, 1.7e12, 1),
+        (np.float64, 0, 1e-200),
+        (np.float64, 0, 1e200),
+        (np.float32, 2**30, 256),
+        (np.float32, 1e6, 1),
+        (np.float32, 0, 1e-30),
+    ],
+)
+def test_a_small_spread_that_is_real_is_scaled(step, dtype, offset, unit):
+    steps = np.arange(11.0)[:, None]
+    x = (offset + unit * steps).astype(dtype)
+    expected = steps / 10 if step.name == "minmax" else (steps - 5) / 10**0.5
+    np.testing.assert_allclose(through(step, x, x), expected, atol=1e-6)
+
+
+@each_precision
+def test_imputing_leaves_a_constant_column_constant(dtype):
+    x = np.full((20_000, 2), 0.3, dtype)
+    x[::7] = np.nan
+    assert (through(features.Impute(), x, x) == dtype(0.3)).all()
+
+
 @pytest.mark.parametrize("strategy", ["mean", "median"])
 def test_imputing_agrees_with_scikit_learn(strategy):
     train, test = (np.where(RNG.random(x.shape) < 0.3, np.nan, x) for x in (TRAIN, TEST))
