@@ -1,43 +1,105 @@
 """A fitted SVC's predictions by matrix products; libsvm takes one pair of rows at a time."""
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from dasksub.arrays import Array, FloatArray, IntArray
 
 _BLOCK_CELLS = 2**23
+_WIDE = 1e6  # gamma times a column's squared range, from which its products drown the others'
 
 
 def predict(machine: SVC, x: FloatArray) -> Array:
-    """``machine.predict(x)``, up to rounding."""
+    """``machine.predict(x)``. Rows whose votes rounding could change are left to libsvm."""
     if machine.break_ties or machine.kernel == "precomputed":
         return machine.predict(x)
+    kernel = _RadialKernel(machine) if machine.kernel == "rbf" else _ProductKernel(machine)
+    # The rounding errors of a sum grow with the root of its length.
+    rounding = np.finfo(np.float64).eps * np.sqrt(sum(machine.support_vectors_.shape))
+    weight = _by_contest(machine, abs(machine.dual_coef_), np.ones((1, len(machine.support_))))
     step = 1 + _BLOCK_CELLS // (len(machine.support_) + len(machine.classes_) ** 2)
-    votes = [_votes(machine, x[first : first + step]) for first in range(0, len(x), step)]
-    return machine.classes_[np.concatenate(votes).argmax(axis=1)]
+    labels = []
+    for first in range(0, len(x), step):
+        block = x[first : first + step].astype(np.float64)
+        values, sensitivity = kernel(block)
+        margin = _by_contest(machine, machine.dual_coef_, values) + machine.intercept_
+        labels.append(machine.classes_[_votes(margin, len(machine.classes_)).argmax(axis=1)])
+        sure = (abs(margin) > rounding * sensitivity[:, None] * weight).all(axis=1)
+        if not sure.all():
+            labels[-1][~sure] = machine.predict(block[~sure])
+    return np.concatenate(labels)
 
 
-def _votes(machine: SVC, x: FloatArray) -> IntArray:
-    """(samples, classes): how many of its one-against-one contests each class wins."""
-    kernel = pairwise_kernels(
-        x.astype(np.float64),
-        machine.support_vectors_,
-        metric=machine.kernel,
-        filter_params=True,
-        gamma=machine._gamma,
-        degree=machine.degree,
-        coef0=machine.coef0,
-    )
+class _RadialKernel:
+    """Distances come from inner products, which cancel badly far from the origin.
+
+    So columns are centred, and those that still reach far, such as Unix times, are subtracted
+    pair by pair.
+    """
+
+    def __init__(self, machine: SVC) -> None:
+        vectors, self._gamma = machine.support_vectors_, machine._gamma
+        self._wide = self._gamma * np.ptp(vectors, axis=0) ** 2 > _WIDE
+        self._wide_vectors, self._vectors = vectors[:, self._wide], vectors[:, ~self._wide]
+        self._centre = self._vectors.mean(axis=0)
+        self._vectors -= self._centre
+        self._squares = _squared_lengths(self._vectors)
+
+    def __call__(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The kernel's values, and by how much it magnifies rounding errors in each row."""
+        centred = x[:, ~self._wide] - self._centre
+        squares = _squared_lengths(centred)
+        distances = (-2 * centred) @ self._vectors.T
+        distances += self._squares
+        distances += squares[:, None]
+        if self._wide.any():
+            distances += cdist(x[:, self._wide], self._wide_vectors, "sqeuclidean")
+        np.maximum(distances, 0, out=distances)
+        distances *= -self._gamma
+        sensitivity = 1 + 2 * self._gamma * (squares + self._squares.max())
+        return np.exp(distances, out=distances), sensitivity
+
+
+class _ProductKernel:
+    """The linear, polynomial and sigmoid kernels, which change if the origin moves."""
+
+    def __init__(self, machine: SVC) -> None:
+        self._machine = machine
+        self._longest = _squared_lengths(machine.support_vectors_).max()
+
+    def __call__(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The kernel's values, and by how much it magnifies rounding errors in each row."""
+        machine = self._machine
+        gamma, degree, coef0 = machine._gamma, machine.degree, machine.coef0
+        options = {"gamma": gamma, "degree": degree, "coef0": coef0, "filter_params": True}
+        values = pairwise_kernels(x, machine.support_vectors_, machine.kernel, **options)
+        product = np.sqrt(_squared_lengths(x) * self._longest)
+        if machine.kernel == "linear":
+            return values, product
+        argument = gamma * product + abs(coef0)
+        return values, (1 + degree) * argument**degree if machine.kernel == "poly" else argument
+
+
+def _squared_lengths(rows: FloatArray) -> FloatArray:
+    return np.einsum("ij,ij->i", rows, rows)
+
+
+def _by_contest(machine: SVC, weights: FloatArray, values: FloatArray) -> FloatArray:
+    """(samples, pairs of classes): weighted sums over the vectors of each pair."""
     # shares[c, r] is what the vectors of class c add to its contest with the r-th other class.
     edges = np.cumsum(machine.n_support_)[:-1]
-    classes = zip(np.hsplit(machine.dual_coef_, edges), np.hsplit(kernel, edges), strict=True)
-    shares = np.array([weights @ products.T for weights, products in classes])
+    classes = zip(np.hsplit(weights, edges), np.hsplit(values, edges), strict=True)
+    shares = np.array([own @ products.T for own, products in classes])
+    first, second = np.triu_indices(len(machine.classes_), 1)
+    return (shares[first, second - 1] + shares[second, first]).T
 
-    count = len(machine.classes_)
-    first, second = np.triu_indices(count, 1)
-    margin = (shares[first, second - 1] + shares[second, first]).T + machine.intercept_
+
+def _votes(margin: FloatArray, count: int) -> IntArray:
+    """(samples, classes): how many of its one-against-one contests each class wins."""
     if count == 2:  # for which scikit-learn reverses libsvm's sign
         margin = -margin
-    winners = np.where(margin > 0, first, second) + count * np.arange(len(x))[:, None]
-    return np.bincount(winners.ravel(), minlength=len(x) * count).reshape(-1, count)
+    first, second = np.triu_indices(count, 1)
+    winners = np.where(margin > 0, first, second) + count * np.arange(len(margin))[:, None]
+    return np.bincount(winners.ravel(), minlength=len(margin) * count).reshape(-1, count)

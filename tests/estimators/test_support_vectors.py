@@ -27,3 +27,40 @@ def test_predictions_are_libsvms(n_classes, options, monkeypatch):
     x = (rng.normal(size=(n_classes, 5))[y] + 1.5 * rng.normal(size=(700, 5))).astype(np.float32)
     machine = SVC(**options).fit(x[:200], np.array(list("qwertyuio"))[y[:200]])
     assert support_vectors.predict(machine, x[200:]).tolist() == machine.predict(x[200:]).tolist()
+
+
+TIMES = {
+    "one moment": lambda draw: 1.7e9 + 0 * draw,
+    "a few minutes": lambda draw: 1.7e9 + 100 * draw,
+    "yearly batches": lambda draw: 1.7e9 + 3e7 * draw,
+    "yearly batches in milliseconds": lambda draw: 1.7e12 + 3e10 * draw,
+    "zero for unknown": lambda draw: 1.7e9 * (draw > 2),
+}
+
+
+def with_times(times, n_classes=3):
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=500)
+    x = rng.normal(size=(n_classes, 5))[y] + rng.normal(size=(500, 5))
+    return np.column_stack([x, TIMES[times](rng.integers(8, size=500))]), y
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("times", TIMES)
+@pytest.mark.parametrize("gamma", ["auto", "scale"])
+@pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "sigmoid"])
+def test_a_column_of_unix_times_changes_no_prediction(kernel, gamma, times, n_classes):
+    x, y = with_times(times, n_classes)
+    machine = SVC(kernel=kernel, gamma=gamma, degree=1, max_iter=5000).fit(x[:200], y[:200])
+    assert support_vectors.predict(machine, x[200:]).tolist() == machine.predict(x[200:]).tolist()
+
+
+@pytest.mark.parametrize("columns", [slice(None), slice(5, None)], ids=["among others", "alone"])
+@pytest.mark.parametrize("times", TIMES)
+def test_unix_times_do_not_send_the_radial_kernel_back_to_libsvm(times, columns, monkeypatch):
+    x, y = with_times(times)
+    machine = SVC(gamma="auto").fit(x[:200, columns], y[:200])
+    expected = machine.predict(x[200:, columns])
+    monkeypatch.setattr(machine, "predict", None)
+    assert support_vectors.predict(machine, x[200:, columns]).tolist() == expected.tolist()
