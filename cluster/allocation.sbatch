@@ -29,7 +29,9 @@ if [[ $INTERFACE ]]; then
 else
     host=(--host "$(hostname)")
 fi
-# The preload keeps one closed TLS connection from breaking another.
+# private_pages gives the scheduler's pages a secret, and takes the workers' pages away.
+# The tls preload keeps one closed connection from breaking another.
+shared+=(--preload dasksub.execution.private_pages)
 dask scheduler "${shared[@]}" "${host[@]}" --port 0 --preload dasksub.execution.tls &
 until address=$(grep -so 'tls://[^"]*' "$keys/place"); do
     kill -0 $! || exit

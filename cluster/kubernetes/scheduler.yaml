@@ -30,6 +30,7 @@ spec:
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
             - --preload=dasksub.execution.tls
+            - --preload=dasksub.execution.private_pages  # the run's log has their secret
           env:
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
           resources:

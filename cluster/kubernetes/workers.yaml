@@ -34,6 +34,7 @@ spec:
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
             - --preload-nanny=dasksub.execution.tls
+            - --preload=dasksub.execution.private_pages
           env:
             - {name: POD_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
             - {name: DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE, value: "False"}

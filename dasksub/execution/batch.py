@@ -14,7 +14,7 @@ import dask
 import dask_jobqueue
 
 from dasksub.errors import InputError
-from dasksub.execution import tls
+from dasksub.execution import private_pages, tls
 from dasksub.execution.batch_queue import BatchQueue
 from dasksub.execution.connection import PRIVATE_HTTP, SETTINGS, Connection, client_of
 from dasksub.execution.keeper import Keeper
@@ -55,6 +55,8 @@ def cluster_options(profile: Batch, folder: Path, private: str) -> dict[str, Any
     given, interface = profile.options, profile.scheduler_interface or profile.interface
     preload = "--preload-nanny" if given.get("nanny", True) else "--preload"
     flags = [preload, tls.__name__, "--no-dashboard", "--dashboard-address", PRIVATE_HTTP]
+    for name in private_pages.preloads("worker"):
+        flags += ["--preload", shlex.quote(name)]
     options: dict[str, Any] = {
         "cores": profile.cores,
         "processes": profile.cores,  # one thread each
@@ -77,6 +79,7 @@ def cluster_options(profile: Batch, folder: Path, private: str) -> dict[str, Any
         return given.get(name, dask.config.get(f"jobqueue.{profile.kind}.{name}", None))
 
     scheduler = {"dashboard_address": PRIVATE_HTTP} | (theirs("scheduler_options") or {})
+    scheduler["preload"] = private_pages.preloads("scheduler", scheduler.get("preload"))
     if not scheduler.keys() & {"host", "interface"}:
         scheduler |= {"interface": interface} if interface else {"host": socket.gethostname()}
     no_pause = "export DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False"

@@ -18,7 +18,7 @@ PRIVATE_HTTP = f"{LOOPBACK}:0"
 SETTINGS = {
     # A worker that pauses for memory which dask cannot spill never resumes.
     "distributed.worker.memory.pause": False,
-    # The pages have no password, so leave out the proxy and the API, whatever the user's config.
+    # The pages' secret is for watching, so leave out the proxy and the API, whatever the config.
     "distributed.scheduler.http.routes": [
         "distributed.http.scheduler.info",
         "distributed.http.scheduler.json",

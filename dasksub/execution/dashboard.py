@@ -5,6 +5,7 @@ import json
 import os
 import re
 import socket
+import stat
 import time
 from concurrent.futures import Future, wait
 from contextlib import suppress
@@ -13,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from distributed.utils import format_dashboard_link
+from tornado.httputil import url_concat
 
 from dasksub.execution.connection import LOOPBACK, Connection
 from dasksub.execution.progress import Progress
@@ -51,15 +53,40 @@ class Dashboard:
         """Lines for the user. dask's own link names the wrong host for pages on loopback."""
         try:
             host, bound, port = self._client.run_on_scheduler(by_value(locate_pages))
+            token = self._client.run_on_scheduler(by_value(_read_token))
             private = ipaddress.ip_address(bound).is_loopback
             link = format_dashboard_link(LOOPBACK, port) if private else self._client.dashboard_link
         except Exception:
             return []
         if self.has_tab:
             link = re.sub(r"/status$", "/dasksub", link)
-        lines = [f"Dashboard: {link}"]
+        try:
+            notes = _make_log_private() if token else []
+        except OSError:
+            return ["The dashboard's address is left out, since other users can read this log."]
+        lines = [f"Dashboard: {url_concat(link, {'token': token} if token else None)}"]
         far = self._connection.kind not in ("local", "client") or host != socket.gethostname()
         if private and (far or {"SSH_CONNECTION", "SLURM_JOB_ID"} & set(os.environ)):
             host = self._connection.login or host
             lines.append(f"From another machine, first: ssh -N -L {port}:{LOOPBACK}:{port} {host}")
-        return lines
+        return lines + notes
+
+
+def _read_token(dask_scheduler: Any) -> str:
+    """The secret that `private_pages` gave this scheduler, if any. This is sent by value."""
+    return getattr(dask_scheduler, "dasksub_token", "")
+
+
+def _make_log_private() -> list[str]:
+    """Close standard error to other users if it is a file, as in a batch job, and say so."""
+
+    def is_shared() -> bool:
+        mode = os.fstat(2).st_mode
+        return stat.S_ISREG(mode) and bool(mode & (stat.S_IRGRP | stat.S_IROTH))
+
+    if os.name != "posix" or not is_shared():
+        return []
+    os.fchmod(2, stat.S_IRUSR | stat.S_IWUSR)
+    if is_shared():
+        raise PermissionError("this file system ignores permissions")
+    return ["That address holds a secret, so this log is now readable only by you."]

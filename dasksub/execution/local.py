@@ -15,7 +15,7 @@ from distributed import LocalCluster, Nanny
 from distributed.system import MEMORY_LIMIT
 
 from dasksub.errors import ClusterError
-from dasksub.execution import interrupts
+from dasksub.execution import interrupts, private_pages
 from dasksub.execution.connection import (
     LOOPBACK,
     PRIVATE_HTTP,
@@ -55,7 +55,8 @@ def launch_local(profile: Local, start_method: str) -> Iterator[Connection]:
             security=Security.temporary(),
             dashboard_address=PRIVATE_HTTP,
             local_directory=scratch,
-            preload=[WARM_UP],
+            scheduler_kwargs={"preload": private_pages.preloads("scheduler")},
+            preload=[private_pages.__name__, WARM_UP],
             silence_logs=False if is_verbose() else logging.CRITICAL,
         )
         try:

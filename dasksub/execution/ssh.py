@@ -17,7 +17,7 @@ from distributed.utils import LoopRunner
 
 from dasksub import __version__
 from dasksub.errors import ClusterError, InputError
-from dasksub.execution import interrupts, tether, tls
+from dasksub.execution import interrupts, private_pages, tether, tls
 from dasksub.execution.connection import (
     PRIVATE_HTTP,
     SETTINGS,
@@ -92,7 +92,8 @@ def _scheduler_options(profile: SSH, head: str, facts: HostFacts) -> dict[str, A
             "Name that host as they know it, or set interface."
         )
     host = None if profile.interface else address
-    return {"host": host, "port": 0, "dashboard": True, "preload": _PRELOADS}
+    preloads = [private_pages.__name__, *_PRELOADS]
+    return {"host": host, "port": 0, "dashboard": True, "preload": preloads}
 
 
 def _worker_options(profile: SSH, facts: HostFacts) -> dict[str, Any]:
@@ -102,6 +103,7 @@ def _worker_options(profile: SSH, facts: HostFacts) -> dict[str, Any]:
         "nthreads": 1,
         "memory_limit": min(facts[host]["memory"] for host in profile.hosts) // workers,
         "death_timeout": 60,
+        "preload": private_pages.preloads("worker"),
         "preload_nanny": _PRELOADS,
     }
 

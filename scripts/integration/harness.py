@@ -67,15 +67,23 @@ def serve(log: Path, *command: object) -> None:
         subprocess.Popen(words, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
 
 
-def public_pages(*within: str) -> list[str]:
-    """Python's listeners beyond loopback that answer plain HTTP, on one of our hosts."""
+def http_status(link: str, *within: str) -> int:
+    """What one of our hosts gets for a link, or 0 if the answer is not HTTP."""
+    curl = ["curl", "--silent", "--noproxy", "*", "--max-time", "20", "-o", "/dev/null"]
+    done = subprocess.run([*within, *curl, "-w", "%{http_code}", link], capture_output=True)
+    return int(done.stdout)
+
+
+def pages(*within: str) -> dict[str, int]:
+    """Python's listeners that answer plain HTTP on one of our hosts, and their status."""
     lines = sh(f"{shlex.join(within)} ss -Hltnp").splitlines()
     places = [line.split()[3] for line in lines if "python" in line or "dask" in line]
     assert places, "nothing of ours listens there"
-    probe = [*within, "curl", "--silent", "--noproxy", "*", "--max-time", "5", "-o", "/dev/null"]
-    public = [place for place in places if not place.startswith("127.")]
-    public = [re.sub(r"^(0.0.0.0|\*|\[::\])", "127.0.0.1", place) for place in public]
-    return [place for place in public if not subprocess.run([*probe, place]).returncode]
+    links = {
+        f"http://{place}": re.sub(r"^(0.0.0.0|\*|\[::\])", "127.0.0.1", place) for place in places
+    }
+    answers = {place: http_status(f"{link}/health", *within) for place, link in links.items()}
+    return {place: status for place, status in answers.items() if status}
 
 
 def prove(*checks: Callable[[], None]) -> None:

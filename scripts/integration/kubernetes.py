@@ -10,6 +10,7 @@ from harness import ROOT, prove
 
 from dasksub import __version__
 from dasksub.cli import run
+from dasksub.execution import private_pages
 
 FILES = sorted((ROOT / "cluster/kubernetes").glob("*.yaml"))
 OBJECTS = [one for file in FILES for one in yaml.safe_load_all(file.read_text())]
@@ -33,6 +34,7 @@ def the_containers_run_commands_that_exist() -> None:
         _, verb, *words = container["command"]
         known = {flag for p in COMMANDS[verb].params for flag in p.opts + p.secondary_opts}
         assert {word.partition("=")[0] for word in words if word.startswith("--")} <= known
+        assert verb == "run" or f"--preload={private_pages.__name__}" in words
         mounted = {mount["name"] for mount in container["volumeMounts"]}
         assert mounted == {volume["name"] for volume in pod["volumes"]}
 

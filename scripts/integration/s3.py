@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-from urllib.request import ProxyHandler, build_opener
 
 from harness import isolate, prove, serve
 
@@ -20,18 +19,17 @@ os.environ |= {
 
 import s3fs  # noqa: E402
 
-from tests.execution.runs import DASKSUB, SAMPLES, Study, undisturbed, until  # noqa: E402
+from tests.execution.runs import ADDRESS, DASKSUB, SAMPLES, Study, Visitor, undisturbed, until  # noqa: E402
 
 
 def a_sweep_reads_s3_and_keeps_the_secret() -> None:
     study = Study(WORK / "s3", dataset="s3://data/digits.zarr")
     (local := study.folder / "digits.zarr").rename(local.with_name("not-read"))
     run = study.run("--workers", "2")
-    base = run.says(r"Dashboard: (\S+)/dasksub")[1]
+    base, token = run.says(ADDRESS).groups()
     study.advance(run)
-    fetch = build_opener(ProxyHandler({})).open
     pages = ["dasksub.json", "info/main/logs.html", "info/main/workers.html"]
-    assert not any(SECRET.encode() in fetch(f"{base}/{page}").read() for page in pages)
+    assert not any(SECRET in Visitor().read(f"{base}/{page}?token={token}") for page in pages)
     study.hurry()
     assert run.ends() == {"computed": SAMPLES, "reused": 0, "failed": 0}
     assert study.predictions() == EXPECTED

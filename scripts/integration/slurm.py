@@ -4,10 +4,12 @@ import os
 import re
 from pathlib import Path
 
-from harness import HEAD, HEAD_NAME, ROOT, isolate, prove, public_pages, serve, sh
+import psutil
+from harness import HEAD, HEAD_NAME, ROOT, isolate, pages, prove, serve, sh
 
 WORK = isolate()
 
+from tests.execution import runs  # noqa: E402
 from tests.execution.runs import SAMPLES, Study, undisturbed, until  # noqa: E402
 
 CONFIGURATION = f"""
@@ -74,12 +76,19 @@ def finishes(study: Study) -> None:
     assert not list(study.folder.rglob(".*keys-*"))
 
 
+def keeps_its_pages_private(log: str) -> None:
+    base, token = re.search(runs.ADDRESS, log).groups()
+    assert pages() == {base: 403}
+    runs.assert_pages_need(token, base)
+    runs.assert_hidden(token, WORK, psutil.process_iter())  # SLURM keeps the job scripts there
+
+
 def a_cancelled_job_is_replaced() -> None:
     study = Study(WORK / "cancelled")
     run = study.run("--cluster", profile(study, jobs=1, cores=2))
     run.says(rf"ssh -N -L (\d+):127.0.0.1:\1 {HEAD_NAME}\n")
     study.advance(run)
-    assert not public_pages()
+    keeps_its_pages_private(run.log)
     commands = [" ".join(process.cmdline()) for process in study.processes()]
     assert any(re.search("tls://.*--lifetime 6480s", command) for command in commands), commands
     (first,) = jobs()
@@ -120,6 +129,7 @@ def the_client_job_saves_and_requeues() -> None:
     study = Study(WORK / "requeued")
     job = submit(study, ROOT / "cluster/client.sbatch", study.sweep, profile(study, 1, 1))
     study.advance()
+    keeps_its_pages_private((study.folder / f"slurm-{job}.out").read_text())
     sh(f"scancel --batch --signal=USR1 {job}")  # what the script asks for near its wall time
     until(lambda: jobs() == jobs("pending") == [job])
     stored = study.hurry().stored()
@@ -134,7 +144,7 @@ def one_allocation_holds_everything() -> None:
     job = submit(study, "--nodes=2", "--ntasks-per-node=1", script, study.sweep)
     until(lambda: len(study.workers()) == 2)
     assert {worker.environ()["SLURMD_NODENAME"] for worker in study.workers()} == {"n1", "n2"}
-    assert not public_pages()
+    keeps_its_pages_private((study.folder / f"slurm-{job}.out").read_text())
     finishes(study.hurry())
     assert "JobState=COMPLETED" in sh(f"scontrol show job {job}")
 

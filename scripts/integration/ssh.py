@@ -4,10 +4,11 @@ import signal
 from pathlib import Path
 
 import psutil
-from harness import add_host, isolate, prove, public_pages, serve, sh
+from harness import add_host, http_status, isolate, pages, prove, serve, sh
 
 WORK = isolate()
 
+from tests.execution import runs  # noqa: E402
 from tests.execution.runs import SAMPLES, Study, undisturbed, until  # noqa: E402
 
 HOSTS = dict(add_host(number) for number in (1, 2))
@@ -42,6 +43,11 @@ def remote_processes() -> list[psutil.Process]:
     return [process for process in every if process.pid in pids and process.info["name"] != "sshd"]
 
 
+def study_workers(study: Study) -> set[psutil.Process]:
+    """Those that have scored. sshd drops the mark by which the study would know them."""
+    return {p for p in remote_processes() if (study.folder / f"worker-{p.pid}").exists()}
+
+
 def leaves_nothing(keys: set[Path]) -> None:
     until(lambda: not remote_processes(), 30)
     assert keys and not any(folder.exists() for folder in keys)
@@ -60,7 +66,6 @@ def a_killed_client_leaves_nothing_and_the_rerun_finishes() -> None:
     run.says(rf"ssh -N -L (\d+):127.0.0.1:\1 {next(iter(HOSTS))}\n")
     run.says("2 workers")
     study.advance(run)
-    assert not any(public_pages(*within) for within in HOSTS.values())
     keys = keys_in_use()
     run.kill()
     run.ends(-signal.SIGKILL)
@@ -76,6 +81,26 @@ def a_killed_client_leaves_nothing_and_the_rerun_finishes() -> None:
     leaves_nothing(keys)
 
 
+def the_pages_need_their_secret_through_a_tunnel() -> None:
+    study = Study(WORK / "private")
+    run = study.run("--cluster", profile(study))
+    base, token = run.says(runs.ADDRESS).groups()
+    study.advance(run)
+    first = until(lambda: len(workers := study_workers(study)) == 2 and workers)
+    min(first, key=lambda worker: worker.pid).kill()
+    until(lambda: study_workers(study) - first)
+    assert [pages(*within) for within in HOSTS.values()] == [{base: 403}, {}]
+    runs.assert_hidden(token, WORK, psutil.process_iter())
+
+    options = ("-F", "none", "-i", WORK / "user", f"-oUserKnownHostsFile={WORK}/known")
+    tunnel = study.start("ssh", *options, *run.says(r"first: ssh (.*)")[1].split())
+    until(lambda: http_status(base))
+    runs.assert_pages_need(token, base)
+    tunnel.terminate()
+    study.hurry()
+    assert run.ends() == {"computed": SAMPLES, "reused": 0, "failed": 0}
+
+
 def a_host_without_dasksub_is_named() -> None:
     study = Study(WORK / "lacking")
     run = study.run("--cluster", profile(study, 'python = "/absent/python"'))
@@ -85,4 +110,8 @@ def a_host_without_dasksub_is_named() -> None:
 
 start_sshd()
 EXPECTED = undisturbed(WORK / "undisturbed")
-prove(a_killed_client_leaves_nothing_and_the_rerun_finishes, a_host_without_dasksub_is_named)
+prove(
+    a_killed_client_leaves_nothing_and_the_rerun_finishes,
+    the_pages_need_their_secret_through_a_tunnel,
+    a_host_without_dasksub_is_named,
+)

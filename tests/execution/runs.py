@@ -10,6 +10,8 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
+from urllib.error import HTTPError
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 import psutil
 from sklearn.datasets import load_digits
@@ -21,6 +23,49 @@ N_TEST = 1400
 SAMPLES = 3 * N_TEST  # knn, and two settings of the slow method
 PYTHON_M = (sys.executable, "-m")
 DASKSUB = (*PYTHON_M, "dasksub")
+
+ADDRESS = r"Dashboard: (http://127.0.0.1:\d+)/dasksub\?token=(\w+)\n"
+PAGES = (
+    *("", "status", "dasksub", "dasksub.json", "json/counts.json", "metrics"),
+    *("health", "info/main/logs.html", "statics/css/base.css", "static/js/bokeh.min.js"),
+)
+
+
+class Visitor:
+    """An HTTP client that keeps its cookies."""
+
+    def __init__(self):
+        self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+
+    def read(self, link):
+        with self._opener.open(link, timeout=60) as answer:
+            return answer.read().decode()
+
+    def status(self, link):
+        try:
+            self.read(link)
+        except HTTPError as error:
+            return error.code
+        return 200
+
+
+def assert_pages_need(token, base):
+    visitor = Visitor()
+    for query, status in ("", 403), (f"?token={token[:-1]}", 403), (f"?token={token}", 200):
+        assert visitor.status(f"{base}/dasksub{query}") == status
+        answers = {page: visitor.status(f"{base}/{page}") for page in PAGES}
+        assert set(answers.values()) == {status}, answers
+
+
+def assert_hidden(token, folder, processes):
+    """The secret is in no command or environment, and in no file but a log closed to others."""
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            assert token not in str([process.cmdline(), process.environ()])
+    for file in folder.rglob("*"):
+        with suppress(FileNotFoundError):
+            if file.is_file() and token.encode() in file.read_bytes():
+                assert file.suffix in (".out", ".err") and not file.stat().st_mode & 0o077, file
 
 
 def until(condition, seconds=120):

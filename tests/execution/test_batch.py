@@ -10,6 +10,7 @@ from dasksub.execution import batch_queue, keeper
 from dasksub.execution.roster import Member
 from dasksub.execution.targets import BATCH_SYSTEMS, load_profile
 from dasksub.execution.tls import store_keys
+from tests.execution.runs import Visitor
 
 dask_jobqueue = pytest.importorskip("dask_jobqueue")
 
@@ -21,6 +22,7 @@ from dasksub.execution import batch  # noqa: E402
 def test_every_system_gets_private_workers_that_retire_in_time(kind, tmp_path):
     keys = {"jobs": 1, "cores": 4, "memory": "8GB", "walltime": "01:00:00", "interface": "lo"}
     options = {"job_script_prologue": ["module load python"]}
+    options |= {"scheduler_options": {"preload": "json"}}
     options |= {"disk": "1GB"} if kind == "htcondor" else {}
     profile = load_profile({"kind": kind, "options": options} | keys)
     keys = Security.temporary()
@@ -30,9 +32,13 @@ def test_every_system_gets_private_workers_that_retire_in_time(kind, tmp_path):
     with getattr(dask_jobqueue, BATCH_SYSTEMS[kind])(**given) as cluster:
         script = cluster.job_script()
         assert cluster.scheduler.http_server.address == "127.0.0.1"
+        assert Visitor().status(f"http://127.0.0.1:{cluster.scheduler.http_server.port}") == 403
+        assert cluster.scheduler.dasksub_token not in script
+        assert cluster.scheduler.preloads[-1].name == "json"
     for words in ("tls://127.0.0.1:", "--nthreads 1", "--nworkers 4", "--interface lo"):
         assert words in script
-    assert "--dashboard-address 127.0.0.1:0 --lifetime 3240s --lifetime-stagger 144s" in script
+    assert "--dashboard-address 127.0.0.1:0 --preload dasksub.execution.private_pages" in script
+    assert "--lifetime 3240s --lifetime-stagger 144s" in script
     assert "--preload-nanny dasksub.execution.tls" in script
     assert "module load python" in script and "PRIVATE KEY" not in script
 

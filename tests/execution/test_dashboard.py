@@ -6,21 +6,35 @@ import re
 import shutil
 import subprocess
 from types import SimpleNamespace
-from urllib.request import ProxyHandler, build_opener
 
 import pytest
+from distributed import Client, LocalCluster
 from distributed.http.routing import RoutingApplication
 
 from dasksub.api import run_sweep
-from dasksub.execution import dashboard
+from dasksub.execution import dashboard, private_pages
+from dasksub.execution.connection import Connection
 from dasksub.execution.standalone import add_tab
+from tests.execution.runs import Visitor
 
-fetch = build_opener(ProxyHandler({})).open
 CHROMIUM = shutil.which("chromium")
 
 
 @pytest.fixture
-def link(study_of, client, capsys, n_knn):
+def private_client(tmp_path):
+    """On a scheduler whose pages need a secret, as on those that a run starts."""
+    options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
+    options |= {"local_directory": str(tmp_path), "memory_limit": 0, "processes": False}
+    options |= {"scheduler_kwargs": {"preload": [private_pages.__name__]}}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+@pytest.fixture
+def link(study_of, private_client, capsys, n_knn):
     """To the tab, after a run of 2 * (n_knn + 3) settings, two of which fail."""
     study = study_of("Broken").hurry()
     text = study.sweep.read_text().replace(
@@ -30,16 +44,16 @@ def link(study_of, client, capsys, n_knn):
         f'{text}[protocol]\nname = "predefined"\nmax_test = 20\n'
         '[[features]]\nname = "pca"\nrank = [8, 16]'
     )
-    assert run_sweep(study.sweep, client=client).failed == 2
+    assert run_sweep(study.sweep, client=private_client).failed == 2
     return re.search(r"Dashboard: (\S+)", capsys.readouterr().err)[1]
 
 
 @pytest.mark.parametrize("n_knn", [2])
-def test_the_stock_pages_lead_to_the_tab_and_name_each_method(link, client):
-    assert 'href="dasksub"' in fetch(link.replace("dasksub", "status")).read().decode()
-    run = max(json.load(fetch(f"{link}.json")), key=lambda run: run["began"])
+def test_the_stock_pages_lead_to_the_tab_and_name_each_method(link, private_client):
+    assert 'href="dasksub"' in Visitor().read(link.replace("dasksub", "status"))
+    (run,) = json.loads(Visitor().read(link.replace("dasksub", "dasksub.json")))
     assert (run["done"], run["failed"], run["ended"], len(run["rows"])) == (8 * 20, 2, True, 10)
-    assert {"knn", "Centroids", "Broken"} <= set(client.cluster.scheduler.task_prefixes)
+    assert {"knn", "Centroids", "Broken"} <= set(private_client.cluster.scheduler.task_prefixes)
 
 
 @pytest.mark.skipif(not CHROMIUM, reason="needs chromium")
@@ -54,6 +68,23 @@ def test_a_browser_shows_every_setting_and_text_stays_text(link, tmp_path):
     assert page.count('class="track range"') == 502
     assert "digits, features_rank=16" in page and "n_neighbors=249" in page
     assert "&lt;img src=x" in page and '<img src="x"' not in page
+
+
+def test_a_users_scheduler_keeps_its_pages_open(sweep_of, client, private_client, capsys):
+    run_sweep(sweep_of(methods=[{"name": "knn"}]), client=client)
+    link = re.search(r"Dashboard: (\S+/dasksub)\n", capsys.readouterr().err)[1]
+    assert Visitor().status(link) == 200
+
+
+def test_a_log_that_cannot_be_closed_to_others_gets_no_secret(
+    private_client, tmp_path, monkeypatch, capfd
+):
+    board = dashboard.Dashboard(Connection(private_client, "local"), tmp_path)
+    os.fchmod(2, 0o644)  # the file into which pytest captures
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fchmod", lambda descriptor, mode: None)
+        assert "token" not in str(board.directions())
+    assert "?token=" in board.directions()[0] and os.fstat(2).st_mode & 0o777 == 0o600
 
 
 def test_a_run_goes_on_without_the_tab(sweep_of, client, monkeypatch, capsys):

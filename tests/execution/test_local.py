@@ -5,17 +5,23 @@ import re
 import ssl
 import subprocess
 import sys
-from urllib.error import HTTPError
-from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
 from distributed import Client, Security
 
 import dasksub
-from tests.execution.runs import DASKSUB, SAMPLES, listening
+from tests.execution.runs import (
+    ADDRESS,
+    DASKSUB,
+    SAMPLES,
+    Visitor,
+    assert_hidden,
+    assert_pages_need,
+    listening,
+    until,
+)
 
-fetch = build_opener(ProxyHandler({})).open
 SECRET = "a-secret-in-the-environment"
 
 
@@ -23,14 +29,22 @@ def test_a_local_run_is_private_and_reports_on_standard_error(study_of):
     study = study_of("Broken")
     risky = "['distributed.http.scheduler.api', 'distributed.http.proxy']"
     run = study.run("--workers", "2", TOKEN=SECRET, DASK_DISTRIBUTED__SCHEDULER__HTTP__ROUTES=risky)
-    base = run.says(r"^Dashboard: (http://127.0.0.1:\d+)/dasksub\n")[1]
+    base, token = run.says(f"^{ADDRESS}").groups()
     study.advance(run)
+    assert_pages_need(token, base)
+    assert_hidden(token, study.folder, study.processes())
+
+    first = until(lambda: len(workers := study.workers()) == 2 and workers)
+    first[0].kill()
+    until(lambda: set(study.workers()) - set(first))
+    assert [len(listening([worker])) for worker in study.workers()] == [1, 1]  # dask's own, by TLS
 
     sockets = listening(study.processes())
-    assert len(sockets) >= 8  # the scheduler, its pages, and each worker, its pages and its nanny
+    assert len(sockets) == 6  # the scheduler, its pages, and each worker and its nanny
     assert {socket.ip for socket in sockets} == {"127.0.0.1"}
 
-    overview = fetch(f"{base}/info/main/workers.html").read().decode()
+    visitor = Visitor()
+    overview = visitor.read(f"{base}/info/main/workers.html?token={token}")
     address = re.search(r"Scheduler (tls://127.0.0.1:\d+)", overview)[1]
     with pytest.raises((OSError, ssl.SSLError)):
         Client(address.replace("tls", "tcp"), timeout=1, set_as_default=False)
@@ -42,12 +56,11 @@ def test_a_local_run_is_private_and_reports_on_standard_error(study_of):
         "jupyter/lab",
         f"proxy/{base.rpartition(':')[2]}/127.0.0.1/",
     ):
-        with pytest.raises(HTTPError, match="404"):
-            fetch(f"{base}/{page}")
+        assert visitor.status(f"{base}/{page}") == 404
     logs = re.findall(r'href="\.\./(logs/[^"]+)"', overview)
     assert len(logs) == 2
     for page in ("main/logs.html", "main/exceptions.html", *logs):
-        text = fetch(f"{base}/info/{page}").read().decode()
+        text = visitor.read(f"{base}/info/{page}")
         assert SECRET not in text and "PRIVATE KEY" not in text
 
     study.hurry()
@@ -55,6 +68,7 @@ def test_a_local_run_is_private_and_reports_on_standard_error(study_of):
     assert re.search(r'subjects.py", line \d+, in predict\n +raise ZeroDivisionError', run.log)
     assert "an estimator that chatters" in run.log and "\x1b" not in run.log
     assert "4,200 of 5,600 samples (75%)" in run.log
+    assert_hidden(token, study.folder, [])
     study.assert_nothing_left()
 
 
