@@ -43,11 +43,20 @@ shaping = _together(
 )
 
 
-def selected(folder: str, where: tuple[str, ...], every_sweep: bool) -> "Results":
+def selected(
+    folder: str, where: tuple[str, ...] = (), every_sweep: bool = False, *, warn: bool = True
+) -> "Results":
+    """Open and select. ``warn`` is for output that has no room for the cautions itself."""
+    from dasksub.paths import user_path
+    from dasksub.results.opening import read_results
+    from dasksub.results.remarks import cautions
     from dasksub.results.selectors import conditions
-    from dasksub.results.views import open_results
+    from dasksub.results.views import Results
 
-    return open_results(folder, all=every_sweep).filter(**conditions(where))
+    results = Results(*read_results(user_path(folder), every_sweep)).filter(**conditions(where))
+    for line in cautions(results) if warn else []:
+        click.echo(f"Warning: {line}", err=True)
+    return results
 
 
 def table_options(

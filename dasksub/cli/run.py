@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dasksub.cli import FAILED
+from dasksub.cli.results_options import selected
 
 if TYPE_CHECKING:
     from dasksub.api import RunReport
@@ -48,9 +49,8 @@ def command(sweep: str, as_json: bool, **options: Any) -> None:
 def _show(report: "RunReport") -> None:
     from dasksub.phrases import printable
     from dasksub.results.terminal import show
-    from dasksub.results.views import open_results
 
-    show(open_results(report.folder))
+    show(selected(str(report.folder), warn=False))
     failed = f" Evaluations that failed: {report.failed:,}." if report.failed else ""
     click.echo(
         f"\nComputed {report.computed:,} test samples and reused {report.reused:,}.{failed} "

@@ -24,7 +24,7 @@ def command(
 
     if best and table_options(**table):
         raise click.UsageError("--best has a table of its own. Of the others it takes --where.")
-    results = selected(folder, where, every_sweep)
+    results = selected(folder, where, every_sweep, warn=best)
     if best:
         click.echo(choices_grid(results))
     else:

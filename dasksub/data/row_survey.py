@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +12,29 @@ from dasksub.data.layout import TEST, TRAIN
 from dasksub.seeds import lots, stream
 
 _SAMPLED_VALUES = 2**21  # held at once, to judge how often rows agree by chance
+# Published tables often have a stray pair of equal rows, and coarse ones, like iris, a few percent.
+_WIDE_ROW, _STRAY_ROWS = 64, 2
+_COARSE_BITS, _COARSE_SHARE = 64, 0.05
 _RANGE_ROWS = 10_000  # of each part
 _FEWEST_RANGE_ROWS = 5
 _FAR_SHIFT = 0.4  # of the wider range; -1 to 1 lies 0.5 from 0 to 1
 _FAR_FACTOR = 3
 
 
+class Coincidences(NamedTuple):
+    """How many rows may equal another though nobody copied them: a share, or else a few rows."""
+
+    share: float = 0.0
+    rows: int = 0
+
+    def explain(self, copies: int, n_rows: int) -> bool:
+        return copies <= max(self.share * n_rows, self.rows)
+
+
 @dataclass(frozen=True)
 class RowSurvey:
     hashes: IntArray  # of each row's values
-    chance: float  # the share of rows that would equal another if the columns were independent
+    coincidences: Coincidences
     far_ranges: list[float] | None  # the train part's low and high, then the test part's
 
 
@@ -41,12 +55,11 @@ def survey_rows(dataset: Dataset) -> RowSurvey:
             own = _rows_in(x, start, rows)
             found.append(np.column_stack([np.fmin.reduce(own, 1), np.fmax.reduce(own, 1)]))
         start += len(x)
-    chance = 0.0
+    coincidences = Coincidences()
     if is_repeated(hashes).any():
-        share = is_repeated(hasher(_shuffled(np.concatenate(sample), labels[sampled]))).mean()
-        chance = float(1 - (1 - share) ** (count / len(sampled)))
+        coincidences = _coincidences(np.concatenate(sample), labels[sampled], count, hasher)
     train, test = (np.concatenate(found).astype(float) for found in extremes)
-    return RowSurvey(hashes, chance, _far_ranges(train, test))
+    return RowSurvey(hashes, coincidences, _far_ranges(train, test))
 
 
 def is_repeated(values: Array) -> Array:
@@ -78,6 +91,19 @@ def _rows_in(block: Array, start: int, rows: IntArray) -> Array:
     """Those of the ascending ``rows`` that lie in the block that begins at row ``start``."""
     first, last = np.searchsorted(rows, [start, start + len(block)])
     return block[rows[first:last] - start]
+
+
+def _coincidences(x: Array, labels: IntArray, n_rows: int, hasher: _RowHasher) -> Coincidences:
+    """Judged from a sample ``x`` of the ``n_rows``, by how much detail a row holds."""
+    in_sample = is_repeated(hasher(_shuffled(x, labels))).mean()
+    share = 2 * float(1 - (1 - in_sample) ** (n_rows / len(x)))  # twice, as columns are related
+    ordered = np.sort(np.nan_to_num(x), axis=0)
+    n_values = 1 + (ordered[1:] != ordered[:-1]).sum(axis=0)
+    is_precise = n_values.max() >= len(np.unique(hasher(x)))  # one value names its row
+    if is_precise or x.shape[1] >= _WIDE_ROW:
+        return Coincidences(share)
+    is_coarse = np.log2(n_values).sum() < _COARSE_BITS
+    return Coincidences(share + _COARSE_SHARE if is_coarse else share, _STRAY_ROWS)
 
 
 def _shuffled(x: Array, labels: IntArray) -> Array:

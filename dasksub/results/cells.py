@@ -9,6 +9,8 @@ from typing import Any
 
 import pandas as pd
 
+from dasksub.errors import InputError
+from dasksub.phrases import printable
 from dasksub.results.metrics import Metric, wilson
 
 _MARKS = {
@@ -18,7 +20,7 @@ _MARKS = {
     "?": "for some samples no class was singled out, which counts as wrong",
 }
 _NEEDED = [
-    *("key", "status", "value", "n_done", "n_test", "n_validation"),
+    *("key", "repeat", "status", "value", "n_done", "n_test", "n_validation"),
     *("rival_failed", "n_unconverged", "n_undecided", "fitted_features_converged"),
 ]
 
@@ -78,7 +80,14 @@ def denoised(value: float) -> float:
 def summarise(rows: pd.DataFrame, keys: Iterable[Any], metric: Metric) -> dict[Any, Cell]:
     """A cell for each key. ``rows`` come from `reported`, with the metric as ``value``."""
     groups: defaultdict[Hashable, dict[str, Any]] = defaultdict(dict)
+    owners: dict[Hashable, Hashable] = {}
     for key, row in zip(keys, rows.reindex(columns=_NEEDED).itertuples(), strict=True):
+        # A cell has one setting in each repeat, so that nothing but repeats can be averaged.
+        if owners.setdefault((key, row.repeat), row.key) != row.key:
+            raise InputError(
+                f"Different datasets or settings would share the label {printable(str(key))}. "
+                "Rename one, or select one of them."
+            )
         groups[key][row.key] = row  # repeats with one key are one measurement
     return {key: _cell(list(repeats.values()), metric) for key, repeats in groups.items()}
 

@@ -71,10 +71,11 @@ class Comparison:
         for key, own in scores.groupby(by, sort=False) if by else [((), scores)]:
             table = own.pivot_table("accuracy", "dataset", "method", sort=False).dropna()
             if len(table) > 1 and len(table.columns) > 2:
-                ranks, p = inference.friedman(table.to_numpy())
+                ranks, p, is_exact = inference.friedman(table.to_numpy())
                 names = dict(zip(by, key, strict=True))
+                test = {"datasets": len(table), "p": p, "exact": is_exact}
                 rows += [
-                    names | {"method": method, "average_rank": rank, "datasets": len(table), "p": p}
+                    names | {"method": method, "average_rank": rank} | test
                     for rank, method in sorted(zip(ranks, table.columns, strict=True))
                 ]
         return pd.DataFrame(rows)

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +12,11 @@ from pandas.api.types import is_list_like
 from dasksub.arrays import Array
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
+from dasksub.results.data_checks import DataChecks
 from dasksub.results.frame import build_frame, setting_columns
 from dasksub.results.naming import Names, Owner
-from dasksub.results.values import in_order, listing, matches, scalar, text
+from dasksub.results.spelling import Spelling
+from dasksub.results.values import column, in_order, listing, matches, scalar, text
 from dasksub.store.ledger import Ledger
 from dasksub.store.manifest import DatasetInfo, Manifest
 from dasksub.store.standing import standings
@@ -30,7 +33,10 @@ class Evaluations:
 
     def __init__(self, ledger: Ledger, manifest: Manifest) -> None:
         # Both were read once, so a run that goes on changes nothing here.
+        self.spelling = Spelling(manifest.configs)
+        manifest = replace(manifest, configs=self.spelling.configs)
         self.folder, self.ledger, self.manifest = ledger.folder, ledger, manifest
+        self.checks = DataChecks(ledger.folder, manifest)
         self.standings = standings(manifest, ledger)
         self.settings = setting_columns(manifest.configs)
         self.frame = build_frame(manifest, ledger, self.standings, self.settings)
@@ -58,8 +64,8 @@ class Evaluations:
                 raise NoMatch(f'The results have no "{printable(name)}". {suggest(name, frame)}')
             if is_list_like(wanted) and not isinstance(wanted, dict):
                 wanted = wanted.tolist() if hasattr(wanted, "tolist") else list(wanted)
-            frame = frame[_matching(frame[name], wanted, so_far)]
-            so_far[name] = wanted
+            found, so_far[name] = _matching(frame[name], wanted, self.spelling, so_far)
+            frame = frame[found]
         chosen = self.restricted(frame.index)
         chosen.selection = so_far
         return chosen
@@ -69,6 +75,10 @@ class Evaluations:
         unused = [name for name in frame if self._is_optional(name) and frame[name].isna().all()]
         chosen.frame = frame.drop(columns=unused)
         return chosen
+
+    def coordinate(self, name: str, values: list[Any]) -> Array:
+        """Some of a setting's values as an array, in which a look-alike's 1 never becomes 1.0."""
+        return np.array(values, object) if name in self.spelling else column(values)
 
     def part_size(self, index: int, part: str) -> int:
         """How many samples of this part one evaluation scores."""
@@ -107,12 +117,22 @@ def described(selection: dict[str, Any]) -> str:
     return printable(", ".join(f"{name}={text(value)}" for name, value in selection.items()))
 
 
-def _matching(values: pd.Series, wanted: Any, narrowed_by: dict[str, Any]) -> Array:
+def _matching(
+    values: pd.Series, wanted: Any, spelling: Spelling, narrowed_by: dict[str, Any]
+) -> tuple[Array, Any]:
+    """Which values are wanted, and ``wanted`` as the results spell it."""
     codes, uniques = pd.factorize(values, use_na_sentinel=False)
-    present = uniques.tolist()
+    name, present = str(values.name), uniques.tolist()
 
     def hits(one: Any) -> Array:
-        return np.array([matches(value, scalar(one)) for value in present])
+        if (shown := spelling.shown(name, one)) is not None:
+            return np.array([value == shown for value in present])
+        near = np.array([matches(value, scalar(one)) for value in present])
+        exact = near & [text(value) == text(one) for value in present]
+        return exact if exact.any() else near
+
+    def spelt(one: Any) -> Any:
+        return one if (shown := spelling.shown(name, one)) is None else shown
 
     # A list may itself be a value, as the sizes of a network's layers are.
     is_several = isinstance(wanted, list) and wanted and not hits(wanted).any()
@@ -122,8 +142,8 @@ def _matching(values: pd.Series, wanted: Any, narrowed_by: dict[str, Any]) -> Ar
             among = f" with {described(narrowed_by)}" if narrowed_by else ""
             known = in_order(present)
             raise NoMatch(
-                f"No evaluation{among} has {described({str(values.name): one})}. "
+                f"No evaluation{among} has {described({name: spelt(one)})}. "
                 + (f"The values are: {listing(known, 50)}." if known else "None has it at all.")
             )
         found |= hit
-    return found[codes]
+    return found[codes], list(map(spelt, wanted)) if is_several else spelt(wanted)

@@ -57,7 +57,7 @@ def build_frame(
             "validation_accuracy": (validation["correct"] / validation["done"]).where(
                 validation["done"] == entries["n_validation"]
             ),
-            "n_train": entries["n_train"],
+            "n_train": list(map(_rows_of_one_fit, standings)),
             "n_validation": entries["n_validation"],
             "n_test": entries["n_test"],
             "n_done": test["done"],
@@ -73,6 +73,19 @@ def build_frame(
             "key": entries["key"],
         }
     )
+
+
+def _rows_of_one_fit(standing: Standing) -> int:
+    """Under cross-validation a manifest counts all rows. Folds differ, so take the largest fit."""
+    entry, columns = standing.entry, standing.config.columns
+    if columns["protocol"] == "leave_one_out":
+        return max(entry.n_train - 1, 0)
+    if columns["protocol"] != "kfold":
+        return entry.n_train
+    # Validation and test rows are each dealt out to the folds.
+    is_capped = entry.n_validation == columns.get("protocol_max_validation")
+    part, folds = entry.n_test if is_capped else entry.n_validation, int(columns["protocol_folds"])
+    return entry.n_train - part // folds - (entry.n_train - part) // folds
 
 
 def _columns(rows: Sequence[Mapping[str, Any]], names: list[str]) -> dict[str, Array]:

@@ -10,7 +10,13 @@ from dasksub.store.manifest import Config, DatasetInfo, Entry, Manifest
 def merged(manifests: Sequence[Manifest]) -> Manifest:
     """The newest sweep, then whatever each earlier one adds to it."""
     latest = manifests[0]
-    whole = Manifest([*latest.datasets], [*latest.configs], [*latest.entries], latest.sweep)
+    whole = replace(
+        latest,
+        datasets=[*latest.datasets],
+        configs=[*latest.configs],
+        entries=[*latest.entries],
+        splits={name: check for one in manifests[::-1] for name, check in one.splits.items()},
+    )
     for age, earlier in enumerate(manifests[1:], 1):
         _add(whole, earlier, age)
     return whole

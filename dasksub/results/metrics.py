@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable
-from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -24,7 +23,9 @@ class Metric(NamedTuple):
     scale: float = 100  # from the frame's unit to the title's
     digits: str = ".1f"
     trials: str | None = None  # if it is a share of samples, the column that counts them
-    of_records: Callable[[Array], float] | None = None  # if the frame does not hold it
+    # If the frame does not hold it: from the results, a position in them and its records.
+    of_records: Callable[[Evaluations, int, Array], float] | None = None
+    why_absent: str = ""  # from a complete evaluation
 
 
 def has_residuals(records: Array) -> bool:
@@ -32,8 +33,22 @@ def has_residuals(records: Array) -> bool:
     return "residuals" in (records.dtype.names or ())
 
 
-def balanced_accuracy(records: Array) -> float:
-    return float(np.nanmean(recall(records, records["label"].max() + 1)))
+def balanced_accuracy(results: Evaluations, index: int, records: Array) -> float:
+    """The mean recall over the classes of all test rows; NaN unless each of them was scored."""
+    recalls = recall(records, records["label"].max() + 1)
+    recalls = recalls[~np.isnan(recalls)]
+    is_defined = len(recalls) > 1 and _has_every_class(results, index, len(recalls))
+    return float(recalls.mean()) if is_defined else math.nan
+
+
+def _has_every_class(results: Evaluations, index: int, n_scored: int) -> bool:
+    entry, columns = results.standings[index].entry, results.standings[index].config.columns
+    if entry.n_test != columns.get("protocol_max_test"):
+        return True
+    if n_scored == len(columns.get("protocol_classes") or results.classes(index)):
+        return True
+    check = results.checks.split(entry)
+    return check is not None and n_scored == check["test_classes"]
 
 
 def recall(records: Array, n_classes: int) -> FloatArray:
@@ -67,7 +82,13 @@ METRICS = {
     for metric in (
         Metric("accuracy", "Test accuracy (%)", trials="n_test"),
         Metric("validation_accuracy", "Validation accuracy (%)", trials="n_validation"),
-        Metric("balanced_accuracy", "Balanced test accuracy (%)", of_records=balanced_accuracy),
+        Metric(
+            "balanced_accuracy",
+            "Balanced test accuracy (%)",
+            of_records=balanced_accuracy,
+            why_absent="There is no balanced accuracy where max_test leaves a class of the test "
+            "rows unscored, or where they hold only one. Raise max_test, or remove it.",
+        ),
         Metric("nmi", "Normalised mutual information (%)"),
         Metric("reconstruction_error", "Squared error per clean test sample", 1, ".4g"),
         Metric("seconds_per_sample", "Time per test sample (ms)", 1000, ".3g"),
@@ -77,8 +98,9 @@ METRICS = {
 
 def find_metric(name: str) -> Metric:
     if found := re.fullmatch(r"top_([1-9]\d{0,8})", name):
-        title, share = f"Top-{found[1]} test accuracy (%)", partial(top_k, k=int(found[1]))
-        return Metric(name, title, trials="n_test", of_records=share)
+        k = int(found[1])
+        title = f"Top-{k} test accuracy (%)"
+        return Metric(name, title, trials="n_test", of_records=lambda _, __, own: top_k(own, k))
     if name not in METRICS:
         known = [*METRICS, "top_2", "top_5"]
         raise InputError(f'There is no metric "{printable(name)}". {suggest(name, known)}')
@@ -90,7 +112,7 @@ def measured(results: Evaluations, rows: pd.DataFrame, metric: Metric) -> pd.Ser
     complete = rows["status"] == "complete"
     if metric.of_records:
         keys = rows[complete].index
-        values = [metric.of_records(results.records(index)) for index in keys]
+        values = [metric.of_records(results, index, results.records(index)) for index in keys]
         return pd.Series(values, keys, float).reindex(rows.index)
     if metric.name not in rows:
         source = (
@@ -98,6 +120,12 @@ def measured(results: Evaluations, rows: pd.DataFrame, metric: Metric) -> pd.Ser
         )
         raise InputError(f"These results hold no {metric.name}. It comes from {source}.")
     return rows[metric.name].where(complete | (metric.name == "validation_accuracy"))
+
+
+def absence_notes(points: pd.DataFrame, metric: Metric) -> list[str]:
+    """Why some complete evaluation has no ``value``."""
+    lacks_some = points["value"][points["status"] == "complete"].isna().any()
+    return [metric.why_absent] if lacks_some and metric.why_absent else []
 
 
 def wilson(share: float, trials: int) -> tuple[float, float]:

@@ -1,15 +1,20 @@
 """From what the user names, a results folder or a sweep file, to its records and its manifest."""
 
+import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dasksub.data.dataset import open_dataset, public
 from dasksub.errors import InputError
 from dasksub.paths import user_path
+from dasksub.results.data_checks import location_of
 from dasksub.results.history import merged
 from dasksub.store.layout import MARKER
 from dasksub.store.ledger import Ledger
 from dasksub.store.manifest import Manifest
+from dasksub.sweep.origin import origin_of
 
 
 def read_results(path: Path, every_sweep: bool) -> tuple[Ledger, Manifest]:
@@ -17,40 +22,117 @@ def read_results(path: Path, every_sweep: bool) -> tuple[Ledger, Manifest]:
     if path.suffix.lower() != ".toml" or path.is_dir():
         ledger = Ledger(path.resolve())
         return ledger, merged(ledger.manifests(latest_only=not every_sweep))
-    written = _read_sweep_file(path)
-    folder = (path.resolve().parent / user_path(written["results"])).resolve()
+    file = _SweepFile(path)
     run = f"dasksub run {shlex.quote(str(path))}"
-    if not (folder / MARKER).exists():
-        raise InputError(f"{path} has no results at {folder} yet. Run: {run}")
-    ledger = Ledger(folder)
+    if not (file.results / MARKER).exists():
+        raise InputError(f"{path} has no results at {file.results} yet. Run: {run}")
+    ledger = Ledger(file.results)
     if every_sweep:
         return ledger, merged(ledger.manifests(latest_only=False))
-    # Several files may share a folder, and its latest sweep need not be this one.
-    stored = _as_stored(written)
-    for latest_only in (True, False):
-        for manifest in ledger.manifests(latest_only=latest_only):
-            if manifest.sweep == stored:
-                return ledger, manifest
+    if manifest := file.own_manifest(ledger):
+        return ledger, manifest
     raise InputError(
-        f"{path} has not been run as it stands now. Run: {run}\n"
-        f"For the sweep that ran last, give the folder in its place: {shlex.quote(str(folder))}"
+        f"{path} has not been run as it stands now. Run: {run}\nFor the sweep that ran last, "
+        f"give the folder in its place: {shlex.quote(str(file.results))}"
     )
 
 
-def _read_sweep_file(path: Path) -> dict[str, Any]:
+class _SweepFile:
     """Unlike `load_sweep`, this builds no stage, and so imports no solver and no user code."""
-    from dasksub.sweep.reading import read_toml
 
-    written = read_toml(path, "sweep file", if_absent="Check the path.")
-    if not isinstance(written.get("results"), str):
-        raise InputError(f"{path} names no `results` folder. Give a sweep file, or the folder.")
-    return written
+    def __init__(self, path: Path) -> None:
+        from dasksub.sweep.reading import read_toml
+
+        written = read_toml(path, "sweep file", if_absent="Check the path.")
+        if not isinstance(written.get("results"), str):
+            raise InputError(f"{path} names no `results` folder. Give a sweep file, or the folder.")
+        self._folder = path.resolve().parent
+        self.results = (self._folder / user_path(written["results"])).resolve()
+        given = written.get("datasets")
+        names = list(map(str, given if isinstance(given, list) else [given]))
+        # A manifest always lists the datasets, and keeps no secret of a URL.
+        self._text = written | {"datasets": list(map(public, names))}
+        self._origin = origin_of(written, self._folder, self.results)
+        paths = {place: _dataset_path(name, self._folder) for place, name in enumerate(names)}
+        self._paths = {place: path for place, path in paths.items() if path}
+        self._fingerprints = {place: _fingerprint(path) for place, path in self._paths.items()}
+
+    def own_manifest(self, ledger: Ledger) -> Manifest | None:
+        """The sweep of this text, data and code; or else the one that ran from this folder.
+
+        Files in several folders may have the same text and share their results.
+        """
+        for latest_only in (True, False):
+            stored = [m for m in ledger.manifests(latest_only=latest_only) if m.sweep == self._text]
+            possible = [one for one in stored if self._may_be(one)]
+            best = max(possible, key=self._likeness, default=None)  # of equals, the newest
+            if best and all(self._likeness(best)):
+                break
+        if not best or not self._is_certain(best, possible):
+            return None
+        datasets = [
+            replace(one, location=os.path.relpath(self._paths[place], self.results))
+            if place in self._paths
+            else one
+            for place, one in enumerate(best.datasets)
+        ]
+        return replace(best, datasets=datasets)
+
+    def _likeness(self, manifest: Manifest) -> tuple[bool, bool]:
+        return self._agrees(manifest), self._ran_here(manifest)
+
+    def _agrees(self, manifest: Manifest) -> bool:
+        """Whether the code beside this file, and the data that is there, are the sweep's."""
+        return self._code(manifest) == self._origin.code and all(
+            fingerprint in (None, manifest.datasets[place].fingerprint)
+            for place, fingerprint in self._fingerprints.items()
+        )
+
+    def _ran_here(self, manifest: Manifest) -> bool:
+        """Without an origin, only the places of its datasets tell."""
+        if manifest.origin:
+            return manifest.origin.folder == self._origin.folder
+        return all(
+            location_of(manifest.datasets[place], self.results) == str(path.resolve())
+            for place, path in self._paths.items()
+        )
+
+    def _may_be(self, manifest: Manifest) -> bool:
+        if self._ran_here(manifest):
+            return True
+        places = [manifest.datasets[place].location for place in self._paths]
+        places = [manifest.origin.folder] if manifest.origin else places
+        has_moved = not all((self.results / place).exists() for place in places)
+        return self._agrees(manifest) and (has_moved or all(self._fingerprints.values()))
+
+    def _is_certain(self, best: Manifest, possible: list[Manifest]) -> bool:
+        """A guess among sweeps of different data or code could give another's figures."""
+        if self._agrees(best) and all(self._fingerprints.values()):
+            return True
+        if self._ran_here(best) and (best.origin or self.results.is_relative_to(self._folder)):
+            return True
+        # Those that ran here on other data are this file's own past.
+        data = {tuple(one.fingerprint for one in manifest.datasets) for manifest in possible}
+        same_code = all(self._code(one) == self._code(best) for one in possible)
+        return same_code and (self._ran_here(best) or len(data) == 1)
+
+    def _code(self, manifest: Manifest) -> dict[str, Any]:
+        if manifest.origin:
+            return manifest.origin.code
+        sources = {one.columns["method"]: one.columns.get("source") for one in manifest.configs}
+        return {name: sources.get(name) for name in self._origin.code}
 
 
-def _as_stored(written: dict[str, Any]) -> dict[str, Any]:
-    """A manifest always lists the datasets, and keeps no secret of a URL."""
-    from dasksub.data.dataset import public
+def _dataset_path(name: str, folder: Path) -> Path | None:
+    """None for a URL or a name in the catalogue, which mean the same from every folder."""
+    from dasksub.data.catalogue import NAMES
 
-    names = written.get("datasets")
-    names = names if isinstance(names, list) else [names]
-    return written | {"datasets": [public(str(name)) for name in names]}
+    path = folder / user_path(name)
+    return None if "://" in name or (name in NAMES and not (path / "zarr.json").exists()) else path
+
+
+def _fingerprint(path: Path) -> str | None:
+    try:
+        return open_dataset(path).fingerprint
+    except InputError:
+        return None

@@ -75,14 +75,15 @@ class Pairing:
 
     def _side(self, wanted: dict[str, Any]) -> _Side:
         results = self._results
-        points = reported(results.filter(**wanted), tune=True)
+        selected = results.filter(**wanted)
+        points = reported(selected, tune=True)
         self.unfinished += int((points["status"] != "complete").sum())
         points = points[points["status"] == "complete"]
         self.is_tuned |= bool(points["tuned"].any())
         labels = results.labels(points).assign(dataset=points["dataset"])
         fixed = {
-            name: value
-            for name, value in wanted.items()
+            name: selected.selection[name]
+            for name in wanted
             if name != "repeat" and name.partition("_")[0] not in AXES
         }
         tuned = labels["family"] + (f" {described(fixed)} {TUNED}" if fixed else f" {TUNED}")

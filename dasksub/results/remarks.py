@@ -4,10 +4,11 @@ import re
 from collections import defaultdict
 from typing import NamedTuple
 
-from dasksub.phrases import counted
+from dasksub.phrases import counted, printable
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.values import in_order, is_number, listing, text
 from dasksub.store.standing import NOT_CHOSEN
+from dasksub.sweep.split_checks import one_for_each_split
 
 _PARTICULARS = re.compile(r'"[^"]*"|\d[\d,.]*')
 
@@ -38,6 +39,47 @@ def _untrained(results: Evaluations) -> list[str]:
         for name in frame["dataset"][whole].unique()
         if (classes := results.datasets[name].untrained)
     ]
+
+
+def cautions(results: Evaluations, *, values: bool = True) -> list[str]:
+    """Why the figures may not mean what they seem to. ``values`` allows the data's own numbers."""
+    return changed_data(results) + _split_faults(results, values)
+
+
+def changed_data(results: Evaluations) -> list[str]:
+    changes = results.checks.changes
+    return [
+        printable(f'"{name}" has changed since these figures were computed. {changes[name]}')
+        for name in results.frame["dataset"].unique()
+        if name in changes
+    ]
+
+
+def _split_faults(results: Evaluations, values: bool) -> list[str]:
+    """For each dataset and protocol, the split with the largest share of copies."""
+    manifest, lines, copied = results.manifest, [], defaultdict(list)
+    entries = (manifest.entries[index] for index in results.frame.index)
+    for entry in one_for_each_split(manifest, entries).values():
+        if not (check := results.checks.split(entry)):
+            continue
+        name = results.dataset_label(manifest.datasets[entry.dataset].name)
+        protocol = manifest.configs[entry.config].columns["protocol"]
+        copied[name, protocol].append((check["copies"], entry.n_test))
+        if ends := check["far_ranges"]:
+            spans = ": {2:.4g} to {3:.4g} against {0:.4g} to {1:.4g}".format(*ends) * values
+            lines.append(
+                f"In {name}, the range of the test rows is far from that of the training rows"
+                f"{spans}. Import both on one scale."
+            )
+    for (name, protocol), counts in copied.items():
+        copies, tested = max(counts, key=lambda count: count[0] / count[1])
+        if copies:
+            lines.append(
+                f"In {name} under {protocol}, {'up to ' * (len(set(counts)) > 1)}{copies:,} of "
+                f"{tested:,} test rows are exact copies of training rows, which can overstate "
+                "the accuracy."
+            )
+    return list(dict.fromkeys(map(printable, lines)))
 
 
 def skips(results: Evaluations, *, brief: bool = False) -> list[str]:

@@ -10,6 +10,7 @@ from dasksub.data.dataset import open_dataset
 from dasksub.errors import InputError
 from dasksub.estimators.verdict import Explanation
 from dasksub.phrases import printable
+from dasksub.results.data_checks import location_of
 from dasksub.results.evaluations import Evaluations
 from dasksub.stages import registry
 from dasksub.stages.base import OwnEstimator
@@ -30,9 +31,7 @@ class Replay:
         standing = results.standings[position]
         self._stages, self._key = standing.config.stages, standing.entry.key
         dataset = results.manifest.datasets[standing.entry.dataset]
-        location = dataset.location
-        if "://" not in location:
-            location = str((results.folder / location).resolve())
+        location = location_of(dataset, results.folder)
         if open_dataset(location).fingerprint != dataset.fingerprint:
             raise InputError(
                 f'"{printable(dataset.name)}" has changed since these results were computed, so '

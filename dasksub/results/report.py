@@ -1,6 +1,7 @@
 """Everything about a sweep in one HTML file that needs no other."""
 
 import json
+import re
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,9 @@ from dasksub.results.values import text
 
 _MOST_SETTINGS = 8  # that are all compared with each other
 _MOST_READ = 2000  # evaluations whose samples are read for one table
+# Two or more numbers in brackets, as numpy or Python prints an array.
+_NUMBER = r"(?:np\.\w+\()?[-+]?(?:\d++\.?+\d*+(?:e[-+]?\d++)?|nan|inf|\.\.\.)\)?"
+_ARRAY = re.compile(rf"\[\s*+{_NUMBER}(?:[\s,]++{_NUMBER})++\s*+\]")
 
 
 def write_report(results: Evaluations, out: Path, *, samples: bool) -> None:
@@ -40,18 +44,26 @@ def _contents(results: Evaluations, samples: bool) -> dict[str, Any]:
         "name": results.folder.name,
         "version": __version__,
         "status": remarks.status_line(results),
+        "cautions": remarks.cautions(results, values=samples),
+        "samples": samples,
         "tables": _grids(results, main),
         "further": _further_grids(results),
         "fitted": remarks.fitted_values(results),
         "figures": gallery.sweep_figures(results),
         "error_figures": error_figures,
         "missing": missing,
-        "faults": remarks.faults(results),
+        "faults": [one if samples else _without_arrays(one) for one in remarks.faults(results)],
         "skips": remarks.skips(results),
         "sweep": json.dumps(results.manifest.sweep, indent=2, ensure_ascii=False),
         "datasets": _datasets(results),
         "runs": results.ledger.runs,
     } | _comparisons(results)
+
+
+def _without_arrays(fault: remarks.Fault) -> remarks.Fault:
+    """An error's message may quote the samples that caused it."""
+    summary, traceback = (_ARRAY.sub("[...]", words) for words in fault[1:])
+    return remarks.Fault(fault.where, summary, traceback)
 
 
 def _grids(results: Evaluations, metrics: list[str], *, tune: bool = True) -> list[Grid]:

@@ -13,6 +13,10 @@ _NEXT_VALUE = re.compile(rf",{_OUTSIDE_BRACKETS}")
 _METHOD_AND_CONDITIONS = re.compile(r"(.+?)[: ]\s*(\w+\s*=.*)", re.DOTALL)
 
 
+class Typed(str):
+    """A value typed without quotes, which may stand for a number, true, false or None."""
+
+
 def conditions(written: Iterable[str]) -> dict[str, Any]:
     """Each is NAME=VALUE, or several joined by commas. Several values mean any of them."""
     found: dict[str, list[str]] = {}
@@ -20,7 +24,7 @@ def conditions(written: Iterable[str]) -> dict[str, Any]:
         name, equals, values = condition.partition("=")
         if not equals or not name.strip():
             raise InputError(f'"{printable(condition)}" is not NAME=VALUE, as in alpha=0.05.')
-        own = [value.strip().strip('"') for value in _NEXT_VALUE.split(values)]
+        own = [_value(value.strip()) for value in _NEXT_VALUE.split(values)]
         found.setdefault(name.strip(), []).extend(own)
     return {name: values[0] if len(values) == 1 else values for name, values in found.items()}
 
@@ -32,3 +36,7 @@ def selector(written: str) -> dict[str, Any]:
     if both := _METHOD_AND_CONDITIONS.fullmatch(written):
         return {"method": both[1]} | conditions([both[2]])
     return {"method": written}
+
+
+def _value(written: str) -> str:
+    return written.strip('"') if written.startswith('"') else Typed(written.strip('"'))

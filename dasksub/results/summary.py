@@ -15,7 +15,7 @@ from dasksub.results import metrics
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.frame import STAGES
 from dasksub.results.naming import STRENGTHS
-from dasksub.results.values import column, in_order, listing
+from dasksub.results.values import in_order, listing
 
 _MOST_CELLS = 5_000_000
 _COORDINATES = {"dataset", "config", "repeat", "recreation"}
@@ -33,7 +33,7 @@ def summary(results: Evaluations) -> xr.Dataset:
 
 def config_coordinates(results: Evaluations, configs: Array) -> dict[str, Any]:
     return {
-        name: ("config", column(results.settings[name][configs].tolist()))
+        name: ("config", results.coordinate(name, results.settings[name][configs].tolist()))
         for name in results.setting_names
     }
 
@@ -46,7 +46,7 @@ def cube(results: Evaluations) -> xr.Dataset:
     axes = {"dataset": frame["dataset"].unique().tolist()}
     for name in dimensions:
         absent = [math.nan] if settings[name].isna().any() else []
-        axes[name] = column(in_order(settings[name].tolist()) + absent)
+        axes[name] = results.coordinate(name, in_order(settings[name].tolist()) + absent)
     axes["repeat"] = np.unique(frame["repeat"])
     if (cells := math.prod(map(len, axes.values()))) > _MOST_CELLS:
         raise InputError(
@@ -78,11 +78,13 @@ def sample_metrics(results: Evaluations, most_k: int) -> xr.Dataset:
     for index, config, repeat in complete[["config", "repeat"]].itertuples():
         place = found.indexes["config"].get_loc(config), found.indexes["repeat"].get_loc(repeat)
         records = results.records(index)
-        balanced[place] = metrics.balanced_accuracy(records)
+        balanced[place] = metrics.balanced_accuracy(results, index, records)
         recall[place] = metrics.recall(records, len(classes))
         top_k[place] = [metrics.top_k(records, k) for k in ks.tolist()]
+    lacks_some = np.isfinite(balanced).sum() < len(complete)
+    why = {"note": metrics.METRICS["balanced_accuracy"].why_absent} if lacks_some else {}
     return found.assign(
-        balanced_accuracy=(("config", "repeat"), balanced),
+        balanced_accuracy=(("config", "repeat"), balanced, why),
         recall=(("config", "repeat", "class"), recall),
         top_k=(("config", "repeat", "top"), top_k),
     ).assign_coords({"class": classes, "top": ks})

@@ -12,7 +12,7 @@ from dasksub.errors import InputError
 from dasksub.results.cells import Cell, legend, summarise
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.grid import Grid, spelled
-from dasksub.results.metrics import find_metric
+from dasksub.results.metrics import absence_notes, find_metric
 from dasksub.results.points import (
     AXES,
     TUNED,
@@ -38,6 +38,7 @@ class Table:
     cells: dict[tuple[Key, Key], Cell]
     is_pivoted: bool = False  # the user chose its sides
     cut_from: tuple[int, int] | None = None  # how many rows and columns it had
+    notes: Sequence[str] = ()
 
     def flipped(self) -> Self:
         return replace(
@@ -62,7 +63,7 @@ class Table:
             cells = [self.cells.get((row, column), blank) for column in self.columns]
             rows.append([*row, *(cell.stacked if stacked else str(cell) for cell in cells)])
             shown += cells
-        notes = legend(shown)
+        notes = [*legend(shown), *self.notes]
         if any(TUNED in label for label in chain([self.title], header, *self.rows)):
             notes.append(TUNED_NOTE)
         if self.cut_from:
@@ -113,6 +114,7 @@ def build_table(
         _sorted(column_keys, columns, points),
         summarise(points, zip(row_keys, column_keys, strict=True), measure),
         bool(named),
+        notes=absence_notes(points, measure),
     )
 
 

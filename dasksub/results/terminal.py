@@ -61,7 +61,7 @@ def _metrics(results: Evaluations, metric: str | None) -> list[str]:
 
 
 def _notes(results: Evaluations, metric: str | None = None, *, full: bool) -> list[str]:
-    notes = [remarks.status_line(results)]
+    notes = [remarks.status_line(results), *(f"Warning: {c}" for c in remarks.cautions(results))]
     skips = remarks.skips(results, brief=not full)
     for lines in (choice_lines(results), remarks.fitted_values(results), skips):
         notes += lines if full else _shortened(lines)

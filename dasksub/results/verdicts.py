@@ -50,8 +50,8 @@ def wilcoxon_grid(pairs: pd.DataFrame, axes: Sequence[str]) -> Grid:
         "mean A - B": [f"{100 * share:+.1f}" for share in pairs["difference"]],
     } | _verdicts(pairs, lead=pairs["rank_lead"])
     notes = [_holm_note(pairs)]
-    if pairs["datasets"].min() < 6:
-        notes.append("With fewer than 6 datasets this test cannot reach 0.05.")
+    if (pairs["wins"] + pairs["losses"]).min() < 6:
+        notes.append("With fewer than 6 datasets that are not ties, this test cannot reach 0.05.")
     return _grid("Wilcoxon signed-rank test across datasets", pairs, axes, columns, notes)
 
 
@@ -61,7 +61,8 @@ def friedman_grid(ranks: pd.DataFrame, axes: Sequence[str]) -> Grid:
         "datasets": list(map(str, ranks["datasets"])),
         "p": list(map(_p, ranks["p"])),
     }
-    note = "Rank 1 is best. The p-value, from the chi-squared approximation, is for all together."
+    how = "exact" if ranks["exact"].all() else f"from {inference.DRAWS:,} random orders"
+    note = f"Rank 1 is best. The p-value is for all together, and is {how}."
     return _grid("Friedman test across datasets", ranks, axes, columns, [note])
 
 

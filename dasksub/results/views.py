@@ -1,5 +1,6 @@
 """The results of a sweep, as users meet them in Python."""
 
+import warnings
 from collections.abc import Sequence
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -8,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 from dasksub.paths import user_path
-from dasksub.results import tuning
+from dasksub.results import remarks, tuning
+from dasksub.results.data_checks import ChangedDataWarning
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.opening import read_results
 
@@ -116,7 +118,7 @@ class Results(Evaluations):
 
         export(self, user_path(out), **table)
 
-    def report(self, out: str | PathLike[str], *, samples: bool = True) -> None:
+    def report(self, out: str | PathLike[str], *, samples: bool = False) -> None:
         """Write one HTML file. With ``samples``, it has pictures of misclassified samples."""
         from dasksub.results.report import write_report
 
@@ -126,6 +128,10 @@ class Results(Evaluations):
 def open_results(folder: str | PathLike[str], all: bool = False) -> Results:
     """The evaluations of a folder's latest sweep or, given a .toml file, of that sweep.
 
-    With ``all``, those of every sweep in the folder.
+    With ``all``, those of every sweep in the folder. It warns if a dataset has been replaced or
+    edited since.
     """
-    return Results(*read_results(user_path(folder), all))
+    results = Results(*read_results(user_path(folder), all))
+    for change in remarks.changed_data(results):
+        warnings.warn(change, ChangedDataWarning, stacklevel=2)
+    return results

@@ -30,11 +30,15 @@ def _code_hash(name: str, folder: Path) -> str | None:
     from dasksub.stages.base import digest
 
     module = name.replace(".py:", ":").partition(":")[0] if ":" in name else name.rpartition(".")[0]
+    top = module.partition(".")[0]
+    if not top.isidentifier() or not ((folder / top).is_dir() or (folder / f"{top}.py").exists()):
+        return None
     finder = ModuleFinder([str(folder)])
     try:
         finder.import_hook(module)
         files = [Path(file) for one in finder.modules.values() if (file := vars(one)["__file__"])]
-        texts = [file.read_bytes().replace(b"\r\n", b"\n") for file in files]
     except Exception:  # ModuleFinder has no error of its own for code that it cannot follow
-        return None
-    return digest(sorted(digest(text.hex()) for text in texts))[:8] if texts else None
+        files = [*folder.glob("*.py"), *folder.glob("*/*.py")]
+    readable = [file for file in files if file.is_file() and os.access(file, os.R_OK)]
+    texts = [file.read_bytes().replace(b"\r\n", b"\n") for file in readable]
+    return digest(sorted(digest(text.hex()) for text in texts))[:8]

@@ -20,6 +20,7 @@ class Source:
 
     def describe(self, results: Path) -> DatasetInfo:
         dataset, location = self.dataset, self.dataset.location
+        results = results.resolve()  # as readers do, who would else miss it beyond a link
         trained, _, tested = dataset.counts > 0
         return DatasetInfo(
             self.name,

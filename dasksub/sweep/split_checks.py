@@ -13,15 +13,12 @@ from dasksub.arrays import IntArray
 from dasksub.data.dataset import Dataset
 from dasksub.data.integrity import checked_facts
 from dasksub.data.layout import TEST
-from dasksub.data.row_survey import RowSurvey, is_repeated, survey_rows
+from dasksub.data.row_survey import is_repeated, survey_rows
 from dasksub.store.manifest import Entry, Manifest
 
 if TYPE_CHECKING:
     from dasksub.stages.protocols import Protocol, Split
     from dasksub.sweep.expansion import Expansion
-
-_WIDE_ROW = 64  # values; a table of fewer often has a stray pair of equal rows
-_STRAY_COPIES = 2
 
 
 class SplitCheck(TypedDict):
@@ -74,8 +71,7 @@ def check_splits(
             if facts["has_copies"] and not protocol.clusters and name not in facts:
                 split = protocol.split(dataset, config.columns["seed"], entry.repeat)
                 copies = _count_copies(survey().hashes, protocol, split, entry.n_test)
-                is_chance = _is_chance(copies, entry.n_test, survey(), dataset)
-                facts[name] = 0 if is_chance else copies
+                facts[name] = 0 if survey().coincidences.explain(copies, entry.n_test) else copies
             checks[name] = SplitCheck(
                 test_classes=int(np.count_nonzero(protocol.sizes(dataset)[TEST])),
                 copies=facts.get(name, 0),
@@ -95,9 +91,3 @@ def _count_copies(hashes: IntArray, protocol: "Protocol", split: "Split", n_test
         for fold in range(split.folds)
         if len(tested := split.test[fold : n_test : split.folds])
     )
-
-
-def _is_chance(copies: int, n_test: int, survey: RowSurvey, dataset: Dataset) -> bool:
-    """Short rows of few distinct values agree without anyone having copied them."""
-    strays = 0 if np.prod(dataset.sample_shape) >= _WIDE_ROW else _STRAY_COPIES
-    return copies <= 2 * survey.chance * n_test + strays

@@ -28,7 +28,7 @@ class Page(HTMLParser):
 
 
 def test_a_report_is_whole_and_needs_nothing_else(study, cli, tmp_path):
-    assert cli("report", study.folder, "--out", tmp_path / "r.html").exit_code == 0
+    assert cli("report", study.folder, "--samples", "--out", tmp_path / "r.html").exit_code == 0
     page = Page(tmp_path / "r.html")
     assert all(re.match("#|data:", link) for link in page.links)
     wanted = [
@@ -53,7 +53,7 @@ def test_names_and_tracebacks_stay_text(planted, dataset_named, tmp_path):
         methods={"name": ["nsc", "knn"]},
     )
     shutil.rmtree(path)
-    results.report(tmp_path / "r.html")
+    results.report(tmp_path / "r.html", samples=True)
     page = Page(tmp_path / "r.html")
     assert page.tags.isdisjoint({"b", "i", "script"})
     assert all(words in page.words for words in ["<b>$x^$", traceback, "Samples are not shown"])
@@ -82,3 +82,22 @@ def test_a_recreation_is_labelled_everywhere(planted, tmp_path):
     page = Page(tmp_path / "r.html")
     for words in [repr(results), repr(results.compare()), page.words, *page.figures]:
         assert "digits (re-created)" in " ".join(words.split())
+
+
+def test_samples_are_in_a_report_only_when_asked_for(planted, cli, tmp_path, digit_arrays):
+    x, y, x_test, y_test = digit_arrays
+    dasksub.save_dataset(tmp_path / "d.zarr", x, y, test=(x_test * 77.125, y_test))
+    quoted = "bad rows [[ 0.    77.125 ... 1.5e+03]\n [np.float64(77.125), -2.0]] in x[0]"
+    folder = planted(
+        lambda row, _: Failure("bad", quoted) if row["method"] == "knn" else "rw",
+        datasets=[tmp_path / "d.zarr"],
+        methods={"name": ["nsc", "knn"]},
+    ).folder
+    for flags in ([], ["--no-samples"], ["--samples"]):
+        assert cli("report", folder, "--out", tmp_path / "r.html", *flags).exit_code == 0
+        page, asked = Page(tmp_path / "r.html"), flags == ["--samples"]
+        assert any("mistakes" in figure for figure in page.figures) == asked
+        assert ("77.125" in page.words) == ("0 to 1234 " in page.words) == asked
+        assert "in x[0]" in page.words and "range of the test rows" in page.words
+    dasksub.open_results(folder).report(tmp_path / "r.html")
+    assert not any("mistakes" in figure for figure in Page(tmp_path / "r.html").figures)

@@ -1,5 +1,6 @@
 """Plots over a sweep's axes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from dasksub.errors import InputError
 from dasksub.results.cells import Cell, mark_notes, summarise
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.grid import spelled
-from dasksub.results.metrics import METRICS, find_metric, measured
+from dasksub.results.metrics import METRICS, absence_notes, find_metric, measured
 from dasksub.results.naming import STRENGTHS
 from dasksub.results.plots import canvas
 from dasksub.results.points import AXES, first_few, keys_of, labelled_points, title
@@ -25,7 +26,8 @@ def curves(results: Evaluations, x: str, metric: str, ax: Axes) -> Axes:
     others = tuple(axis for axis in AXES if axis != x and labels[axis].nunique() > 1)
     lines = keys_of(labels, others)
     values = (labels if x in AXES else points)[x].tolist()
-    cells = _finished(summarise(points, zip(lines, values, strict=True), measure))
+    absent = absence_notes(points, measure)
+    cells = _finished(summarise(points, zip(lines, values, strict=True), measure), absent)
     ticks = in_order(value for _, value in cells)
     every = list(dict.fromkeys(line for line, _ in cells))
     shown, handles = first_few(every, others, _MOST_LINES), list[Any]()
@@ -53,7 +55,8 @@ def curves(results: Evaluations, x: str, metric: str, ax: Axes) -> Axes:
         canvas.legend(ax, handles, [spelled(line, others) for line in shown], cut)
     ax.grid(alpha=0.25)
     facts = title(results, measure, labels, [x]).removeprefix(measure.title).removeprefix(": ")
-    return canvas.finish(ax, facts, x + _spread_note(list(cells.values())), measure.title)
+    key = " ".join([x + _spread_note(list(cells.values())), *absent])
+    return canvas.finish(ax, facts, key, measure.title)
 
 
 def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes:
@@ -69,7 +72,8 @@ def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes
             )
     sides = [(labels if name in AXES else points)[name].tolist() for name in (y, x)]
     cells = summarise(points, zip(*sides, strict=True), measure)
-    _finished(cells)
+    absent = absence_notes(points, measure)
+    _finished(cells, absent)
     rows, columns = map(in_order, sides)
     table = [[cells.get((row, column), Cell()) for column in columns] for row in rows]
     image = canvas.matrix(
@@ -81,7 +85,7 @@ def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes
         origin="lower",
     )
     ax.figure.colorbar(image, ax=ax)
-    key = "\n".join([x, *mark_notes(cells.values())])
+    key = "\n".join([x, *absent, *mark_notes(cells.values())])
     return canvas.finish(ax, title(results, measure, labels, [x, y]), key, y)
 
 
@@ -124,10 +128,11 @@ def _along(points: pd.DataFrame, labels: pd.DataFrame, x: str) -> tuple[pd.DataF
     return tuple(pd.concat(side, ignore_index=True) for side in zip(*parts, strict=True))  # type: ignore[return-value]
 
 
-def _finished(cells: dict[Any, Cell]) -> dict[Any, Cell]:
+def _finished(cells: dict[Any, Cell], why: Sequence[str] = ()) -> dict[Any, Cell]:
     if finished := {key: cell for key, cell in cells.items() if cell.repeats}:
         return finished
-    raise InputError("There is nothing to plot: no evaluation in this selection has that figure.")
+    nothing = "There is nothing to plot: no evaluation in this selection has that figure."
+    raise InputError(" ".join([nothing, *why]))
 
 
 def _scale(ax: Axes, ticks: list[float]) -> None:
