@@ -1,5 +1,6 @@
 """From what the user names, a results folder or a sweep file, to its records and its manifest."""
 
+import json
 import os
 import shlex
 from dataclasses import replace
@@ -51,7 +52,7 @@ class _SweepFile:
         given = written.get("datasets")
         names = list(map(str, given if isinstance(given, list) else [given]))
         # A manifest always lists the datasets, and keeps no secret of a URL.
-        self._text = written | {"datasets": list(map(public, names))}
+        self._text = _exactly(written | {"datasets": list(map(public, names))})
         self._origin = origin_of(written, self._folder, self.results)
         paths = {place: _dataset_path(name, self._folder) for place, name in enumerate(names)}
         self._paths = {place: path for place, path in paths.items() if path}
@@ -63,8 +64,8 @@ class _SweepFile:
         Files in several folders may have the same text and share their results.
         """
         for latest_only in (True, False):
-            stored = [m for m in ledger.manifests(latest_only=latest_only) if m.sweep == self._text]
-            possible = [one for one in stored if self._may_be(one)]
+            stored = ledger.manifests(latest_only=latest_only)
+            possible = [m for m in stored if _exactly(m.sweep) == self._text and self._may_be(m)]
             best = max(possible, key=self._likeness, default=None)  # of equals, the newest
             if best and all(self._likeness(best)):
                 break
@@ -121,6 +122,11 @@ class _SweepFile:
             return manifest.origin.code
         sources = {one.columns["method"]: one.columns.get("source") for one in manifest.configs}
         return {name: sources.get(name) for name in self._origin.code}
+
+
+def _exactly(written: dict[str, Any]) -> str:
+    """As text, since Python takes 1, 1.0 and true for equal."""
+    return json.dumps(written, sort_keys=True, default=str)
 
 
 def _dataset_path(name: str, folder: Path) -> Path | None:
