@@ -20,8 +20,9 @@ from threadpoolctl import threadpool_limits
 from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
 from dasksub.errors import suggest
 from dasksub.estimators.parameters import Allowed
+from dasksub.estimators.profile import Profile
 from dasksub.estimators.scaling import scaled
-from dasksub.estimators.training import Profile, TrainingSet
+from dasksub.estimators.training import TrainingSet
 from dasksub.estimators.verdict import Distances, Explanation, Verdict, choose
 from dasksub.solvers.dictionary import Dictionary
 
@@ -44,7 +45,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     @abstractmethod
     def _automatic(self, setting: Setting, profile: Profile) -> Setting:
-        """The values that "auto" stands for."""
+        """The values that "auto" stands for, and any notes on them for `_measure`."""
 
     @abstractmethod
     def _measure(
@@ -58,6 +59,13 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     ) -> tuple[FloatArray, FloatArray]:
         """A scaled sample's weight for each atom (or for none), and its reconstruction."""
 
+    def _implied(self, setting: Setting) -> Setting:
+        """The setting, with each "auto" replaced that the other parameters decide."""
+        return setting
+
+    def _follows_data(self, setting: Setting) -> bool:
+        return "auto" in self._implied(setting).values()
+
     def _obstacle(self, setting: Setting, n_features: int, class_sizes: ArrayLike) -> str | None:
         return None
 
@@ -69,6 +77,10 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     def check_parameters(self) -> None:
         """Raise ValueError if a parameter is out of range. This needs no data."""
         self._setting({})
+
+    def follows_data(self) -> bool:
+        """Whether a rule works out one of the parameters from the training rows."""
+        return self._follows_data(self._setting({}))
 
     def obstacle(self, n_features: int, class_sizes: ArrayLike) -> str | None:
         """Why this setting cannot work on data of this shape, and the fix; None if it can."""
@@ -142,17 +154,18 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             samples, lengths[part] = scaled(block, self.normalized_)
             return self._measure(samples, resolved, None if absent is None else absent[part])
 
-        fitted = [self._fitted(setting, None) for setting in complete]
-        # An "auto" value must be that of a refit, which can depend on the row left out.
-        groups = self._groups(absent if any(fitted) else None, len(rows))
+        resolved = self._resolve(complete)
+        groups: list[tuple[list[Setting], IntArray]] = [(resolved, np.arange(len(rows)))]
+        if absent is not None and any(map(self._follows_data, complete)):
+            groups = self._groups(complete, absent)
         blocks = []
-        for profile, members in groups.items():
-            resolved = [setting | self._fitted(setting, profile) for setting in complete]
-            blocks += self._in_blocks(members, partial(measure, resolved))
-        order = np.argsort(np.concatenate(list(groups.values()))) if len(groups) > 1 else None
+        for variant, members in groups:
+            blocks += self._in_blocks(members, partial(measure, variant))
+        order = np.argsort(np.concatenate([part for _, part in groups])) if groups[1:] else None
 
         verdicts = []
-        for values, *parts in zip(fitted, *blocks, strict=True):
+        for given, used, *parts in zip(complete, resolved, *blocks, strict=True):
+            values = {name: used[name] for name in given if given[name] == "auto"}
             residuals, gap, iterations, converged = Distances.join(parts, order)
             if absent is not None:
                 labels = self.training_.labels[absent]
@@ -166,7 +179,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """The code, reconstruction and class residuals of one sample."""
         rows = self._rows(np.reshape(x, (1, -1)))
         verdict, sample = self.classify(rows), scaled(rows, self.normalized_)[0][0]
-        setting = self._usable({}) | verdict.fitted
+        setting = self._resolve([self._usable({})])[0]
         code, fit = self._fit_one(sample, setting, int(verdict.residuals.argmin()))
         atoms = np.argsort(-np.abs(code), kind="stable")[: np.count_nonzero(code)]
         return Explanation(
@@ -196,20 +209,36 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             raise ValueError(reason)
         return setting
 
-    def _fitted(self, setting: Setting, profile: Profile | None) -> Setting:
-        """The setting's "auto" values, for the whole training set unless given another profile."""
-        names = [name for name, value in setting.items() if value == "auto"]
-        values = self._automatic(setting, profile or self.training_.profile) if names else {}
-        return {name: values[name] for name in names}
+    def _profiles(self, settings: list[Setting], absent: IntArray | None) -> list[Profile]:
+        """The profile of the whole training set, or of the set without each of ``absent``."""
+        moments = self.training_.moments
+        return [moments.profile] if absent is None else moments.profiles_without(absent)
 
-    def _groups(self, absent: IntArray | None, count: int) -> dict[Profile | None, IntArray]:
-        """The samples that share a profile once their rows are left out."""
-        if absent is None:
-            return {None: np.arange(count)}
-        groups: dict[Profile, list[int]] = {}
-        for place, profile in enumerate(self.training_.profiles_without(absent)):
-            groups.setdefault(profile, []).append(place)
-        return {profile: np.array(places) for profile, places in groups.items()}
+    def _resolve(self, settings: list[Setting], profile: Profile | None = None) -> list[Setting]:
+        """The settings with "auto" replaced: for the whole training set, unless given a profile."""
+        resolved = []
+        for setting in map(self._implied, settings):
+            values = {}
+            if "auto" in setting.values():
+                profile = profile or self._profiles(settings, None)[0]
+                values = self._automatic(setting, profile)
+            given = {name: value for name, value in setting.items() if value != "auto"}
+            resolved.append(values | given)
+        return resolved
+
+    def _groups(
+        self, settings: list[Setting], absent: IntArray
+    ) -> list[tuple[list[Setting], IntArray]]:
+        """The samples that share their "auto" values, those of a refit without their row."""
+        by_profile: dict[Profile, list[int]] = {}
+        for place, profile in enumerate(self._profiles(settings, absent)):
+            by_profile.setdefault(profile, []).append(place)
+        groups: dict[tuple, tuple[list[Setting], list[int]]] = {}
+        for profile, places in by_profile.items():
+            resolved = self._resolve(settings, profile)
+            key = tuple(tuple(setting.items()) for setting in resolved)
+            groups.setdefault(key, (resolved, []))[1].extend(places)
+        return [(resolved, np.sort(places)) for resolved, places in groups.values()]
 
     def _rows(self, X: Any) -> Array:
         """Checked samples. A plain array skips scikit-learn, whose checks outlast small solves."""

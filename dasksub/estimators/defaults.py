@@ -1,30 +1,50 @@
 """What "auto" stands for.
 
-The rules were chosen on rows held out of the training parts of MNIST, Yale B, ORL and eight
-tables. The more rows a class has, the more of the space it spans, and the more penalty it needs.
+The rules were chosen on rows held out of the training parts of the panel in scripts/benchmarks.
+A penalty is a multiple of the spread within classes, so an offset or a unit does not upset it. It
+grows with the rows of a class, which then spans more of the space. It shrinks where the classes
+differ only in fine detail: where their means lie close, or some columns dwarf the others.
 """
 
-from dasksub.estimators.training import Profile, rounded
+from dasksub.estimators.profile import Profile, rounded
 
 
-def rank(n_features: int) -> int:
-    """Enough for a digit or a lit face, and few enough that classes leave room to differ."""
-    return min(25, max(1, round(n_features / 3)))
+def _coarseness(profile: Profile) -> float:
+    return profile.separation * profile.evenness
 
 
-def nsc_alpha(profile: Profile) -> float:
-    size = profile.class_size
-    return rounded(min(size**2 / 100_000, size / 100) * profile.length**2)
+def _dwarfing(profile: Profile) -> float:
+    """Below 1 only where columns differ by orders of magnitude: a small l1 penalty is slow."""
+    return min(profile.evenness / 0.05, 1)
+
+
+def directions(profile: Profile) -> float:
+    """Enough for a digit or a lit face, and so few that a large class cannot outfit a small one."""
+    wanted = 0.5 * profile.n_features**0.5 / _coarseness(profile) ** (1 / 3)
+    return max(1.2, min(wanted, 25, profile.n_features / 2, max(profile.small_class, 3)))
+
+
+def rank(profile: Profile) -> int:
+    return int(directions(profile))
 
 
 def crc_alpha(profile: Profile) -> float:
-    return rounded(3e-4 * profile.class_size * profile.length**2)
+    alpha = 0.5 * profile.class_size * profile.spread * _coarseness(profile) ** 1.5
+    return rounded(alpha) * profile.unit**2
 
 
 def src_alpha(profile: Profile) -> float:
-    return rounded(min(max(3e-6 * profile.class_size**2, 0.003), 0.05) * profile.length**2)
+    square = profile.length**2
+    alpha = 0.05 * profile.spread * profile.class_size**2 * profile.separation**3 * profile.fill
+    alpha = min(max(alpha, 0.003 * square), 0.1 * square) * _dwarfing(profile) ** 3
+    return rounded(max(alpha, 1e-6 * square)) * profile.unit**2
 
 
 def robust_src_alpha(profile: Profile) -> float:
-    """A share of the atoms' l1 norm, which is about where codes become zero."""
-    return rounded(min(max(profile.class_size / 1000, 0.1), 0.2) * profile.mass)
+    """Held well below the atoms' l1 norm, which is about where codes become zero.
+
+    Few atoms in many features cannot fit an occlusion, and so need little penalty.
+    """
+    alpha = 2 * (profile.class_size * profile.spread) ** 0.5 * profile.separation
+    alpha *= profile.fill**0.25 * _dwarfing(profile) ** 2
+    return rounded(min(max(alpha, 0.002 * profile.mass), 0.2 * profile.mass)) * profile.unit

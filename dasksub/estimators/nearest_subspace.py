@@ -10,7 +10,7 @@ from dasksub.arrays import FloatArray, IntArray
 from dasksub.estimators import defaults, robust
 from dasksub.estimators import parameters as allow
 from dasksub.estimators.classifier_base import Setting, SubspaceClassifier
-from dasksub.estimators.training import Profile
+from dasksub.estimators.profile import Profile
 from dasksub.estimators.verdict import Distances
 from dasksub.solvers.l1.l1_fit import BasisFit
 from dasksub.solvers.l2.subspace import Subspace
@@ -18,7 +18,9 @@ from dasksub.solvers.l2.subspace import Subspace
 
 class _NearestSubspace(SubspaceClassifier):
     @abstractmethod
-    def _reconstruct(self, subspace: Subspace, samples: FloatArray, setting: Setting) -> FloatArray:
+    def _reconstruct(
+        self, subspace: Subspace, samples: FloatArray, setting: Setting, label: int
+    ) -> FloatArray:
         """The samples' fits on one class."""
 
     def _rank(self, setting: Setting) -> int:
@@ -28,15 +30,16 @@ class _NearestSubspace(SubspaceClassifier):
         self, sample: FloatArray, setting: Setting, label: int
     ) -> tuple[FloatArray, FloatArray]:
         subspace = self.training_.subspaces[label].leading(self._rank(setting))
-        return np.empty(0), self._reconstruct(subspace, sample[None], setting)[0]
+        return np.empty(0), self._reconstruct(subspace, sample[None], setting, label)[0]
 
 
 def _too_wide(
     rank: int | str, n_features: int, class_sizes: ArrayLike, *, ridge: bool
 ) -> str | None:
     """The obstacle if a class can fill the whole space; ``ridge`` offers a penalty as a fix."""
-    directions = {"auto": defaults.rank(n_features), "full": n_features}.get(str(rank), rank)
+    directions = {"auto": 1, "full": n_features}.get(str(rank), rank)
     large = np.asarray(class_sizes) >= n_features
+    # "auto" is below the number of features, unless that is 1.
     if int(directions) < n_features or not large.any():
         return None
     if n_features == 1:
@@ -60,6 +63,7 @@ class NSC(_NearestSubspace):
         "auto" is "full", unless ``alpha`` is 0.
     alpha : float or "auto"
         The ridge penalty. "auto" is 0 if ``rank`` is a number, and otherwise follows the data.
+        Classes that differ in size or spread then get a penalty each, for the same freedom.
     normalize : bool
         Scale training rows and samples to unit length.
     n_jobs : int or None
@@ -90,24 +94,43 @@ class NSC(_NearestSubspace):
             return not isinstance(setting["rank"], str)
         return setting["alpha"] == 0
 
-    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+    def _implied(self, setting: Setting) -> Setting:
         if self._unpenalised(setting):
-            return {"rank": defaults.rank(profile.n_features), "alpha": 0.0}
-        return {"rank": "full", "alpha": defaults.nsc_alpha(profile)}
+            return setting | {"alpha": 0.0}
+        return setting | {"rank": "full"} if setting["rank"] == "auto" else setting
+
+    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+        if setting["rank"] == "auto":
+            return {"rank": defaults.rank(profile)}
+        return {"alpha": profile.penalties[0], "penalties": profile.penalties[1:]}
+
+    def _profiles(self, settings: list[Setting], absent: IntArray | None) -> list[Profile]:
+        profiles = super()._profiles(settings, absent)
+        if all(self._implied(setting)["alpha"] != "auto" for setting in settings):
+            return profiles
+        ladder = self.training_.ladder
+        return [ladder.profile] if absent is None else ladder.profiles_without(absent, profiles)
+
+    def _penalties(self, setting: Setting) -> FloatArray:
+        """Each class's alpha."""
+        return np.full(len(self.classes_), setting.get("penalties") or setting["alpha"], float)
 
     def _obstacle(self, setting: Setting, n_features: int, class_sizes: ArrayLike) -> str | None:
         if not self._unpenalised(setting):
             return None
         return _too_wide(setting["rank"], n_features, class_sizes, ridge=True)
 
-    def _reconstruct(self, subspace: Subspace, samples: FloatArray, setting: Setting) -> FloatArray:
-        return samples - subspace.remainder(samples, setting["alpha"])
+    def _reconstruct(
+        self, subspace: Subspace, samples: FloatArray, setting: Setting, label: int
+    ) -> FloatArray:
+        return samples - subspace.remainder(samples, self._penalties(setting)[label])
 
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
     ) -> list[Distances]:
-        fits = [(self._rank(setting), setting["alpha"]) for setting in settings]
-        tables = self.training_.separate_ridge(max(fits)[0]).distances(samples, fits)
+        fits = [(self._rank(setting), self._penalties(setting)) for setting in settings]
+        ridge = self.training_.separate_ridge(max(rank for rank, _ in fits))
+        tables = ridge.distances(samples, fits)
         if leave_out is not None:
             self._leave_out(samples, leave_out, list(zip(tables, fits, strict=True)))
         return [Distances.exact(table) for table in tables]
@@ -116,23 +139,25 @@ class NSC(_NearestSubspace):
         self,
         samples: FloatArray,
         rows: IntArray,
-        results: list[tuple[FloatArray, tuple[int, float]]],
+        results: list[tuple[FloatArray, tuple[int, FloatArray]]],
     ) -> None:
         """Correct each sample's distance to the class that has lost a row."""
         training, labels, truncated = self.training_, self.training_.labels[rows], []
-        for table, (rank, alpha) in results:
-            if rank < self.n_features_in_ or alpha == 0:
-                truncated.append((table, rank, alpha))
+        for table, (rank, alphas) in results:
+            if rank < self.n_features_in_ or not alphas.all():
+                truncated.append((table, rank, alphas))
                 continue
             for label in np.unique(labels):
                 own, subspace = labels == label, training.subspaces[label]
-                left = subspace.remainder_without(samples[own], training.atoms[rows[own]], alpha)
+                left = subspace.remainder_without(
+                    samples[own], training.atoms[rows[own]], alphas[label]
+                )
                 table[own, label] = np.linalg.norm(left, axis=1)
         if truncated:
             most = max(rank for _, rank, _ in truncated)
             for place, label, subspace in training.subspaces_without(rows, most):
-                for table, rank, alpha in truncated:
-                    left = subspace.leading(rank).remainder(samples[place], alpha)
+                for table, rank, alphas in truncated:
+                    left = subspace.leading(rank).remainder(samples[place], alphas[label])
                     table[place, label] = np.linalg.norm(left)
 
 
@@ -187,12 +212,14 @@ class RobustNSC(_NearestSubspace):
         self.n_jobs = n_jobs
 
     def _automatic(self, setting: Setting, profile: Profile) -> Setting:
-        return {"rank": defaults.rank(profile.n_features)}
+        return {"rank": defaults.rank(profile)}
 
     def _obstacle(self, setting: Setting, n_features: int, class_sizes: ArrayLike) -> str | None:
         return _too_wide(setting["rank"], n_features, class_sizes, ridge=False)
 
-    def _reconstruct(self, subspace: Subspace, samples: FloatArray, setting: Setting) -> FloatArray:
+    def _reconstruct(
+        self, subspace: Subspace, samples: FloatArray, setting: Setting, label: int
+    ) -> FloatArray:
         return (
             robust.fit_basis(subspace.directions, samples, setting).coefficients
             @ subspace.directions

@@ -12,11 +12,12 @@ from dasksub.arrays import FloatArray, IntArray
 from dasksub.estimators import defaults, robust
 from dasksub.estimators import parameters as allow
 from dasksub.estimators.classifier_base import Setting, SubspaceClassifier, warn_unless_converged
+from dasksub.estimators.profile import Profile
 from dasksub.estimators.scaling import scaled
-from dasksub.estimators.training import Profile
 from dasksub.estimators.verdict import Distances
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.l2 import lasso
+from dasksub.solvers.l2.ridge import JointRidge
 from dasksub.solvers.partial_fits import partial_distances
 from dasksub.solvers.solution import Solution
 
@@ -44,8 +45,7 @@ class _SparseRepresentation(SubspaceClassifier):
 
     def sparse_code(self, X: ArrayLike) -> csr_array:
         """(samples, training rows) weights of the scaled rows, in the order given to `fit`."""
-        rows, setting = self._rows(X), self._usable({})
-        setting |= self._fitted(setting, None)
+        rows, setting = self._rows(X), self._resolve([self._usable({})])[0]
         blocks = self._in_blocks(
             np.arange(len(rows)),
             lambda part: self._code(scaled(rows[part], self.normalized_)[0], setting),
@@ -69,7 +69,7 @@ class _SparseRepresentation(SubspaceClassifier):
         atoms, targets = (dictionary.atoms, seen) if only_l2 else (training.atoms, samples)
         paths: dict[tuple, dict[float, list[int]]] = defaultdict(lambda: defaultdict(list))
         for index, setting in enumerate(settings):
-            solver = tuple(setting[name] for name in self._solver_parameters)
+            solver = tuple(setting.get(name) for name in self._solver_parameters)
             paths[solver][float(setting["alpha"])].append(index)
 
         results = {}
@@ -177,7 +177,7 @@ class RobustSRC(_SparseRepresentation):
         Threads that share the samples; -1 for all cores.
     """
 
-    _solver_parameters = tuple(robust.SOLVER_PARAMETERS)
+    _solver_parameters = (*robust.SOLVER_PARAMETERS, "rescale")
     _allowed: ClassVar = allow.EVERY_CLASSIFIER | {
         "alpha": allow.POSITIVE | "auto",
         "decision": allow.DECISION,
@@ -206,7 +206,8 @@ class RobustSRC(_SparseRepresentation):
         self.n_jobs = n_jobs
 
     def _automatic(self, setting: Setting, profile: Profile) -> Setting:
-        return {"alpha": defaults.robust_src_alpha(profile)}
+        alpha = defaults.robust_src_alpha(profile)
+        return {"alpha": alpha} if profile.unit == 1 else {"alpha": alpha, "rescale": True}
 
     def _solve(
         self,
@@ -216,6 +217,11 @@ class RobustSRC(_SparseRepresentation):
         setting: Setting,
         leave_out: IntArray | None,
     ) -> list[Solution]:
+        if setting.get(
+            "rescale"
+        ):  # the same codes; the solver stalls on atoms far from unit length
+            dictionary, unit = self.training_.rescaled, self.training_.moments.unit
+            samples, alphas = samples / unit, [alpha / unit for alpha in alphas]
         return robust.code_path(dictionary, samples, alphas, setting, leave_out)
 
 
@@ -225,7 +231,7 @@ class CRC(SubspaceClassifier):
     Parameters
     ----------
     alpha : float or "auto"
-        The ridge penalty.
+        The ridge penalty. On unbalanced classes, "auto" is in proportion to each one's size.
     normalize : bool
         Scale training rows and samples to unit length.
     n_jobs : int or None
@@ -242,19 +248,31 @@ class CRC(SubspaceClassifier):
         self.n_jobs = n_jobs
 
     def _automatic(self, setting: Setting, profile: Profile) -> Setting:
-        return {"alpha": defaults.crc_alpha(profile)}
+        alpha = defaults.crc_alpha(profile)
+        if profile.balanced:
+            return {"alpha": alpha}
+        return {"alpha": alpha, "alpha_per_row": alpha / profile.class_size}
+
+    def _ridge(self, setting: Setting) -> tuple[JointRidge, float]:
+        if "alpha_per_row" in setting:
+            return self.training_.balanced_ridge, setting["alpha_per_row"]
+        return self.training_.joint_ridge, setting["alpha"]
 
     def _fit_one(
         self, sample: FloatArray, setting: Setting, label: int
     ) -> tuple[FloatArray, FloatArray]:
-        code = self.training_.atoms @ self.training_.joint_ridge.dual(sample, setting["alpha"])
-        return code, code @ self.training_.atoms
+        training, (ridge, alpha) = self.training_, self._ridge(setting)
+        code = training.atoms @ ridge.dual(sample, alpha) / ridge.sizes[training.labels]
+        return code, code @ training.atoms
 
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
     ) -> list[Distances]:
-        training, alphas = self.training_, [setting["alpha"] for setting in settings]
+        training, fits, tables = self.training_, list(map(self._ridge, settings)), {}
         removed = (
             None if leave_out is None else (training.atoms[leave_out], training.labels[leave_out])
         )
-        return list(map(Distances.exact, training.joint_ridge.distances(samples, alphas, removed)))
+        for ridge in {ridge for ridge, _ in fits}:
+            alphas = [alpha for other, alpha in fits if other is ridge]
+            tables[ridge] = iter(ridge.distances(samples, alphas, removed))
+        return [Distances.exact(next(tables[ridge])) for ridge, _ in fits]

@@ -2,30 +2,18 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
+from dasksub.estimators.ladder import Ladder
+from dasksub.estimators.profile import Moments
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.l2.ridge import JointRidge, SeparateRidge
 from dasksub.solvers.l2.subspace import Subspace, span
 
 _MOST_COMPRESSED = 2048  # atoms; beyond that the decomposition costs more than it saves
-
-
-def rounded(value: float) -> float:
-    """To two figures."""
-    return float(f"{value:.2g}")
-
-
-class Profile(NamedTuple):
-    """All that "auto" parameters may depend on. It is coarse, so that one row seldom changes it."""
-
-    n_features: int
-    class_size: float  # mean
-    length: float  # an atom's mean l2 norm
-    mass: float  # an atom's mean l1 norm
 
 
 class TrainingSet:
@@ -45,28 +33,13 @@ class TrainingSet:
         return self.dictionary.atoms
 
     @cached_property
-    def _norms(self) -> FloatArray:
-        """(2, atoms): l2 and l1."""
-        blocks = np.split(self.atoms, range(4096, len(self.atoms), 4096))
-        l1 = np.concatenate([np.einsum("ij->i", np.abs(block)) for block in blocks])
-        return np.array([np.sqrt(np.einsum("ij,ij->i", self.atoms, self.atoms)), l1])
-
-    def _describe(self, n_atoms: int, n_classes: int, length: float, mass: float) -> Profile:
-        if length <= 0 or mass <= 0:  # no atom, or only zeros: any values give the same result
-            return Profile(self.atoms.shape[1], 1.0, 1.0, 1.0)
-        figures = n_atoms / n_classes, length / n_atoms, mass / n_atoms
-        return Profile(self.atoms.shape[1], *map(rounded, figures))
+    def moments(self) -> Moments:
+        return Moments(self.atoms, self.labels)
 
     @cached_property
-    def profile(self) -> Profile:
-        return self._describe(len(self.atoms), len(self.class_sizes), *self._norms.sum(axis=1))
-
-    def profiles_without(self, rows: IntArray) -> list[Profile]:
-        """For each of ``rows``, the profile that a refit without it would have."""
-        n_classes = len(self.class_sizes) - (self.class_sizes[self.labels[rows]] == 1)
-        totals = self._norms.sum(axis=1, keepdims=True) - self._norms[:, rows]
-        columns = zip(n_classes.tolist(), *totals.tolist(), strict=True)
-        return [self._describe(len(self.atoms) - 1, *values) for values in columns]
+    def rescaled(self) -> Dictionary:
+        """The atoms over the length of the longest."""
+        return Dictionary(self.atoms / self.moments.unit)
 
     @cached_property
     def subspaces(self) -> list[Subspace]:
@@ -82,6 +55,10 @@ class TrainingSet:
                 index = int(np.searchsorted(members, rows[place]))
                 yield place, label, self.subspaces[label].without(atoms, index, rank)
 
+    @cached_property
+    def ladder(self) -> Ladder:
+        return Ladder(self.moments, self.subspaces)
+
     def separate_ridge(self, rank: int) -> SeparateRidge:
         """The classes' leading directions; only the latest rank's are kept."""
         kept = self._separate
@@ -96,6 +73,12 @@ class TrainingSet:
     @cached_property
     def joint_ridge(self) -> JointRidge:
         return JointRidge(self._whole, self.subspaces)
+
+    @cached_property
+    def balanced_ridge(self) -> JointRidge:
+        """The same with each class's penalty multiplied by its size."""
+        whole = span(self.atoms / np.sqrt(self.class_sizes)[self.labels, None])
+        return JointRidge(whole, self.subspaces, self.class_sizes)
 
     @cached_property
     def _compressed(self) -> Dictionary:

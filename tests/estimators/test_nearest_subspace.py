@@ -85,4 +85,4 @@ def test_setting_one_regulariser_turns_the_other_off():
     rows, labels = load_digits(return_X_y=True)
     grid = [{"rank": 9}, {"alpha": 0.1}, {"alpha": 0}, {}]
     fitted = [v.fitted for v in NSC().fit(rows, labels).classify_grid(rows[:1], grid)]
-    assert fitted == [{"alpha": 0}, {"rank": "full"}, {"rank": 21}, {"rank": "full", "alpha": 0.32}]
+    assert fitted == [{"alpha": 0}, {"rank": "full"}, {"rank": 5}, {"rank": "full", "alpha": 5.6}]

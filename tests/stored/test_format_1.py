@@ -34,5 +34,10 @@ def test_the_results_open_whole(folder):
     np.testing.assert_array_equal(correct, results.summary.accuracy.sel(dataset="tiny"))
 
 
-def test_the_sweep_resumes_with_nothing_to_compute(folder, work_of):
+def test_the_sweep_resumes_and_computes_only_what_follows_a_newer_rule(folder, work_of):
+    """The stored `src` has the first "auto" rule. `nsc` has explicit ranks, and stays."""
+    stored = dasksub.open_results(folder / "results").to_frame().query("method == 'nsc'")
+    assert work_of(folder / "sweep.toml") == (24, 24)
+    resumed = dasksub.open_results(folder / "results").to_frame().query("method == 'nsc'")
+    np.testing.assert_array_equal(resumed.seconds_per_sample, stored.seconds_per_sample)
     assert work_of(folder / "sweep.toml") == (0, 48)

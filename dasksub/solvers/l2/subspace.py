@@ -10,6 +10,7 @@ from dasksub.arrays import FloatArray
 
 _NULL = 1e-10  # singular values below this share of the largest are rounding noise
 _FAINT = 1e-8  # a Gram matrix blurs eigenvalues below this share of the largest
+_ALONE = 1e-9  # a row whose leverage is this close to 1 has a direction to itself
 _DEGREE = 14  # each degree divides the error by 14
 _SMALL = 2**15  # cells up to which a plain SVD is as quick
 
@@ -33,9 +34,32 @@ class Subspace:
         """`remainder` for a positive alpha, when sample ``i`` may not use the row ``rows[i]``."""
         inverse = 1 / (self.strengths**2 + alpha)
         inside, row = samples @ self.directions.T, rows @ self.directions.T
-        weight = (row * inside) @ inverse / (1 - row**2 @ inverse)  # Sherman and Morrison
+        shares, slack = self._leverages(row)
+        room = slack + shares @ (alpha * inverse)
+        weight = (row * inside) @ inverse / room  # Sherman and Morrison
         fit = inside - alpha * inverse * (inside + weight[:, None] * row)
         return samples - fit @ self.directions
+
+    def freedoms(self, alphas: FloatArray) -> FloatArray:
+        """A ridge fit's degrees of freedom under each penalty: the trace of its hat matrix."""
+        energies = self.strengths[:, None] ** 2
+        return (energies / (energies + alphas)).sum(axis=0)
+
+    def freedoms_without(self, rows: FloatArray, alphas: FloatArray) -> FloatArray:
+        """(rows, alphas): `freedoms` once that row is taken out."""
+        shares, slack = self._leverages(rows @ self.directions.T)
+        energies = self.strengths[:, None] ** 2
+        kept, lost = energies / (energies + alphas), alphas / (energies + alphas)
+        return kept.sum(axis=0) - shares @ (kept * lost) / (slack[:, None] + shares @ lost)
+
+    def _leverages(self, coordinates: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Each direction's part in the rows' leverages, and what those lack of 1.
+
+        Kept apart, the two do not cancel under a tiny penalty.
+        """
+        shares = (coordinates / self.strengths) ** 2
+        slack = 1 - shares.sum(axis=1)
+        return shares, np.where(slack > _ALONE, slack, 0.0)
 
     def without(self, rows: FloatArray, index: int, rank: int) -> "Subspace":
         """Given that this is the span of ``rows``, the leading directions of all but one."""
