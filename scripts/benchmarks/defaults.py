@@ -1,69 +1,95 @@
-"""Test accuracy of the default settings, beside the best on a grid and under corruption.
+"""Accuracy of the default settings on a panel, beside the best on a grid, in %.
 
-The best setting is picked on the same test rows, so it is a ceiling and not a tuned result.
+The best setting is picked on the same rows, so it is a ceiling and not a tuned result. A star marks
+a default more than 5 points below it. Where classes are unbalanced there are two rows: balanced
+accuracy, and plain accuracy on classes as frequent as they are in training.
 """
 
-from collections.abc import Callable
-from functools import partial
+import argparse
+from collections import Counter
 
 import numpy as np
-import workloads as data
-from harness import chosen, print_header, print_row
+import panel
+from harness import print_header, print_row
+from workloads import Split, unit
 
-from dasksub import NSC, SRC, RobustNSC, RobustSRC
+from dasksub import CRC, NSC, SRC, RobustNSC, RobustSRC
+from dasksub.arrays import FloatArray
 from dasksub.estimators.classifier_base import SubspaceClassifier
 
-RANKS = [{"rank": rank} for rank in (8, 12, 16, 25, 40)]
+METHODS = {"nsc": NSC, "crc": CRC, "src": SRC, "robust_nsc": RobustNSC, "robust_src": RobustSRC}
+MARGIN = 5
 
 
-def alphas(*values: float) -> list[dict]:
-    return [{"alpha": value} for value in values]
+def grid(method: str, split: Split) -> list[dict]:
+    """Explicit settings. Those that are slow and never the best on many features are left out."""
+    count, features = split.train.shape
+    largest = np.unique(split.train_labels, return_counts=True)[1].max()
+    ranks = [{"rank": r} for r in (1, 2, 3, 5, 8, 12, 18, 25, 40) if r < min(features, 2 * largest)]
+    narrow = features < 100
+    if method == "robust_nsc":
+        return ranks
+    if method == "robust_src":
+        shares = [0.4, 0.2, 0.1, 0.04, 0.012, 0.004, 0.001, 0.0001]
+        steps = 8 if narrow else 4 if count > features > 500 and largest > 100 else 6
+        alphas = np.abs(unit(split.train)).sum(axis=1).mean() * np.array(shares[:steps])
+    elif method == "src":
+        alphas = [0.3, 0.1, 0.03, 0.01, 0.003, 1e-3, 1e-4, 1e-5, 1e-6]
+        alphas = alphas[: 9 if narrow else 4 if largest > 100 else 6]
+    else:
+        alphas = np.logspace(-9 if narrow else -4, 2, 23 if narrow else 13)
+    return [{"alpha": float(alpha)} for alpha in alphas] + ranks * (method == "nsc")
 
 
-def accuracies(
-    model: SubspaceClassifier, split: data.Split, count: int, grid: list[dict]
-) -> list[float]:
-    verdicts = model.fit(split.train, split.train_labels).classify_grid(split.test[:count], grid)
-    truth = np.searchsorted(model.classes_, split.test_labels[:count])
-    return [100 * float(np.mean(verdict.prediction == truth)) for verdict in verdicts]
+def accuracies(model: SubspaceClassifier, split: Split, settings: list[dict]) -> FloatArray:
+    """(2, settings): the classes' recalls, weighted equally and as in training."""
+    verdicts = model.fit(split.train, split.train_labels).classify_grid(split.test, settings)
+    truth = np.searchsorted(model.classes_, split.test_labels)
+    right = np.array([verdict.prediction == truth for verdict in verdicts])
+    tested = np.unique(truth)
+    recalls = np.array([right[:, truth == label].mean(axis=1) for label in tested])
+    sizes = np.unique(split.train_labels, return_counts=True)[1][tested]
+    return 100 * np.array([recalls.mean(axis=0), sizes @ recalls / sizes.sum()])
 
 
-def against_grid(
-    split: data.Split, grids: list[tuple[SubspaceClassifier, int, list[dict]]]
-) -> None:
-    print_header("Method", "Samples", "Default", "Best", "at")
-    for model, count, grid in grids:
-        default, *others = accuracies(model, split, count, [{}, *grid])
-        print_row(model, count, default, max(others), grid[int(np.argmax(others))])
+def judge(cell: panel.Cell, tally: Counter) -> None:
+    """Print a cell's rows, and count its hits."""
+    scores = [
+        accuracies(kind(), cell.split, [{}, *grid(name, cell.split)])
+        for name, kind in METHODS.items()
+    ]
+    sizes = np.unique(cell.split.train_labels, return_counts=True)[1]
+    measures = ["balanced", "plain"][: 2 if sizes.max() > 1.5 * sizes.min() else 1]
+    for row, measure in enumerate(measures):
+        texts, kind = [], (measure, "clean" if cell.state == "clean" else "corrupted")
+        tally[kind] += 1
+        for name, score in zip(METHODS, scores, strict=True):
+            default, best = score[row, 0], score[row, 1:].max()
+            missed = best - default > MARGIN + 1e-9
+            tally[kind, name] += not missed
+            texts.append(f"{default:.1f} ({best:.1f}){'*' * int(missed)}")
+        print_row(cell.source, f"{sizes.max() / sizes.min():.0f}:1", cell.state, measure, *texts)
 
 
-def mnist() -> None:
-    nsc = RANKS + alphas(1, 3, 10, 30)
-    grids = [(NSC(), 5000, nsc), (RobustNSC(), 2000, RANKS), (SRC(), 2000, alphas(0.02, 0.1, 0.2))]
-    against_grid(data.mnist(), [*grids, (RobustSRC(), 500, alphas(1, 3, 4))])
-
-
-def yale() -> None:
-    small = alphas(1e-4, 1e-3, 0.01, 0.1)
-    grids = [(NSC(), 1200, RANKS + small), (RobustNSC(), 1200, RANKS), (SRC(), 1200, small)]
-    against_grid(
-        data.eigenfaces(data.yale(2), 120), [*grids, (RobustSRC(), 600, alphas(0.03, 0.2, 0.8))]
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sources", nargs="*", metavar="SOURCE", help=", ".join(panel.SOURCES))
+    parser.add_argument(
+        "--held-out", action="store_true", help="score rows held out of training, to choose a rule"
     )
+    arguments, tally = parser.parse_args(), Counter()
+    if unknown := set(arguments.sources) - set(panel.SOURCES):
+        parser.error(f"unknown source {min(unknown)}; choose from {', '.join(panel.SOURCES)}")
 
+    print_header("Source", "Classes", "Test rows", "Accuracy", *METHODS)
+    for source in arguments.sources or panel.SOURCES:
+        for cell in panel.cells(source, held_out=arguments.held_out):
+            judge(cell, tally)
+    print(f"\nCells within {MARGIN} points.", end=" ")
+    print_header("Accuracy", "Test rows", "Cells", *METHODS)
+    for kind in sorted(key for key in tally if isinstance(key[0], str)):
+        print_row(*kind, tally[kind], *(tally[kind, name] for name in METHODS))
 
-def corrupted(load: Callable[[], data.Split], count: int) -> None:
-    split, models = data.corrupted(load(), 0.4), [NSC(), RobustNSC(), SRC(), RobustSRC()]
-    print_header("Samples", *map(str, models))
-    print_row(count, *(accuracies(model, split, count, [{}])[0] for model in models))
-
-
-CASES = {
-    "mnist": mnist,
-    "yale": yale,
-    "mnist-corrupted": partial(corrupted, data.mnist, 500),
-    "yale-corrupted": partial(corrupted, partial(data.yale, 6), 200),
-}
 
 if __name__ == "__main__":
-    for name in chosen(__doc__, CASES):
-        CASES[name]()
+    main()

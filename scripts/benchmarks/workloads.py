@@ -9,8 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from PIL import Image
+from scipy.ndimage import gaussian_filter
 
 from dasksub.arrays import Array, FloatArray
+from dasksub.data.imaging import photo_patch
 
 # The files of each table, and the place of its label.
 TABLES = {
@@ -22,6 +24,15 @@ TABLES = {
     "page-blocks": (["page-blocks/page-blocks.data"], -1),
     "satellite": (["satellite/sat.trn", "satellite/sat.tst"], -1),
 }
+_MORE_TABLES = {  # for the defaults alone
+    "ecoli": (["ecoli/ecoli.data"], -1),
+    "glass": (["glass/glass.data"], -1),
+    "yeast": (["yeast/yeast.data"], -1),
+    "australian": (["australian/australian.dat"], -1),
+    "german": (["german/german.data"], -1),
+}
+_YALE = "yaleb/CroppedYale/*/*_P00A*.pgm"
+_WITH_ID = {"ecoli", "glass", "yeast"}  # in the first column
 
 
 class Split(NamedTuple):
@@ -75,29 +86,67 @@ def corrupted(split: Split, fraction: float) -> Split:
     return split._replace(test=np.where(hit, noise, split.test))
 
 
+def occluded(split: Split, shape: tuple[int, int], fraction: float) -> Split:
+    """A share of each test image covered by a piece of a photograph, at a random place."""
+    random, images = np.random.default_rng(0), split.test.reshape(-1, *shape).copy()
+    tall, wide = (round(side * fraction**0.5) for side in shape)
+    for image in images:
+        top, left = random.integers([shape[0] - tall + 1, shape[1] - wide + 1])
+        patch = photo_patch(random, shape)[:tall, :wide]
+        image[top : top + tall, left : left + wide] = patch * split.train.max()
+    return split._replace(test=images.reshape(split.test.shape))
+
+
+def with_scarves(split: Split, shape: tuple[int, int]) -> Split:
+    """The lowest 40% of each test face behind dark cloth with soft folds: a made-up scarf."""
+    random, images = np.random.default_rng(0), split.test.reshape(-1, *shape).copy()
+    top = round(0.6 * shape[0])
+    for image in images:
+        folds = gaussian_filter(random.normal(size=image[top:].shape), np.divide(shape, (40, 10)))
+        shade = random.uniform(0.1, 0.5) * image.mean()
+        image[top:] = shade * np.exp(0.4 * folds / folds.std())
+    return split._replace(test=images.reshape(split.test.shape))
+
+
+def places(labels: Array) -> Array:
+    """How many rows of its class come before each row."""
+    return pd.Series(labels).groupby(labels).cumcount().to_numpy()
+
+
 def halves(rows: FloatArray, labels: Array, seed: int = 0) -> Split:
     """A random half of each class to train on, and the rest in random order."""
     order = np.random.default_rng(seed).permutation(len(rows))
-    place = pd.Series(order).groupby(labels[order]).cumcount().to_numpy()
+    place = places(labels[order])
     train, test = order[place % 2 == 0], order[place % 2 == 1]
     return Split(rows[train], labels[train], rows[test], labels[test])
 
 
-def _faces(pattern: str, shrink: int) -> Split:
+def _faces(pattern: str, shrink: int) -> tuple[FloatArray, Array]:
     paths = sorted(folder().glob(pattern))
     rows = np.array([np.ravel(Image.open(path).reduce(shrink)) for path in paths]) / 255
-    return halves(rows, np.array([path.parent.name for path in paths]))
+    return rows, np.array([path.parent.name for path in paths])
 
 
 def orl(shrink: int = 1) -> Split:
     """200 faces to train on and 200 to test, of 112 x 92 pixels over ``shrink``."""
-    return _faces("orl/s*/*.pgm", shrink)
+    return halves(*_faces("orl/s*/*.pgm", shrink))
 
 
 @cache
 def yale(shrink: int = 1) -> Split:
     """Half of Extended Yale B to train on, of 192 x 168 pixels over ``shrink``."""
-    return _faces("yaleb/CroppedYale/*/*_P00A*.pgm", shrink)
+    return halves(*_faces(_YALE, shrink))
+
+
+def yale_by_light(shrink: int = 1) -> Split:
+    """Subsets 1 and 2 of Extended Yale B (719 faces) to train on, and subset 3 (455) to test."""
+    rows, labels = _faces(_YALE, shrink)
+    names = [path.stem for path in sorted(folder().glob(_YALE))]
+    azimuth, elevation = np.radians([(int(name[-8:-4]), int(name[-3:])) for name in names]).T
+    angle = np.degrees(np.arccos(np.cos(azimuth) * np.cos(elevation))).round()
+    train = angle <= 25
+    test = np.random.default_rng(0).permutation(np.flatnonzero(~train & (angle <= 52)))
+    return Split(rows[train], labels[train], rows[test], labels[test])
 
 
 def eigenfaces(split: Split, rank: int) -> Split:
@@ -110,8 +159,9 @@ def eigenfaces(split: Split, rank: int) -> Split:
 
 def table(name: str) -> tuple[FloatArray, Array]:
     """The rows and labels of a UCI table, with categories one-hot."""
-    files, label = TABLES[name]
+    files, label = (TABLES | _MORE_TABLES)[name]
     separator = "," if "," in (folder() / "uci" / files[0]).read_text() else r"\s+"
     frame = pd.concat(pd.read_csv(folder() / "uci" / f, sep=separator, header=None) for f in files)
     labels = frame.pop(frame.columns[label])
+    frame = frame.iloc[:, int(name in _WITH_ID) :]
     return np.ascontiguousarray(pd.get_dummies(frame), float), np.array(labels.tolist())
