@@ -1,12 +1,14 @@
 """Where things lie in a results folder, and the checked lines of its logs.
 
-store.json           the format version
-sweeps/000001.json   a manifest for each distinct sweep; the highest is the latest
-blocks/000001.data   .npy blocks, end to end; each run appends to files of its own
-blocks/000001.log    a line for each block, failure and run: checksum, space, JSON
+store.json      the format version
+sweeps/N.json   a manifest for each distinct sweep; the highest is the latest
+blocks/N.data   .npy blocks, end to end; each run appends to files of its own
+blocks/N.log    a line for each block, failure and run: checksum, space, JSON
 """
 
 import json
+import secrets
+import time
 import zlib
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from dasksub.errors import InputError
 FORMAT = 1
 FORMAT_KEY = "dasksub_results"
 MARKER, LOCK, SWEEPS, BLOCKS = "store.json", ".lock", "sweeps", "blocks"
+_RANDOM = 10**6
 
 
 def numbered(folder: Path, suffix: str) -> list[Path]:
@@ -24,7 +27,12 @@ def numbered(folder: Path, suffix: str) -> list[Path]:
 
 
 def next_stem(folder: Path) -> str:
-    return f"{max((int(file.stem) for file in numbered(folder, '')), default=0) + 1:06d}"
+    """A number above the folder's others: the time in microseconds, then six random digits.
+
+    No other store has it, so one folder can be copied over another and lose nothing.
+    """
+    latest = max((int(file.stem) for file in numbered(folder, "")), default=0) // _RANDOM
+    return str(max(time.time_ns() // 1000, latest + 1) * _RANDOM + secrets.randbelow(_RANDOM))
 
 
 def log_line(entry: list[Any]) -> bytes:

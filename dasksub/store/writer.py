@@ -24,7 +24,8 @@ class Writer:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.ledger = Ledger(folder)
-        self._segment, self._length = "", 0
+        self._blocks = folder / layout.BLOCKS
+        self._segment, self._length, self._latest = "", 0, 0
 
     def declare(self, manifest: Manifest) -> None:
         """Make this the latest sweep."""
@@ -65,14 +66,16 @@ class Writer:
         self.ledger.failures[key] = failure
 
     def _new_segment(self) -> None:
-        self._segment, self._length = layout.next_stem(self.folder / layout.BLOCKS), 0
+        # A run's files stay next to each other in the order, so that its record speaks for all.
+        self._latest = self._latest + 1 if self._latest else int(layout.next_stem(self._blocks))
+        self._segment, self._length = str(self._latest), 0
 
     def _append(self, data: list[bytes], entries: list[list[Any]]) -> None:
         if not self._segment:
             self._new_segment()
         # If this is cut short, the files' ends are unknown, and the next write starts new ones.
         segment, self._segment = self._segment, ""
-        stem = self.folder / layout.BLOCKS / segment
+        stem = self._blocks / segment
         with _saving(self.folder):
             if data:
                 _write(stem.with_suffix(".data"), b"".join(data), "ab")

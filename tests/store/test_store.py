@@ -1,8 +1,10 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
 
+import dasksub
 from dasksub import InputError
 from dasksub.store.blocks import Block
 from dasksub.store.ledger import Failure, Ledger
@@ -35,9 +37,9 @@ def test_counts_and_samples_follow_the_prefix_asked_for(folder):
     assert ledger.missing("key", "test", 12).tolist() == [10, 11]
 
 
-@pytest.mark.parametrize("name", ["000001.data", "000001.log"])
+@pytest.mark.parametrize("name", ["*.data", "*.log"])
 def test_a_file_cut_at_any_byte_loses_only_whole_blocks(folder, name):
-    file = folder / "blocks" / name
+    (file,) = (folder / "blocks").glob(name)
     whole, seen = file.read_bytes(), set()
     for length in range(len(whole) + 1):
         file.write_bytes(whole[:length])
@@ -50,11 +52,11 @@ def test_a_file_cut_at_any_byte_loses_only_whole_blocks(folder, name):
 
 
 def test_an_altered_record_is_not_done_and_altered_data_is_named(folder):
-    log, data = folder / "blocks/000001.log", folder / "blocks/000001.data"
+    (log,), (data,) = folder.glob("blocks/*.log"), folder.glob("blocks/*.data")
     log.write_bytes(log.read_bytes().replace(b"[3,2,", b"[3,3,"))
     assert Ledger(folder).missing("key", "test", 10).tolist() == [0, 2, 5]
     data.write_bytes(data.read_bytes()[:-1] + b"\x07")
-    with pytest.raises(InputError, match=r"000001\.data is damaged"):
+    with pytest.raises(InputError, match=f"{data.name} is damaged"):
         Ledger(folder).samples("key", "test", 10)
 
 
@@ -85,3 +87,13 @@ def test_a_newer_format_is_refused_by_name(folder):
     (folder / "store.json").write_text(json.dumps({"dasksub_results": 99}))
     with pytest.raises(InputError, match="format 99"), writing(folder):
         pass
+
+
+def test_one_folder_copied_over_another_loses_nothing(sweep_of, run, work_of, tmp_path):
+    first = sweep_of(results=tmp_path / "first", methods=[{"name": "knn"}])
+    second = sweep_of(results=tmp_path / "second")
+    expected = [run(sweep).to_frame().accuracy.item() for sweep in (second, first)]
+    shutil.copytree(tmp_path / "second", tmp_path / "first", dirs_exist_ok=True)
+    merged = dasksub.open_results(tmp_path / "first", all=True).to_frame()
+    assert merged.set_index("method").accuracy[["nsc", "knn"]].tolist() == expected
+    assert work_of(first | {"methods": [{"name": ["nsc", "knn"]}]}) == (0, 400)
