@@ -82,13 +82,13 @@ def run_sweep(
         with interrupts.welcome():
             now, computed = retrying(expansion, writer.ledger), 0
             now.check_datasets()
-            manifest = with_split_checks(expansion)
+            manifest = with_split_checks(now.expansion)
         writer.declare(manifest)
         if now.jobs:
             with connect(target) as connection:
                 from dasksub.execution.session import execute  # a finished sweep needs no dask
 
                 computed = execute(now, writer, connection, fail_fast=fail_fast, progress=progress)
-            now = Plan(expansion, writer.ledger)
+            now = Plan(now.expansion, writer.ledger)
     held = sum(standing.test.done for standing in now.standings if standing.meets_test_rows)
     return RunReport(writer.folder, computed, held - computed, now.statuses["failed"])

@@ -22,7 +22,6 @@ def command(sweep: str, estimate: bool, workers: int | None) -> None:
     from dasksub import api
 
     plan = api.plan(sweep)
-    plan.check_datasets()
     _print_work(plan)
     _print_reasons(plan)
     if estimate and plan.jobs:
@@ -61,11 +60,14 @@ def _print_work(plan: "Plan") -> None:
 
 
 def _print_reasons(plan: "Plan") -> None:
-    reasons = Counter(entry.skipped for entry in plan.manifest.entries if entry.skipped)
-    for reason, count in reasons.most_common(_MOST_REASONS):
-        click.echo(f"Skipped ({count:,}): {printable_lines(reason)}")
-    if len(reasons) > _MOST_REASONS:
-        click.echo(f"... and {len(reasons) - _MOST_REASONS:,} more reasons.")
+    from dasksub.sweep.changes import reasons_to_recompute
+
+    skips = Counter(entry.skipped for entry in plan.manifest.entries if entry.skipped)
+    for heading, reasons in ("Computed again", reasons_to_recompute(plan)), ("Skipped", skips):
+        for reason, count in reasons.most_common(_MOST_REASONS):
+            click.echo(f"{heading} ({count:,}): {printable_lines(reason)}")
+        if len(reasons) > _MOST_REASONS:
+            click.echo(f"... and {len(reasons) - _MOST_REASONS:,} more reasons.")
 
 
 def _print_estimate(plan: "Plan", workers: int | None) -> None:

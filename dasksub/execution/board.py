@@ -1,8 +1,8 @@
 """Which job a free worker should take next, and how much of it."""
 
 import math
-from collections import deque
-from collections.abc import Iterable, Iterator
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
 
 from dasksub.execution.work import FIRST_BLOCK, Work
 from dasksub.stages.scoring import refits_each_row
@@ -15,8 +15,9 @@ _GROWTH = 32  # of a block over the largest measured
 class Board:
     """Keeps each worker on one training set and model for as long as there is work for it."""
 
-    def __init__(self, works: Iterable[Work]) -> None:
+    def __init__(self, works: list[Work]) -> None:
         groups: dict[str, dict[str, list[Work]]] = {}
+        self._unstarted = Counter(work.job.method.title for work in works)
         # Long fits start first, so that none is left to run alone at the end.
         for work in sorted(works, key=lambda work: not work.job.method.costly):
             trial = work.job.trial
@@ -37,12 +38,20 @@ class Board:
 
     def add(self, works: list[Work]) -> None:
         self._untouched.appendleft(deque(works))
+        self._unstarted.update(work.job.method.title for work in works)
 
-    def next_for(self, worker: str | None, fitting: set[str]) -> Work | None:
-        """Work that does not have to wait for one of the fits under way."""
+    def methods(self) -> set[str]:
+        """Those that have work left to hand out."""
+        return set(+self._unstarted) | {one.job.method.title for one in self._started if one.left}
+
+    def next_for(
+        self, worker: str | None, fitting: set[str], suits: Callable[[Work], bool] = bool
+    ) -> Work | None:
+        """Work that suits, and does not have to wait for one of the fits under way."""
 
         def is_ready(work: Work) -> bool:
-            return work.left > 0 and not any(fit.key in fitting for fit in work.fits)
+            waits = any(fit.key in fitting for fit in work.fits)
+            return work.left > 0 and not waits and suits(work)
 
         current, own = self._at.get(worker, (None, deque()))
         if current and is_ready(current):
@@ -51,6 +60,7 @@ class Board:
             if work := next(filter(is_ready, group), None):
                 group.remove(work)
                 self._started.append(work)
+                self._unstarted[work.job.method.title] -= 1
                 self._at[worker] = work, group
                 return work
         if work := max(filter(is_ready, self._started), key=self._backlog, default=None):
@@ -67,6 +77,9 @@ class Board:
         return min(longest, max(shortest, left / (3 * slots)))
 
     def block_size(self, work: Work, seconds: float, slots: int) -> int:
+        if timeout := work.job.method.timeout:  # which no block should meet through its size
+            affordable = int(min(seconds, timeout / 4) / work.cost) if work.cost else 1
+            return max(1, min(affordable, _GROWTH * work.largest))
         if work.cost is not None:
             # Narrow blocks raise the cost of a sample, which would make the next ones narrower.
             least = min(FIRST_BLOCK, work.left // (2 * slots)) if work.wants_wide_blocks else 1
@@ -76,6 +89,12 @@ class Board:
         if refits_each_row(work.job.trial, work.job.method):
             return 2
         return max(2, FIRST_BLOCK // math.isqrt(len(work.job.keys)))
+
+    def may_take_long(self, work: Work, size: int) -> bool:
+        """Whether a block might become overdue, so that no other should wait behind it."""
+        if work.cost is None:
+            return work.job.method.costly and work.kind not in self._cost_of_kind
+        return work.cost * size > 3 * BLOCK_SECONDS
 
     def measured(self, work: Work, size: int, seconds: float) -> None:
         cost = max(seconds, 1e-4) / size

@@ -28,6 +28,13 @@ class Flight:
     outcome: Outcome | None = None
     error: BaseException | None = None
     lost: bool = False  # with the scheduler
+    weight: int = 1  # the places in its worker's queue that it takes
+    needs: tuple[Any, ...] = ()  # the keys of the fits that come with it
+    sent: float = field(default_factory=time.monotonic)
+
+    @property
+    def kind(self) -> str:
+        return "fit" if self.fit else "block"
 
 
 class Courier:

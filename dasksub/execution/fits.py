@@ -1,6 +1,8 @@
 """The costly fits on the cluster, each kept for as long as some work needs it."""
 
 from collections import Counter
+from collections.abc import Collection
+from typing import Any
 
 from distributed import Future
 
@@ -12,6 +14,7 @@ class Fits:
         self.futures: dict[str, Future] = {}  # dask frees a fit once its future is dropped
         self.under_way: set[str] = set()
         self._users = Counter[str]()
+        self._reissued: set[str] = set()
 
     def hold(self, works: list[Work]) -> None:
         self._users.update(fit.key for work in works for fit in work.fits)
@@ -34,6 +37,30 @@ class Fits:
     def started(self, fit: Fit, future: Future) -> None:
         self.futures[fit.key] = future
         self.under_way.add(fit.key)
+
+    def settled(self, fit: Fit, future: Future, *, succeeded: bool) -> None:
+        """Of two tasks for one fit, the first to succeed serves."""
+        if succeeded and self._users[fit.key]:
+            self.futures[fit.key] = future
+        if self.futures.get(fit.key, future) is future:
+            self.under_way.discard(fit.key)
+
+    def reissue(self, task_keys: Collection[Any]) -> set[Any]:
+        """Let these tasks' fits be started again, and return the keys of those that will be.
+
+        That happens once for each, since a fit may itself be what silences its worker.
+        """
+        lost = {key: future.key for key, future in self.futures.items() if future.key in task_keys}
+        lost = {key: task for key, task in lost.items() if key not in self._reissued}
+        for key in lost:
+            del self.futures[key]
+        self.under_way -= lost.keys()
+        self._reissued |= lost.keys()
+        return set(lost.values())
+
+    def forget(self, fit: Fit, future: Future) -> None:
+        if self.futures.get(fit.key) is future:
+            del self.futures[fit.key]
 
     def forget_failed(self, work: Work) -> None:
         """So that they are fitted again."""

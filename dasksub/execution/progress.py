@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
     @property
     def label(self) -> str:
-        return f"{self.method} {self.setting}".strip() + f" on {self.conditions}"
+        return _label(self.conditions, self.method, self.setting)
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,12 @@ class Tracker:
 
     def __init__(self, manifest: Manifest) -> None:
         self._names = _names(manifest)
+        self._places = {entry.key: (entry.dataset, entry.config) for entry in manifest.entries}
         self._history: deque[tuple[float, int, float]] = deque()  # time, samples, effort
+
+    def label(self, key: str) -> str:
+        """The name of the row that holds this evaluation."""
+        return _label(*self._names[self._places[key]])
 
     def measure(
         self, plan: Plan, seconds: float, workers: int, notice: str, ended: bool
@@ -91,6 +96,10 @@ def wilson(accuracy: float, count: int) -> tuple[float, float]:
     spread = _Z * math.sqrt(accuracy * (1 - accuracy) / count + (_Z / (2 * count)) ** 2)
     centre, scale = accuracy + _Z**2 / (2 * count), 1 + _Z**2 / count
     return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
+
+
+def _label(conditions: str, method: str, setting: str) -> str:
+    return f"{method} {setting}".strip() + f" on {conditions}"
 
 
 def _amounts(standing: Standing) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """What computed a result."""
 
 import platform
+import sys
 import zlib
 from datetime import UTC, datetime
 from functools import cache
@@ -24,11 +25,13 @@ def source_digest() -> str:
 
 
 def provenance(cluster: str) -> dict[str, Any]:
+    sklearn = sys.modules.get("sklearn")  # what is imported counts, also after an upgrade
     return {
         "started": datetime.now(UTC).isoformat(timespec="seconds"),
         "cluster": cluster,
         "versions": {"dasksub": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in _LIBRARIES},
+        | {name: version(name) for name in _LIBRARIES}
+        | ({"scikit-learn": sklearn.__version__} if sklearn else {}),
         "client": {
             "platform": platform.platform(),
             "cores": psutil.cpu_count(),

@@ -5,6 +5,7 @@ Nothing here may refer to another name in this package, or in this module.
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -15,13 +16,22 @@ def by_value(function: Callable[..., Any]) -> Callable[..., Any]:
     return FunctionType(function.__code__, {"__builtins__": __builtins__})
 
 
-def enter(version: str, source: str, name: str, *arguments: Any) -> Any:
+def as_expression(function: Callable[..., Any]) -> str:
+    """Text that ``eval`` turns into the function. Unlike bytecode, any Python can read it."""
+    source = f"from __future__ import annotations\n{inspect.getsource(function)}"
+    return f"(lambda names: exec({source!r}, names) or names[{function.__name__!r}])({{}})"
+
+
+def enter(python: str, version: str, source: str, name: str, *arguments: Any) -> Any:
     """Run one of our tasks, provided that this worker would compute what the client expects."""
     import socket
     import sys
 
     from distributed import get_worker
 
+    place = f"The worker {get_worker().address} on {socket.gethostname()}"
+    if (found := "{}.{}".format(*sys.version_info)) != python:  # it joined since the last survey
+        raise ImportError(f"{place} runs Python {found}. Start it with the client's, {python}.")
     try:
         import dasksub
 
@@ -35,28 +45,43 @@ def enter(version: str, source: str, name: str, *arguments: Any) -> Any:
     except ImportError as error:  # a task's own errors come wrapped
         fault = f"cannot import dasksub ({error})"
     raise ImportError(
-        f"The worker {get_worker().address} on {socket.gethostname()} {fault}, and this run needs "
-        f"the client's dasksub {version}. Install that one for {sys.executable}, and run again "
-        "with new workers."
+        f"{place} {fault}, and this run needs the client's dasksub {version}. "
+        f"Install that one for {sys.executable}, and run again with new workers."
     )
 
 
 def add_survey(dask_scheduler: Any) -> None:
     """A request for the fields of `roster.Member`. Sending code each time would flood the log."""
 
-    def survey() -> list[tuple[Any, ...]]:
+    from distributed.metrics import time
+
+    def names(tasks: Any) -> list[str]:
+        return [task.key for task in tasks if isinstance(task.key, str)]
+
+    def survey(patience: float) -> list[tuple[Any, ...]]:
+        workers, now = dask_scheduler.workers.values(), time()
+        silent = {worker for worker in workers if now - worker.last_seen > patience}
+        others = set(workers) - silent
         return [
             (
-                address,
+                worker.address,
                 str(worker.name),
                 worker.nthreads,
-                worker.status.name,
+                "silent" if worker in silent else worker.status.name,
                 len(worker.processing),
-                len(worker.executing),
+                {str(task.key): seconds for task, seconds in worker.executing.items()},
                 worker.memory_limit,
-                [task.key for task in worker.processing] if worker.status.name == "paused" else [],
+                names(worker.processing)
+                if worker in silent or worker.status.name == "paused"
+                else [],
+                names(task for task in worker.has_what if others - task.who_has)
+                if worker in silent
+                else [],
+                now - worker.last_seen,
+                bool(worker.nanny),
+                worker.versions["host"]["python"],
             )
-            for address, worker in dask_scheduler.workers.items()
+            for worker in workers
         ]
 
     dask_scheduler.handlers["dasksub_survey"] = survey

@@ -3,25 +3,32 @@
 import pickle
 import socket
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
+from importlib import import_module
+from typing import TypeVar
 
 import cloudpickle
 import dask
-from dask.utils import parse_bytes
+from dask.utils import format_time, parse_bytes
 from distributed import get_worker, worker_client
-from threadpoolctl import ThreadpoolController
 
 from dasksub.arrays import IntArray
 from dasksub.execution.roster import MEMORY_ADVICE
+from dasksub.execution.timeouts import TimedOut, supervised
 from dasksub.stages.draw import DatasetError
 from dasksub.stages.methods import Method
 from dasksub.stages.pipeline import TRAINING_MEMORY, Pipeline
-from dasksub.stages.scoring import score
+from dasksub.stages.scoring import Scored, score
+from dasksub.stages.threads import task_settings
 from dasksub.stages.trial import Trial
+from dasksub.stages.user_code.freshness import IMPORTING, OtherCode
 from dasksub.store.blocks import Block
+from dasksub.timing import stopwatch
+
+T = TypeVar("T")
 
 _SHARING = "Each worker opens it by that path or URL: keep it on a shared file system or on S3."
 
@@ -29,9 +36,10 @@ _SHARING = "Each worker opens it by that path or URL: keep it on a shared file s
 class TaskError(Exception):
     """A failure as text, since a stranger's exception may not survive pickling."""
 
-    def __init__(self, summary: str, details: str, ends_run: bool) -> None:
-        super().__init__(summary, details, ends_run)
+    def __init__(self, summary: str, details: str, ends_run: bool, runs_on: str = "") -> None:
+        super().__init__(summary, details, ends_run, runs_on)
         self.summary, self.details, self.ends_run = summary, details, ends_run
+        self.runs_on = runs_on  # the worker where it timed out, if it could not be stopped
 
 
 @dataclass(frozen=True)
@@ -51,13 +59,16 @@ class Outcome:
     """dask would serialise a bare list item by item."""
 
     blocks: list[Block]  # one for each setting
+    seconds: float  # what a like block would take again
 
 
 def fit_stage(order: bytes, step: int | None, *fits: bytes) -> bytes:
     """Fit one feature step, or with ``step=None`` the method. As bytes, dask knows its size."""
     with _working(order, fits) as (opened, pipeline):
         if step is None:
-            return cloudpickle.dumps(pipeline.fit_model(opened.settings[0]))
+            pipeline.training(pipeline.depth)  # reading the rows is not the method's time
+            fit = partial(pipeline.fit_model, opened.settings[0])
+            return cloudpickle.dumps(_run(fit, "fit", opened.settings[0]))
         with _on_cluster() if pipeline.spreads_fit(step) else nullcontext():
             return cloudpickle.dumps(pipeline.fit_step(step))
 
@@ -65,21 +76,52 @@ def fit_stage(order: bytes, step: int | None, *fits: bytes) -> bytes:
 def score_block(order: bytes, positions: bytes, *fits: bytes) -> Outcome:
     with _working(order, fits) as (opened, pipeline):
         places: IntArray = pickle.loads(positions)
-        results = score(pipeline, opened.settings, opened.part, places, opened.wanted)
+
+        def timed() -> tuple[list[Scored], float]:
+            with stopwatch() as elapsed:
+                results = score(pipeline, opened.settings, opened.part, places, opened.wanted)
+            return results, elapsed.seconds
+
+        results, seconds = _run(timed, "block", opened.settings[0])
         blocks = [
             Block.of(key, opened.part, result.samples, result.notes, result.seconds)
             for key, result in zip(opened.keys, results, strict=True)
         ]
-    return Outcome(blocks)
+    return Outcome(blocks, seconds)
+
+
+def timeout_summary(kind: str, method: Method) -> str:
+    return (
+        f"a {kind} took longer than its timeout of {format_time(method.timeout or 0)}. "
+        "Raise `timeout` in its [[methods]] block, or find out where it hangs."
+    )
+
+
+def _run(call: Callable[[], T], kind: str, method: Method) -> T:
+    if not (method.costly or method.timeout):
+        return call()  # our solvers end at max_iter, and dask's profiler sees only this thread
+    try:
+        return supervised(call, kind, method.timeout)
+    except TimedOut as late:
+        runs_on = get_worker().address if late.still_runs else ""
+        raise TaskError(timeout_summary(kind, method), late.stack, False, runs_on) from None
 
 
 @contextmanager
 def _working(order: bytes, fits: tuple[bytes, ...]) -> Iterator[tuple[Order, Pipeline]]:
     try:
-        opened: Order = pickle.loads(order)
-        with _thread_pools().limit(limits=1):
+        with IMPORTING:
+            opened: Order = pickle.loads(order)
+            import_module("sklearn.base")
+            for stage in (*opened.trial.steps, opened.settings[0]):
+                stage.import_code()
+        with task_settings(), opened.settings[0].verified():
             given = dict(zip(opened.fit_keys, fits, strict=False))
             yield opened, Pipeline(opened.trial, given, _training_memory())
+    except TaskError:
+        raise
+    except OtherCode as error:
+        raise TaskError(str(error), "", False) from None
     except DatasetError as error:
         place = f"The worker {get_worker().address} on {socket.gethostname()}"
         raise TaskError(f"{place} cannot use the dataset. {error} {_SHARING}", "", True) from None
@@ -98,13 +140,6 @@ def _traceback(error: BaseException) -> str:
         if shown.filename.startswith("<"):
             shown.filename = frame.f_globals.get("__file__", shown.filename)
     return "".join(report.format())
-
-
-@cache
-def _thread_pools() -> ThreadpoolController:
-    import sklearn.base  # noqa: F401  # loads both BLAS libraries and OpenMP, so all are found
-
-    return ThreadpoolController()
 
 
 def _training_memory() -> int:

@@ -1,5 +1,6 @@
 """Progress on standard error: redrawn in place on a terminal, plain lines in a log."""
 
+import re
 from collections import defaultdict
 from datetime import timedelta
 
@@ -13,6 +14,7 @@ from dasksub.execution.progress import Progress, Row
 from dasksub.phrases import printable_lines
 from dasksub.store.ledger import Failure
 
+_AGE = re.compile(r"(\d+ days?, )?\d+:\d\d:\d\d")
 _MOST_METHODS = 12
 _MOST_TRACEBACKS = 10
 _LINE_SECONDS = 10, 300  # a log's lines thin out as the run grows long
@@ -38,13 +40,17 @@ class Terminal:
         for row in progress.rows:
             if row.failure and row.label not in self._told:
                 self._tell(row, row.failure)
-        if progress.notice and progress.notice != self._notice:
+        is_due = progress.ended or progress.seconds >= self._due
+        news = _AGE.sub("", progress.notice)
+        # The panel shows the age of a slow task as it grows, and a log gives it with each line.
+        repeats = news != progress.notice and is_due and not self._console.is_interactive
+        if news and (news != self._notice or repeats):
             self.say(progress.notice)
-        self._notice = progress.notice
+        self._notice = news
         if self._console.is_interactive:
             self._live.start()
             self._live.update(_panel(progress), refresh=True)
-        elif progress.ended or progress.seconds >= self._due:
+        elif is_due:
             self.say(headline(progress))
             least, most = _LINE_SECONDS
             self._due = progress.seconds + min(most, max(least, progress.seconds / 10))
@@ -71,11 +77,11 @@ def headline(progress: Progress) -> str:
         decimals = 1 if progress.rate < 10 else 0
         facts.append(f"{progress.rate:,.{decimals}f} a second")
     if progress.seconds_left is not None and not progress.ended:
-        facts.append(f"{_clock(progress.seconds_left)} left")
+        facts.append(f"{clock(progress.seconds_left)} left")
     facts.append(f"{progress.workers:,} worker{'s' * (progress.workers != 1)}")
     if progress.failed:
         facts.append(f"{progress.failed:,} failed")
-    return f"{_clock(progress.seconds)}  {', '.join(facts)}"
+    return f"{clock(progress.seconds)}  {', '.join(facts)}"
 
 
 def _panel(progress: Progress) -> Group:
@@ -89,7 +95,8 @@ def _panel(progress: Progress) -> Group:
         table.add_row(
             Text(printable_lines(method)), bar, f"{100 * done // total:3}%", _accuracy(rows)
         )
-    return Group(table, Text(headline(progress), "bold"))
+    notice = [Text(printable_lines(progress.notice))] if _AGE.search(progress.notice) else []
+    return Group(table, Text(headline(progress), "bold"), *notice)
 
 
 def _accuracy(rows: list[Row]) -> Text:
@@ -103,5 +110,5 @@ def _accuracy(rows: list[Row]) -> Text:
     return Text(f"{scored[0].part} {low:.1%} to {high:.1%} in {len(scored):,} settings")
 
 
-def _clock(seconds: float) -> str:
+def clock(seconds: float) -> str:
     return str(timedelta(seconds=round(seconds)))

@@ -31,6 +31,7 @@ class Work:
     job: Job
     in_flight: int = 0
     alone: bool = False  # suspected of killing workers, so run with nothing beside it
+    reissued: bool = False  # taken from a worker that fell silent while running it
     cost: float | None = None  # seconds a sample, as last measured
     largest: int = 0  # block measured
 
@@ -94,7 +95,9 @@ class Work:
             return []  # no worker would ever take such work off the board
         return [
             Work(
-                replace(self.job, settings=(setting,), keys=(key,), missing=positions), alone=alone
+                replace(self.job, settings=(setting,), keys=(key,), missing=positions),
+                alone=alone,
+                reissued=self.reissued,
             )
             for setting, key in zip(self.job.settings, self.job.keys, strict=True)
         ]

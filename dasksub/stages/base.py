@@ -96,6 +96,9 @@ class Stage(BaseModel):
         """For a stage whose rule depends on the shape of the dataset's samples."""
         return self.identity
 
+    def import_code(self) -> None:
+        """Import what it runs on, so that a worker's threads never do so at the same time."""
+
     def replace(self, **changes: Any) -> Self:
         # model_copy would carry the cached identity over.
         return type(self)(**(self.parameters | changes))
@@ -127,6 +130,9 @@ class OwnEstimator(Stage):
             key: int(value) if isinstance(value, float) and value.is_integer() else value
             for key, value in self.parameters.items()
         }
+
+    def import_code(self) -> None:
+        resolve_name(self.path)
 
     @property
     def estimator(self) -> Any:

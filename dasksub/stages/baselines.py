@@ -1,8 +1,9 @@
 """Any scikit-learn classifier as a method."""
 
 import copy
-import warnings
+import socket
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pkgutil import resolve_name
@@ -14,13 +15,19 @@ from pydantic import model_validator
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.stages.base import Examples, constructor_defaults, digest, refuse_unknown
 from dasksub.stages.methods import Answers, Method, Task
-from dasksub.stages.user_code import Code
+from dasksub.stages.threads import caught_warnings
+from dasksub.stages.user_code.code import Code
+from dasksub.stages.user_code.freshness import OtherCode
+
+_DROWNS = 1e4  # its square loses half of the 16 digits
 
 
 class _Baseline(Method):
     costly = True
     path: ClassVar[str]
     headline: ClassVar[tuple[str, ...]] = ()
+    neutral: ClassVar[tuple[str, ...]] = ("n_jobs", "verbose")  # these change no prediction
+    _sklearn_version: str | None = None
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
@@ -28,8 +35,25 @@ class _Baseline(Method):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        import sklearn
+
         self.check()
+        self._sklearn_version = sklearn.__version__
         return self
+
+    @property
+    def sklearn_version(self) -> str | None:
+        return self._sklearn_version
+
+    def verified(self) -> AbstractContextManager[None]:
+        import sklearn
+
+        if sklearn.__version__ != self.sklearn_version:
+            raise OtherCode(
+                f"A worker on {socket.gethostname()} has scikit-learn {sklearn.__version__}, and "
+                f"the client {self.sklearn_version}. Install the same on both, and restart them."
+            )
+        return nullcontext()
 
     def check(self) -> None:
         """Run scikit-learn's checks of the parameters now, not after the cluster has started."""
@@ -46,7 +70,7 @@ class _Baseline(Method):
         return _plain(self.defaults()) | self.given
 
     def keyed_parameters(self) -> dict[str, Any]:
-        return {key: v for key, v in self.parameters.items() if key not in ("n_jobs", "verbose")}
+        return {key: v for key, v in self.parameters.items() if key not in self.neutral}
 
     @property
     def shown(self) -> set[str]:
@@ -69,16 +93,20 @@ class _Baseline(Method):
     def factory(self) -> Any:
         return resolve_name(self.path)
 
-    def fit(self, training: Examples, task: Task) -> tuple[Any, bool]:
+    def import_code(self) -> None:
+        if not self.is_users:  # which `verified` imports
+            resolve_name(self.path)
+
+    def fit(self, training: Examples, task: Task, **extra: Any) -> tuple[Any, bool]:
         from sklearn.exceptions import ConvergenceWarning
 
-        unseeded = self.parameters.get("random_state", 0) is None
-        estimator = self.build(random_state=task.seed) if unseeded else self.build()
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        if self.parameters.get("random_state", 0) is None:
+            extra["random_state"] = task.seed
+        estimator = self.build(**extra)
+        with caught_warnings(ConvergenceWarning) as caught:
             # A copy, since the rows are shared and a stranger's code may write to them.
             estimator.fit(training.x.copy(), task.classes[training.y])
-        return estimator, not any(issubclass(one.category, ConvergenceWarning) for one in caught)
+        return estimator, not any(issubclass(kind, ConvergenceWarning) for kind in caught)
 
     def predict(self, estimator: Any, x: FloatArray) -> Array:
         return np.asarray(estimator.predict(x.copy()))
@@ -96,7 +124,9 @@ class _Baseline(Method):
         index = {label: place for place, label in enumerate(task.classes.tolist())}
         for label in set(labels.tolist()) - set(index):
             raise ValueError(f"predict returned {label!r}, which is none of the dataset's labels")
-        return [Answers(np.array([index[label] for label in labels.tolist()]), converged)]
+        prediction = np.array([index[label] for label in labels.tolist()])
+        notes = {"sklearn_version": self.sklearn_version} if self.sklearn_version else {}
+        return [Answers(prediction, converged, notes=notes)]
 
 
 class KNN(_Baseline):
@@ -105,6 +135,14 @@ class KNN(_Baseline):
     name, path = "knn", "sklearn.neighbors:KNeighborsClassifier"
     headline = ("n_neighbors",)
     costly = False
+    revision = 2
+
+    def fit(self, training: Examples, task: Task, **extra: Any) -> tuple[Any, bool]:
+        is_default = self.parameters["algorithm"] == "auto"
+        is_euclidean = self.parameters["metric"] in ("minkowski", "euclidean", "l2")
+        if is_default and is_euclidean and _products_cancel(training.x):
+            extra["algorithm"] = "ball_tree"  # which subtracts before it squares
+        return super().fit(training, task, **extra)
 
     def obstacle(self, n_features: int, class_sizes: IntArray) -> str | None:
         neighbours, rows = self.parameters["n_neighbors"], class_sizes.sum()
@@ -117,7 +155,9 @@ class SVM(_Baseline):
     """scikit-learn's SVC."""
 
     name, path = "svm", "sklearn.svm:SVC"
+    revision = 2
     headline = ("C", "kernel", "gamma")
+    neutral = ("verbose", "probability", "random_state", "cache_size")
 
     @property
     def is_random(self) -> bool:
@@ -138,7 +178,7 @@ class MLP(_Baseline):
     name, path = "mlp", "sklearn.neural_network:MLPClassifier"
     headline = ("hidden_layer_sizes",)
 
-    def fit(self, training: Examples, task: Task) -> Any:
+    def fit(self, training: Examples, task: Task, **extra: Any) -> Any:
         # On raw grey levels it learns nothing. One scale for all features keeps their proportions.
         mean, varying = training.x.mean(axis=0), np.ptp(training.x, axis=0) > 0
         spread = np.sqrt(training.x.var(axis=0)[varying].mean()) if varying.any() else 1
@@ -155,6 +195,7 @@ class Imported(_Baseline):
     """Any classifier, named as "module:Class"; the module may be a file beside the sweep."""
 
     name = "module:Class"
+    is_users = True
     _code: Code
 
     @classmethod
@@ -182,6 +223,14 @@ class Imported(_Baseline):
         return self._code.source
 
     @property
+    def code_parts(self) -> dict[str, str]:
+        """What `source` is a hash of."""
+        return self._code.parts
+
+    def verified(self) -> AbstractContextManager[None]:
+        return self._code.verified()
+
+    @property
     def is_random(self) -> bool:
         return True  # nothing says that it is not
 
@@ -191,11 +240,18 @@ class Imported(_Baseline):
 
     @cached_property
     def identity(self) -> str:
-        return digest(self._code.qualname, self.source, self.revision, self.keyed_parameters())
+        return digest(self._code.path, self.source, self.revision, self.keyed_parameters())
 
     @property
     def factory(self) -> Any:
         return self._code.factory
+
+
+def _products_cancel(x: FloatArray) -> bool:
+    """Whether a column, such as Unix times, drowns a typical one in distances from products."""
+    low, high = x.min(axis=0).astype(float), x.max(axis=0).astype(float)
+    ranges = (high - low)[high > low]
+    return len(ranges) > 0 and max(-low.min(), high.max()) > _DROWNS * np.median(ranges)
 
 
 def _plain(defaults: dict[str, Any]) -> dict[str, Any]:

@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from dasksub.timing import setting_up
+
 T = TypeVar("T")
 _MOST_ENTRIES = 16
 
@@ -17,15 +19,36 @@ class Cache:
     def __init__(self, budget: int) -> None:
         self._budget = budget
         self._entries: OrderedDict[Hashable, Any] = OrderedDict()
-        self._lock = threading.RLock()
+        self._building: dict[Hashable, threading.Event] = {}
+        self._lock = threading.Lock()
 
     def get(self, key: Hashable, build: Callable[[], T]) -> T:
-        with self._lock:
-            if key not in self._entries:
-                self._make_room()
-                self._entries[key] = build()
-            self._entries.move_to_end(key)
-            return self._entries[key]
+        """The entry, which one thread builds while those that want the same one wait.
+
+        No lock is held meanwhile, since a build may take long, and may use other caches.
+        """
+        mine = threading.Event()
+        try:
+            while True:
+                with self._lock:
+                    if key in self._entries:
+                        self._entries.move_to_end(key)
+                        return self._entries[key]
+                    if (built := self._building.setdefault(key, mine)) is mine:
+                        self._make_room()
+                        break
+                with setting_up():
+                    built.wait()
+            with setting_up():
+                entry = build()
+            with self._lock:
+                self._entries[key] = entry
+            return entry
+        finally:
+            with self._lock:
+                if self._building.get(key) is mine:
+                    del self._building[key]
+            mine.set()
 
     def _make_room(self) -> None:
         # Measured now, not on entry, since a model may grow as it is used.
@@ -42,5 +65,5 @@ def _array_bytes(thing: Any, seen: set[int], depth: int = 6) -> int:
     if isinstance(thing, np.ndarray | bytes):
         return len(thing) if isinstance(thing, bytes) else thing.nbytes
     inside = thing if isinstance(thing, dict | list | tuple) else getattr(thing, "__dict__", ())
-    members = inside.values() if isinstance(inside, dict) else inside
+    members = list(inside.values() if isinstance(inside, dict) else inside)  # a thread may add one
     return sum(_array_bytes(member, seen, depth - 1) for member in members)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from dasksub.errors import InputError
 from dasksub.stages.base import Examples
 from dasksub.stages.corruptions import Scene
 from dasksub.stages.trial import Trial
+from dasksub.timing import built_once
 
 PIECE_VALUES = 2**22  # read and corrupted at a time
 
@@ -73,7 +73,7 @@ class Draw:
             first_added = added.stop
         return block
 
-    @cached_property
+    @built_once
     def _range(self) -> tuple[FloatArray, FloatArray]:
         """From clean training rows alone: overall for images, per feature for tables."""
         axis = None if len(self.dataset.sample_shape) > 1 else 0

@@ -1,7 +1,9 @@
 """Methods: the last stage, which turns features into predictions."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -35,6 +37,26 @@ class Method(Stage):
     costly: ClassVar[bool] = False  # fitted once, in a task of its own, and sent to the workers
     knows_own_rows: ClassVar[bool] = False  # scores a training row with no refit
     clusters: ClassVar[bool] = False
+    is_users: ClassVar[bool] = False  # so it may never return, and may not be safe under threads
+    _timeout: float | None = None
+
+    @property
+    def timeout(self) -> float | None:
+        """Seconds that one fit or block may take. It is no parameter, and in no key."""
+        return self._timeout
+
+    def with_timeout(self, seconds: float | None) -> Self:
+        self._timeout = seconds
+        return self
+
+    @property
+    def sklearn_version(self) -> str | None:
+        """The version that must compute it, if results depend on one that is not in the key."""
+        return None
+
+    def verified(self) -> AbstractContextManager[None]:
+        """Raise unless this process computes it with the code that the client planned with."""
+        return nullcontext()
 
     @property
     def fit_identity(self) -> str:
@@ -150,6 +172,9 @@ class KMeans(Method):
         if self.n_clusters == "auto" or self.n_clusters <= class_sizes.sum():
             return None
         return f"kmeans has n_clusters = {self.n_clusters}. Use at most {class_sizes.sum()}."
+
+    def import_code(self) -> None:
+        import_module("dasksub.estimators.clustering")
 
     def fit(self, training: Examples, task: Task) -> Answers:
         from sklearn.metrics import normalized_mutual_info_score

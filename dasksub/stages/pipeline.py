@@ -1,8 +1,10 @@
 """Running a trial's stages in one process, with nothing built twice."""
 
+import itertools
 import math
 import pickle
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -23,6 +25,7 @@ TRAINING_MEMORY = 1024 * MB  # a training set beyond this is streamed wherever a
 
 _DRAWS, _TRAINING = Cache(32 * MB), Cache(256 * MB)
 _STATES, _MODELS = Cache(128 * MB), Cache(128 * MB)
+_BORROWED: dict[tuple[str, int], object] = {}  # the copies of users' models that are in use
 
 
 class Pipeline:
@@ -55,6 +58,19 @@ class Pipeline:
         key = self.trial.model_key(method)
         return self._fitted(_MODELS, key, lambda: self.fit_model(method))
 
+    @contextmanager
+    def borrowed_model(self, method: Method) -> Iterator[Any]:
+        """The model to predict with. A user's is a copy that no other thread has meanwhile."""
+        if not method.is_users:
+            yield self.model(method)
+            return
+        key, mine = self.trial.model_key(method), object()
+        copy = next(n for n in itertools.count() if _BORROWED.setdefault((key, n), mine) is mine)
+        try:
+            yield self._fitted(_MODELS, key, lambda: self.fit_model(method), copy)
+        finally:
+            del _BORROWED[key, copy]
+
     def transform(self, block: Examples, depth: int, *, training: bool) -> Examples:
         x = block.x
         for index, step in enumerate(self.trial.steps[:depth]):
@@ -80,11 +96,11 @@ class Pipeline:
         training = self.training(self.depth)
         return method.fit(replace(training, x=flat(training.x)), self.task)
 
-    def _fitted(self, cache: Cache, key: str, fit: Callable[[], Any]) -> Any:
+    def _fitted(self, cache: Cache, key: str, fit: Callable[[], Any], copy: int = 0) -> Any:
         if (pickled := self._fits.get(key)) is None:
-            return cache.get(key, lambda: (fit(), b""))[0]
+            return cache.get((key, copy), lambda: (fit(), b""))[0]
         # The pickle stays beside it as a measure of objects that hide their size.
-        return cache.get(key, lambda: (pickle.loads(pickled), pickled))[0]
+        return cache.get((key, copy), lambda: (pickle.loads(pickled), pickled))[0]
 
     def _too_large(self, depth: int) -> bool:
         values = len(self.draw.training_rows) * math.prod(self.shape(depth))

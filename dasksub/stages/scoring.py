@@ -1,7 +1,6 @@
 """Scoring a block of validation or test rows under a method's settings."""
 
 import math
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +15,7 @@ from dasksub.stages.features import Step, flat
 from dasksub.stages.methods import Answers, Method
 from dasksub.stages.pipeline import MB, Pipeline, join
 from dasksub.stages.trial import Trial
+from dasksub.timing import stopwatch
 
 _FEATURES = Cache(64 * MB)
 _KEPT_ROWS, _KEPT_VALUES = 2**14, 2**23  # the features of a part this small serve every method
@@ -27,7 +27,7 @@ class Scored:
 
     samples: Array
     notes: dict[str, Any]
-    seconds: float  # its share of the scoring, without the fit
+    seconds: float  # its share of the method's scoring, without reading, fitting or compiling
 
 
 def refits_each_row(trial: Trial, method: Method) -> bool:
@@ -43,20 +43,19 @@ def score(
     """Score the rows at ``positions`` among the first ``wanted`` of the part's seeded order."""
     method, rows = settings[0], pipeline.draw.split.scored(part)[positions]
     if refits_each_row(pipeline.trial, method):
-        start = time.perf_counter()
-        results = list(_refit_each_row(pipeline, settings, part, rows))
+        with stopwatch() as elapsed:
+            results = list(_refit_each_row(pipeline, settings, part, rows))
     else:
-        model = pipeline.model(method)
         kept = _kept_features(pipeline, part, wanted)
-        start = time.perf_counter()
         block, error = _look_up(*kept, rows) if kept else _features(pipeline, part, rows)
         own = None
         if pipeline.trial.protocol.scores_training_rows:
             own = np.searchsorted(pipeline.draw.training_rows, rows)
-        answers = method.score(model, flat(block.x), settings, own, pipeline.task)
+        with pipeline.borrowed_model(method) as model, stopwatch() as elapsed:
+            answers = method.score(model, flat(block.x), settings, own, pipeline.task)
         states = [pipeline.state(index) for index in range(pipeline.depth)]
         results = [_Result(block, answers, error, _step_notes(pipeline.trial.steps, states))]
-    seconds = (time.perf_counter() - start) / len(settings)
+    seconds = elapsed.seconds / len(settings)
 
     scored = []
     in_order = results if len(results) == 1 else [results[i] for i in positions.argsort()]

@@ -31,6 +31,7 @@ class Ledger:
         self.failures: dict[str, Failure] = {}
         self.runs: list[dict[str, Any]] = []  # versions and hardware, for each run that computed
         self._records: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
+        self._sklearn: defaultdict[str, set[str]] = defaultdict(set)
         if (folder / layout.MARKER).exists():
             layout.check_format(folder)
         for log in layout.numbered(folder / layout.BLOCKS, ".log"):
@@ -54,7 +55,17 @@ class Ledger:
         self.failures |= failed_here
 
     def add(self, record: Record) -> None:
+        """Note a block, which the last of `runs` computed."""
         self._records[record.key, record.part].append(record)
+        versions = self.runs[-1].get("versions", {}) if self.runs else {}
+        self._sklearn[record.key].add(versions.get("scikit-learn", "unknown"))
+
+    def holds(self, key: str) -> bool:
+        return key in self._sklearn
+
+    def sklearn_versions(self, key: str) -> set[str]:
+        """Those of the runs that computed the key's samples; none if it has no samples."""
+        return self._sklearn.get(key, set())
 
     def records(self, key: str, part: str, wanted: int) -> list[Record]:
         """Those with a sample among the first ``wanted`` of the part's order."""

@@ -57,6 +57,8 @@ class Manifest:
     # The rest is optional in a stored manifest.
     origin: Origin | None = None
     splits: dict[str, Any] = field(default_factory=dict)  # see `sweep.split_checks`
+    # For each value of the `source` column: its modules' hashes and its libraries' versions.
+    code: dict[str, dict[str, str]] = field(default_factory=dict)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -66,6 +68,7 @@ class Manifest:
             "entries": self.entries,
             "origin": self.origin,
             "splits": self.splits,
+            "code": self.code,
         }
 
     @classmethod
@@ -77,4 +80,5 @@ class Manifest:
             stored["sweep"],
             origin=Origin(*stored["origin"]) if stored.get("origin") else None,
             splits=stored.get("splits", {}),
+            code=stored.get("code", {}),
         )

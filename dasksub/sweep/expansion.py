@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 from dasksub.data.dataset import public
 from dasksub.errors import InputError
 from dasksub.stages.base import Stage
+from dasksub.stages.baselines import Imported
 from dasksub.stages.features import Step
 from dasksub.stages.methods import Method
 from dasksub.stages.trial import Trial
@@ -83,7 +84,8 @@ def expand(sweep: Sweep) -> Expansion:
     written = sweep.written | {"datasets": [public(name) for name in sweep.datasets]}
     described = [source.describe(sweep.results) for source in sources]
     origin = origin_of(sweep.written, sweep.folder, sweep.results)
-    manifest = Manifest(described, configs, entries, written, origin=origin)
+    code = {one.source[:8]: one.code_parts for one in methods if isinstance(one, Imported)}
+    manifest = Manifest(described, configs, entries, written, origin=origin, code=code)
     return Expansion(sweep, sources, manifest, evaluations)
 
 

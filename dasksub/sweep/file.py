@@ -2,9 +2,11 @@
 
 import itertools
 import math
+import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,10 +22,11 @@ from dasksub.stages.corruptions import Corruption
 from dasksub.stages.features import Step
 from dasksub.stages.methods import Method
 from dasksub.stages.protocols import Protocol
-from dasksub.stages.user_code import load_class
+from dasksub.stages.user_code.code import Code, load_class
 from dasksub.sweep.reading import Table, as_toml_would, faults_at, read_toml
 
 MAX_EVALUATIONS = 200_000
+_LONGEST_TIMEOUT = 40 * 86_400  # threads cannot wait much longer on Windows
 
 SweepLike = str | PathLike[str] | Mapping[str, Any]
 
@@ -99,7 +102,7 @@ def _parse(written: Table, label: str, folder: Path) -> Sweep:
         joined("protocol", _protocols),
         joined("corruptions", partial(_chains, known=registry.CORRUPTIONS, kind="corruption")),
         joined("features", partial(_chains, known=registry.FEATURES, kind="feature step")),
-        blocks("methods", partial(_methods, folder=folder)),
+        blocks("methods", partial(_methods, load=cache(partial(load_class, folder=folder)))),
     )
 
 
@@ -122,12 +125,28 @@ def _protocols(block: Table) -> list[Protocol]:
     return _settings({"name": "predefined"} | block, registry.PROTOCOLS, "protocol")
 
 
-def _methods(block: Table, folder: Path) -> list[Method]:
-    name = block.get("name")
-    if isinstance(name, str) and (":" in name or "." in name):
-        code = load_class(name, folder)
-        return [Imported.of(code, given) for given in _grid(block)]
-    return _settings(block, registry.METHODS, "method")
+def _methods(block: Table, load: Callable[[str], Code]) -> list[Method]:
+    name, block = block.get("name"), dict(block)
+    code = load(name) if isinstance(name, str) and (":" in name or "." in name) else None
+    is_parameter = code and "timeout" in code.defaults  # then it is the class's to obey
+    timeout = None if is_parameter else _seconds(block.pop("timeout", None))
+    if code:
+        methods: list[Method] = [Imported.of(code, given) for given in _grid(block)]
+    else:
+        methods = _settings(block, registry.METHODS, "method")
+    return [method.with_timeout(timeout) for method in methods]
+
+
+def _seconds(timeout: Any) -> float | None:
+    if timeout is None:
+        return None
+    from dask.utils import parse_timedelta  # slow to import, and seldom needed
+
+    with suppress(KeyError, ValueError, IndexError):
+        is_time = type(timeout) in (int, float) or re.match(r"\s*\d", str(timeout))
+        if is_time and 0 < (seconds := parse_timedelta(timeout)) <= _LONGEST_TIMEOUT:
+            return float(seconds)
+    raise ValueError('timeout must be one time of up to 40 days, such as "30s", "10min" or "2h".')
 
 
 def _chains(block: Table, known: Mapping[str, type], kind: str) -> list[tuple[Any, ...]]:

@@ -14,6 +14,7 @@ from dasksub.stages.trial import Trial
 from dasksub.store.ledger import Ledger
 from dasksub.store.standing import Standing, standings
 from dasksub.sweep.expansion import Expansion
+from dasksub.sweep.sklearn_versions import with_one_version
 
 
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ class Plan:
     """What is stored, pending or impossible. Making one changes nothing on disk."""
 
     def __init__(self, expansion: Expansion, ledger: Ledger) -> None:
-        self.expansion, self.manifest, self._ledger = expansion, expansion.manifest, ledger
+        self.expansion, self.manifest, self.ledger = expansion, expansion.manifest, ledger
         self.standings = standings(self.manifest, ledger)
 
     def __repr__(self) -> str:
@@ -109,9 +110,9 @@ class Plan:
         groups: dict[tuple[object, ...], tuple[Job, dict[str, Method]]] = {}
         for (key, part), (index, done, wanted) in self._gaps().items():
             trial, method = self.expansion.evaluations[index]
-            missing = self._ledger.missing(key, part, wanted) if done else None
+            missing = self.ledger.missing(key, part, wanted) if done else None
             lacks = None if missing is None else missing.tobytes()
-            group = (trial.draw_key, trial.model_key(method), part, wanted, lacks)
+            group = (trial.draw_key, trial.model_key(method), part, wanted, lacks, method.timeout)
             if group not in groups:
                 groups[group] = Job(trial, part, wanted, (), (), missing), {}
             _, settings = groups[group]
@@ -151,4 +152,4 @@ class Plan:
 def retrying(expansion: Expansion, ledger: Ledger) -> Plan:
     """The plan of a new run, which tries failed evaluations again."""
     ledger.failures.clear()
-    return Plan(expansion, ledger)
+    return Plan(with_one_version(expansion, ledger), ledger)

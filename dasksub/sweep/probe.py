@@ -33,7 +33,7 @@ class Timing:
 
 
 def probe(job: Job) -> Timing:
-    with threadpool_limits(1), _watching_memory() as sizes:
+    with job.method.verified(), threadpool_limits(1), _watching_memory() as sizes:
         seconds = _time_stages(Pipeline(job.trial), job)
     return Timing(*seconds, memory=max(sizes))
 

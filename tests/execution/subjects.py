@@ -1,5 +1,6 @@
 """Classifiers that are slow or misbehave on purpose. Tests copy this file beside a sweep."""
 
+import ctypes
 import os
 import time
 from pathlib import Path
@@ -47,3 +48,36 @@ class Greedy(Centroids):
 class Refused(Centroids):
     def predict(self, x):
         return np.empty(2**60, np.uint8)
+
+
+class Hanging(Centroids):
+    """Never returns from ``stage``, after ``grace`` calls, until a file named "release" appears."""
+
+    def __init__(self, folder=".", stage="predict", how="sleeps", grace=0):
+        super().__init__(folder)
+        self.stage, self.how, self.grace = stage, how, grace
+
+    def fit(self, x, y):
+        self._hang("fit")
+        return super().fit(x, y)
+
+    def predict(self, x):
+        self._hang("predict")
+        return np.resize(self.classes_, len(x))
+
+    def _hang(self, stage):
+        self.grace -= stage == self.stage
+        while stage == self.stage and self.grace < 0 and not Path(self.folder, "release").exists():
+            Path(self.folder, f"worker-{os.getpid()}").touch()
+            if self.how == "holds the lock":
+                ctypes.PyDLL(None).sleep(600)
+            time.sleep(600 if self.how == "blocks" else 0.01)
+
+
+class Stateful(Centroids):
+    """Right only if no two threads use it at once."""
+
+    def predict(self, x):
+        self.x = x
+        time.sleep(0.05)
+        return self.classes_[((self.x[:, None] - self.centres_) ** 2).sum(-1).argmin(1)]

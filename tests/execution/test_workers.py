@@ -12,7 +12,7 @@ from distributed import Client, LocalCluster, Status
 import dasksub
 from dasksub.api import run_sweep
 from dasksub.errors import ClusterError, InputError
-from dasksub.execution import roster
+from dasksub.execution import dispatch, roster
 from tests.execution.runs import SAMPLES, start_scheduler, start_worker, until
 
 
@@ -90,3 +90,24 @@ def test_workers_that_pause_for_memory_never_hang_a_run(study_of, own_cluster, n
                 running.result(120)
     until(lambda: not cluster.scheduler.tasks)
     assert client.status == "running"
+
+
+def test_another_python_is_refused_before_any_code_is_sent(study_of, own_cluster, monkeypatch):
+    (cluster, client), study = own_cluster, study_of().hurry()
+    other = {"host": {"python": "3.99.1.final.0"}, "packages": {}}
+    with monkeypatch.context() as patch:
+        patch.setitem(cluster.scheduler.handlers, "versions", lambda: other)
+        patch.delitem(cluster.scheduler.handlers, "run_function")
+        with pytest.raises(InputError, match=r"The scheduler \S+ runs Python 3\.99, and this"):
+            run_sweep(study.sweep, client=client, progress=False)
+    worker = next(iter(cluster.scheduler.workers.values()))
+    worker.versions = other
+    with pytest.raises(InputError, match=rf"{worker.address} runs Python 3\.99, and this"):
+        run_sweep(study.sweep, client=client, progress=False)
+    assert not cluster.scheduler.n_tasks
+
+
+def test_a_worker_that_joins_later_checks_its_python_itself(study_of, own_cluster, monkeypatch):
+    monkeypatch.setattr(dispatch, "PYTHON", "3.99")
+    with pytest.raises(InputError, match=r"The worker .* Start it with the client's, 3\.99"):
+        run_sweep(study_of().sweep, client=own_cluster[1], progress=False)

@@ -1,0 +1,68 @@
+"""Running a fit or block that may never return, so that the worker is not lost with it."""
+
+import contextvars
+import ctypes
+import math
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TypeVar
+
+from distributed import secede
+from distributed.utils import thread_state
+
+from dasksub.stages.threads import serial_thread
+
+T = TypeVar("T")
+
+# After this long a task is overdue, and gives its place in the worker's thread pool to others.
+OVERDUE_SECONDS = {"block": 15.0, "fit": 60.0}
+_STOPPING_SECONDS = 1.0
+
+
+class TimedOut(Exception):
+    def __init__(self, stack: str, still_runs: bool) -> None:
+        super().__init__(stack, still_runs)
+        self.stack, self.still_runs = stack, still_runs
+
+
+class _Stop(BaseException):
+    """Raised inside the call. Its own ``except Exception`` does not catch this."""
+
+
+def supervised(call: Callable[[], T], kind: str, timeout: float | None) -> T:
+    """Run ``call`` on a thread of its own, and raise `TimedOut` if it takes too long."""
+    outcome, task = Future[T](), dict(vars(thread_state))
+
+    def run() -> None:
+        vars(thread_state).update(task)  # for get_worker
+        try:
+            with serial_thread():
+                outcome.set_result(call())
+        except BaseException as error:
+            if not outcome.done():
+                outcome.set_exception(error)
+
+    thread = threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True)
+    thread.start()
+    patience = min(OVERDUE_SECONDS[kind], timeout or math.inf)
+    thread.join(patience)
+    if thread.is_alive() and patience != timeout:
+        secede()
+        thread.join(timeout and timeout - patience)
+    if not outcome.done():
+        raise _stop(thread)
+    return outcome.result()
+
+
+def _stop(thread: threading.Thread) -> TimedOut:
+    """Interrupt the thread, which works once it runs Python code, and say where it was."""
+    frame = sys._current_frames().get(thread.ident or 0)
+    stack = "".join(traceback.format_stack(frame)) if frame else ""
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(
+        ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_Stop)
+    )
+    thread.join(_STOPPING_SECONDS)
+    return TimedOut(f"It was at:\n{stack}", thread.is_alive())

@@ -1,0 +1,63 @@
+"""Why a sweep computes evaluations again that an earlier one has stored."""
+
+import json
+from collections import Counter
+from collections.abc import Hashable, Iterator
+
+from dasksub.phrases import listed
+from dasksub.stages.methods import Method
+from dasksub.stages.protocols import Protocol
+from dasksub.store.ledger import Ledger
+from dasksub.store.manifest import Entry, Manifest
+from dasksub.sweep.plan import Plan
+
+
+def reasons_to_recompute(plan: Plan) -> Counter[str]:
+    """Each reason, with the number of evaluations that it applies to."""
+    ledger, manifest, reasons = plan.ledger, plan.manifest, Counter[str]()
+    pending = {
+        look: (standing.entry, method)
+        for look, standing, (_, method) in zip(
+            _looks(manifest), plan.standings, plan.expansion.evaluations, strict=True
+        )
+        if standing.status == "partial" and not ledger.holds(standing.entry.key)
+    }
+    for earlier in ledger.manifests(latest_only=False) if pending and ledger.runs else []:
+        for look, before in zip(_looks(earlier), earlier.entries, strict=True):
+            if look in pending and ledger.holds(before.key):
+                entry, method = pending.pop(look)
+                cause = _cause(method, entry, manifest, before, earlier, ledger)
+                reasons[f"{method.title} on {manifest.datasets[entry.dataset].name}: {cause}"] += 1
+    return reasons
+
+
+def _looks(manifest: Manifest) -> Iterator[Hashable]:
+    """For each entry, what a user would call the same evaluation."""
+    settings = []
+    for config in manifest.configs:
+        protocol = {k: v for k, v in config.stages["protocol"].items() if k not in Protocol.unkeyed}
+        stages = config.stages | {"protocol": protocol, "seed": config.columns["seed"]}
+        settings.append(json.dumps(stages, sort_keys=True))
+    for entry in manifest.entries:
+        yield manifest.datasets[entry.dataset].name, settings[entry.config], entry.repeat
+
+
+def _cause(
+    method: Method, entry: Entry, now: Manifest, before: Entry, then: Manifest, ledger: Ledger
+) -> str:
+    if now.datasets[entry.dataset].fingerprint != then.datasets[before.dataset].fingerprint:
+        return "the data has changed."
+    source = now.configs[entry.config].columns.get("source", "")
+    if source != (old_source := then.configs[before.config].columns.get("source", "")):
+        if old_source not in then.code:
+            return "its earlier key did not cover all the code that it runs."
+        new, old = now.code[source], then.code[old_source]
+        changed = sorted(name for name in new | old if new.get(name) != old.get(name))
+        return f"its code has changed, in {listed(changed)}."
+    others = ledger.sklearn_versions(before.key) - {method.sklearn_version}
+    if method.sklearn_version and others:
+        return (
+            f"scikit-learn {listed(sorted(others))} computed it, and new samples would come "
+            f"from {method.sklearn_version}."
+        )
+    return "this version of dasksub computes one of its stages differently; see the changelog."

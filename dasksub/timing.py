@@ -1,0 +1,79 @@
+"""Timing the work on samples, without what is done only once: lazy set-up and compiling."""
+
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class _SetUpClock(threading.local):
+    """Runs while this thread is setting up. One set-up may start another."""
+
+    depth, seconds = 0, 0.0
+
+    def start(self) -> None:
+        self.depth += 1
+        if self.depth == 1:
+            self.seconds -= time.perf_counter()
+
+    def stop(self) -> None:
+        self.depth -= 1
+        if not self.depth:
+            self.seconds += time.perf_counter()
+
+
+_clock = _SetUpClock()
+
+
+@dataclass
+class Elapsed:
+    seconds: float = 0.0
+
+
+@contextmanager
+def stopwatch() -> Iterator[Elapsed]:
+    """The seconds that this thread spends inside, other than in setting up."""
+    if hasattr(events := sys.modules.get("numba.core.event"), "register"):  # importing takes long
+        _follow_numba(events)
+    elapsed, start = Elapsed(), time.perf_counter() - _clock.seconds
+    yield elapsed
+    elapsed.seconds = time.perf_counter() - _clock.seconds - start
+
+
+@contextmanager
+def setting_up() -> Iterator[None]:
+    """Mark work that later samples will not need again."""
+    _clock.start()
+    try:
+        yield
+    finally:
+        _clock.stop()
+
+
+class built_once(cached_property[T]):
+    """A cached property whose building, or the wait for another thread's, counts as set-up."""
+
+    def __get__(self, instance: Any, owner: Any = None) -> T:  # type: ignore[override]
+        with setting_up():
+            return super().__get__(instance, owner)
+
+
+@cache
+def _follow_numba(events: Any) -> None:
+    """numba holds this lock to compile a kernel, or to load one from its cache."""
+
+    class Listener(events.Listener):
+        def on_start(self, event: Any) -> None:
+            _clock.start()
+
+        def on_end(self, event: Any) -> None:
+            if _clock.depth:  # it may have begun before we listened
+                _clock.stop()
+
+    events.register("numba:compiler_lock", Listener())
