@@ -3,7 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dasksub.execution import timeouts
 from dasksub.execution.courier import Flight
@@ -28,14 +28,24 @@ def find_slow(flights: dict[str, Flight], roster: Roster) -> list[SlowTask]:
     found = []
     for member in roster.members:
         ages = {key: age for key, age in member.executing.items() if key in flights}
-        if member.is_silent and not ages.keys() & set(member.held_up):
-            # It fell silent before it could report the task, which is the first in line.
-            ages = dict.fromkeys([key for key in flights if key in member.held_up][:1], 0.0)
+        if member.is_silent:
+            waiting = [flight for key, flight in flights.items() if key in member.held_up]
+            ages = {key: ages.get(key, 0.0) for key in _likely_running(waiting)}
         for key, age in ages.items():
             seconds = min(age + member.silent_seconds, time.monotonic() - flights[key].sent)
             if seconds > timeouts.OVERDUE_SECONDS["block"]:
                 found.append(SlowTask(flights[key], seconds, member.address))
     return sorted(found, key=lambda task: -task.seconds)
+
+
+def _likely_running(waiting: list[Flight]) -> list[Any]:
+    """The keys of the tasks that may have silenced a worker, which cannot say how far it got.
+
+    Only users' code holds Python's lock for long, so that is each such method's first in line.
+    """
+    methods = {one.work.job.method.title: one for one in reversed(waiting)}
+    users = [one for one in methods.values() if one.work.job.method.is_users]
+    return [one.future.key for one in users or waiting[:1]]
 
 
 class Precedence:

@@ -7,7 +7,6 @@ from distributed import Security
 
 from dasksub.errors import ClusterError
 from dasksub.execution import batch_queue, keeper
-from dasksub.execution.roster import Member
 from dasksub.execution.targets import BATCH_SYSTEMS, load_profile
 from dasksub.execution.tls import store_keys
 from tests.execution.runs import Visitor
@@ -64,7 +63,7 @@ class Site:
 
     def after(self, seconds, **tasks):
         """The jobs that are kept, once these have workers with so many tasks."""
-        members = [Member("", f"{job}-0", 1, "running", n, n, 0, []) for job, n in tasks.items()]
+        members = [SimpleNamespace(name=f"{job}-0", assigned=n) for job, n in tasks.items()]
         for step in (seconds, 1, 1):  # to submit, to ask, and to act on the answer
             self.now += step
             self.keeper.tend(SimpleNamespace(members=members))
