@@ -35,16 +35,19 @@ def crc_alpha(profile: Profile) -> float:
 
 def src_alpha(profile: Profile) -> float:
     square = profile.length**2
-    alpha = 0.05 * profile.spread * profile.class_size**2 * profile.separation**3 * profile.fill
-    alpha = min(max(alpha, 0.003 * square), 0.1 * square) * _dwarfing(profile) ** 3
+    share = 0.2 * (profile.spread / square) ** 2 * profile.separation**3 * profile.fill
+    share = min(max(max(share, 3e-6) * profile.class_size**2, 0.003), 0.1)
+    alpha = share * square * _dwarfing(profile) ** 3
     return rounded(max(alpha, 1e-6 * square)) * profile.unit**2
 
 
 def robust_src_alpha(profile: Profile) -> float:
     """Held well below the atoms' l1 norm, which is about where codes become zero.
 
-    Few atoms in many features cannot fit an occlusion, and so need little penalty.
+    Few atoms in many features cannot fit an occlusion, and so need little penalty. Large classes
+    need much even where their means lie close, which noise also brings about.
     """
-    alpha = 2 * (profile.class_size * profile.spread) ** 0.5 * profile.separation
+    separation = max(profile.separation, min(profile.class_size / 500, 1))
+    alpha = 2 * (profile.class_size * profile.spread) ** 0.5 * separation
     alpha *= profile.fill**0.25 * _dwarfing(profile) ** 2
     return rounded(min(max(alpha, 0.002 * profile.mass), 0.2 * profile.mass)) * profile.unit

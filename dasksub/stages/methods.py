@@ -87,7 +87,7 @@ class Method(Stage):
 
 class _Subspace(OwnEstimator, Method):
     knows_own_rows = True
-    auto_revision: ClassVar[int] = 2  # raised whenever "auto" stands for other values
+    auto_revision: ClassVar[int] = 3  # raised whenever "auto" stands for other values
 
     def keyed_parameters(self) -> dict[str, Any]:
         rules = {"auto_revision": self.auto_revision} if self.estimator.follows_data() else {}

@@ -22,8 +22,8 @@ MARGIN = 5
 
 
 def grid(method: str, split: Split) -> list[dict]:
-    """Explicit settings. Those that are slow and never the best on many features are left out."""
-    count, features = split.train.shape
+    """Explicit settings. On many features the smallest penalties, which are slow, are left out."""
+    features = split.train.shape[1]
     largest = np.unique(split.train_labels, return_counts=True)[1].max()
     ranks = [{"rank": r} for r in (1, 2, 3, 5, 8, 12, 18, 25, 40) if r < min(features, 2 * largest)]
     narrow = features < 100
@@ -31,9 +31,10 @@ def grid(method: str, split: Split) -> list[dict]:
         return ranks
     if method == "robust_src":
         shares = [0.4, 0.2, 0.1, 0.04, 0.012, 0.004, 0.001, 0.0001]
-        steps = 8 if narrow else 4 if count > features > 500 and largest > 100 else 6
-        alphas = np.abs(unit(split.train)).sum(axis=1).mean() * np.array(shares[:steps])
-    elif method == "src":
+        mass, tol = np.abs(unit(split.train)).sum(axis=1).mean(), 1e-3 if narrow else 0.01
+        steps = 8 if narrow else 4 if largest > 100 else 6
+        return [{"alpha": share * mass, "tol": tol} for share in shares[:steps]]
+    if method == "src":
         alphas = [0.3, 0.1, 0.03, 0.01, 0.003, 1e-3, 1e-4, 1e-5, 1e-6]
         alphas = alphas[: 9 if narrow else 4 if largest > 100 else 6]
     else:

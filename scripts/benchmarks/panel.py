@@ -82,13 +82,14 @@ _TABLES = "iris wine ionosphere vehicle ecoli glass yeast australian german page
 SOURCES = {
     "mnist": Source(_mnist, (28, 28), count=200),
     "mnist-10000": Source(data.mnist, (28, 28), ratios=(1,), states=_FACE[:2], count=200),
+    "mnist-on-noise": Source(_mnist, None, data.with_background, (1,), ("clean",), count=200),
     "digits": Source(_digits, (8, 8)),
     "digits+10000": Source(_digits, (8, 8), partial(_mapped, lambda x: x + 10_000)),
     "digits-unscaled": Source(
         _digits, (8, 8), partial(_mapped, lambda x: x * np.logspace(0, 4, 64)), states=("clean",)
     ),
     "yale-16x14": Source(partial(data.yale, 12), (16, 14), states=_FACE, count=152),
-    "yale-32x28": Source(partial(data.yale, 6), (32, 28), states=_FACE, count=114),
+    "yale-32x28": Source(partial(data.yale, 6), (32, 28), ratios=(1, 3), states=_FACE, count=114),
     "yale-lit-48x42": Source(
         partial(data.yale_by_light, 4), (48, 42), ratios=(1,), states=_FACE, count=114
     ),
