@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dasksub.execution import interrupts
-from dasksub.execution.launch import connect
-from dasksub.execution.targets import ProfileLike, TLSPaths, choose_target
-from dasksub.store.ledger import Ledger
+from dasksub.execution.clusters.launch import connect
+from dasksub.execution.clusters.profiles import ProfileLike, TLSPaths, choose_target
+from dasksub.store.reader import StoreReader
 from dasksub.store.writer import writing
 from dasksub.sweep.expansion import expand
 from dasksub.sweep.file import SweepLike, load_sweep
@@ -31,7 +31,7 @@ class RunReport:
 def plan(sweep: SweepLike) -> Plan:
     """What a run would do. This computes nothing and writes no results."""
     expansion = expand(load_sweep(sweep))
-    planned = retrying(expansion, Ledger(expansion.sweep.results))
+    planned = retrying(expansion, StoreReader(expansion.sweep.results))
     planned.check_datasets()
     return planned
 
@@ -76,19 +76,19 @@ def run_sweep(
 ) -> RunReport:
     """As `run`, but return only the amounts of work. ``where`` is for `choose_target`."""
     target = choose_target(**where)
-    with interrupts.deferred(), interrupts.welcome():
+    with interrupts.deferred(), interrupts.interruptible():
         expansion = expand(load_sweep(sweep))
     with interrupts.deferred(), writing(expansion.sweep.results) as writer:
-        with interrupts.welcome():
-            now, computed = retrying(expansion, writer.ledger), 0
+        with interrupts.interruptible():
+            now, computed = retrying(expansion, writer.store), 0
             now.check_datasets()
             manifest = with_split_checks(now.expansion)
         writer.declare(manifest)
         if now.jobs:
             with connect(target) as connection:
-                from dasksub.execution.session import execute  # a finished sweep needs no dask
+                from dasksub.execution.run import execute  # a finished sweep needs no dask
 
                 computed = execute(now, writer, connection, fail_fast=fail_fast, progress=progress)
-            now = Plan(now.expansion, writer.ledger)
-    held = sum(standing.test.done for standing in now.standings if standing.meets_test_rows)
+            now = Plan(now.expansion, writer.store)
+    held = sum(state.test.done for state in now.states if state.meets_test_rows)
     return RunReport(writer.folder, computed, held - computed, now.statuses["failed"])

@@ -3,6 +3,11 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+MEMORY_ADVICE = (
+    "use fewer workers, give each more, or train on fewer rows; `dasksub plan --estimate` "
+    "tells the need."
+)
+
 
 class InputError(ValueError):
     """Bad input. The message names the file, the place, the cause and the fix."""

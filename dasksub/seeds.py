@@ -17,13 +17,13 @@ def stream(*names: object) -> np.random.Generator:
     return np.random.default_rng(_entropy(names))
 
 
-def lots(count: int, *names: object) -> IntArray:
+def random_keys(count: int, *names: object) -> IntArray:
     """A random number for each of ``count`` rows: raw bits, the same in every numpy version."""
     return np.random.PCG64(_entropy(names)).random_raw(count)
 
 
 def shuffled(count: int, *names: object) -> IntArray:
-    return np.argsort(lots(count, *names)).astype(np.int32 if count < 2**31 else np.int64)
+    return np.argsort(random_keys(count, *names)).astype(np.int32 if count < 2**31 else np.int64)
 
 
 def row_streams(rows: Iterable[int], *names: object) -> Iterator[np.random.Generator]:

@@ -7,6 +7,13 @@ from sklearn.datasets import load_digits, load_wine
 import dasksub
 
 
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DASKSUB_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def real_data():
     """The folder that holds mnist/, orl/, yaleb/, uci/ and other-formats/."""

@@ -86,8 +86,8 @@ def import_command(
     COL is a name from the header, a number from 1, or "last".
     """
     from dasksub.cli.data_view import describe, progress_bar
-    from dasksub.data.importing import import_dataset
-    from dasksub.data.job import Options
+    from dasksub.data.importing.importer import import_dataset
+    from dasksub.data.importing.job import Options
 
     with progress_bar() as progress:
         dataset = import_dataset(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import click
 
-from dasksub.data.dataset import Dataset, public
+from dasksub.data.dataset import Dataset, redact_url
 from dasksub.data.layout import PARTS
 from dasksub.phrases import printable, shape_text
 
@@ -37,7 +37,7 @@ def describe(dataset: Dataset) -> None:
     if dataset.credit:
         facts.append(("credit", dataset.credit))
     facts.append(("fingerprint", dataset.fingerprint[:16]))
-    _print(public(dataset.location) + (" (a re-creation)" if dataset.recreation else ""))
+    _print(redact_url(dataset.location) + (" (a re-creation)" if dataset.recreation else ""))
     for name, text in facts:
         _print(f"  {name:<12} {text}")
 

@@ -34,10 +34,10 @@ def _print_work(plan: "Plan") -> None:
     from rich.table import Column, Table
 
     groups = defaultdict(list)
-    for standing in plan.standings:
-        dataset = plan.manifest.datasets[standing.entry.dataset]
+    for state in plan.states:
+        dataset = plan.manifest.datasets[state.entry.dataset]
         name = dataset.name + " (re-creation)" * dataset.recreation
-        groups[name, standing.config.columns["method"]].append(standing)
+        groups[name, state.config.columns["method"]].append(state)
     names = [Column(name, overflow="fold") for name in ("dataset", "method")]
     amounts = ["evaluations", "skipped", "samples stored", "samples pending"]
     table = Table(*names, *(Column(name, justify="right") for name in amounts), box=box.SIMPLE_HEAD)
@@ -49,7 +49,7 @@ def _print_work(plan: "Plan") -> None:
 
     statuses = plan.statuses
     click.echo(
-        f"{len(plan.standings):,} evaluations: {statuses['complete']:,} complete, "
+        f"{len(plan.states):,} evaluations: {statuses['complete']:,} complete, "
         f"{statuses['partial']:,} pending, {statuses['skipped']:,} skipped."
     )
     test, validation = plan.workload("test").pending, plan.workload("validation").pending

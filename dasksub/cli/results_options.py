@@ -49,8 +49,8 @@ def selected(
     """Open and select. ``warn`` is for output that has no room for the cautions itself."""
     from dasksub.paths import user_path
     from dasksub.results.opening import read_results
-    from dasksub.results.remarks import cautions
     from dasksub.results.selectors import conditions
+    from dasksub.results.tables.footnotes import cautions
     from dasksub.results.views import Results
 
     results = Results(*read_results(user_path(folder), every_sweep)).filter(**conditions(where))

@@ -48,7 +48,7 @@ def command(sweep: str, as_json: bool, **options: Any) -> None:
 
 def _show(report: "RunReport") -> None:
     from dasksub.phrases import printable
-    from dasksub.results.terminal import show
+    from dasksub.results.tables.terminal import show
 
     show(selected(str(report.folder), warn=False))
     failed = f" Evaluations that failed: {report.failed:,}." if report.failed else ""

@@ -19,8 +19,8 @@ def command(
 
     RESULTS is a results folder, or a sweep file that has been run.
     """
-    from dasksub.results.choices import choices_grid
-    from dasksub.results.terminal import show
+    from dasksub.results.tables.chosen_settings import choices_grid
+    from dasksub.results.tables.terminal import show
 
     if best and table_options(**table):
         raise click.UsageError("--best has a table of its own. Of the others it takes --where.")

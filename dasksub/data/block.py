@@ -20,7 +20,7 @@ MIXED_PARTS = (
 
 
 @dataclass(frozen=True)
-class Block:
+class SampleBlock:
     """Consecutive samples of one source. All blocks of a dataset share a shape and dtype."""
 
     x: Array
@@ -34,7 +34,7 @@ def block_rows(sample_shape: Iterable[int]) -> int:
     return min(max(1, BLOCK_CELLS // math.prod(sample_shape)), _MOST_ROWS)
 
 
-def array_blocks(x: Any, y: Any, source: str, dtype: np.dtype[Any]) -> Iterator[Block]:
+def array_blocks(x: Any, y: Any, source: str, dtype: np.dtype[Any]) -> Iterator[SampleBlock]:
     """Cut an array into blocks. It may be sparse, or lazy like those of zarr and HDF5."""
     labels = y if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)
     if len(x.shape) < 2 or 0 in x.shape:
@@ -52,7 +52,9 @@ def array_blocks(x: Any, y: Any, source: str, dtype: np.dtype[Any]) -> Iterator[
     for start in range(0, len(labels), step):
         rows = slice(start, start + step)
         samples = x[rows].toarray() if hasattr(x, "toarray") else x[rows]
-        yield Block(as_numbers(samples.astype(dtype, copy=False), source), labels[rows], source)
+        yield SampleBlock(
+            as_numbers(samples.astype(dtype, copy=False), source), labels[rows], source
+        )
 
 
 def as_numbers(x: Any, source: str) -> Any:

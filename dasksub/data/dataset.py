@@ -85,7 +85,7 @@ class Dataset:
 
     def __repr__(self) -> str:
         shape = (self.n_samples, *self.sample_shape)
-        return f"<Dataset {public(self.location)}: {shape}, {len(self.classes)} classes>"
+        return f"<Dataset {redact_url(self.location)}: {shape}, {len(self.classes)} classes>"
 
     def labels(self) -> IntArray:
         """Every row's position in ``classes``."""
@@ -216,7 +216,7 @@ def open_dataset(location: str | Path) -> Dataset:
     location = str(location)
     if "://" not in location:
         location = str(user_path(location).absolute())
-    shown = public(location)
+    shown = redact_url(location)
     how = "Make one with: dasksub data import SOURCE --out NAME.zarr"
     try:
         files, root = _locate(location)
@@ -240,7 +240,7 @@ def open_dataset(location: str | Path) -> Dataset:
     )
 
 
-def public(location: str) -> str:
+def redact_url(location: str) -> str:
     """A location fit to show or store: a URL loses its user, password and query."""
     return re.sub(r"://[^?]*@", "://", location).split("?")[0] if "://" in location else location
 
@@ -253,13 +253,13 @@ def _locate(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
 
 
 def _damaged(location: str, fault: str) -> InputError:
-    return InputError(f"The dataset {public(location)} is damaged: {fault}. {_REPAIR}")
+    return InputError(f"The dataset {redact_url(location)} is damaged: {fault}. {_REPAIR}")
 
 
 def _unreadable(location: str, error: Exception) -> InputError:
     # A library's message may quote the URL, secrets and all.
-    cause = str(error) if public(location) == location else type(error).__name__
+    cause = str(error) if redact_url(location) == location else type(error).__name__
     fix = "Check the location and your access to it; credentials come from the environment."
     if isinstance(error, ImportError):
         fix = "Install the package for this kind of URL; for S3: pip install s3fs"
-    return Unreachable(f"Cannot read {public(location)}: {cause.rstrip('.')}. {fix}")
+    return Unreachable(f"Cannot read {redact_url(location)}: {cause.rstrip('.')}. {fix}")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dasksub.data.dataset import public
+from dasksub.data.dataset import redact_url
 from dasksub.data.layout import FORMAT_KEY
 from dasksub.errors import InputError
 from dasksub.paths import is_zarr_with, user_path
@@ -19,7 +19,7 @@ def staged(path: str | Path, overwrite: bool) -> Iterator[Path]:
     """A hidden folder beside ``path`` that becomes ``path`` if the block ends well."""
     if "://" in str(path):
         raise InputError(
-            f"Cannot write to {public(str(path))}: give a local folder, then copy it there."
+            f"Cannot write to {redact_url(str(path))}: give a local folder, then copy it there."
         )
     target = user_path(path).resolve()
     _check_free(target, overwrite)

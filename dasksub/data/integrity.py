@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dasksub.data.catalogue import cache_folder
-from dasksub.data.dataset import Dataset, public
+from dasksub.data.dataset import Dataset, redact_url
 
 ALWAYS_READ_BYTES = 2**22  # reading this much costs no more than remembering it
 
@@ -45,6 +45,6 @@ def checked_facts(dataset: Dataset) -> Iterator[dict[str, Any]]:
 
 def _cache_file(dataset: Dataset) -> Path:
     location = dataset.location
-    place = public(location) if "://" in location else os.path.realpath(location)
+    place = redact_url(location) if "://" in location else os.path.realpath(location)
     name = hashlib.sha256(os.fsencode(place)).hexdigest()[:32]
     return cache_folder() / "checked" / f"{name}.json"

@@ -9,7 +9,7 @@ import numpy as np
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.data.dataset import Dataset
 from dasksub.data.layout import TEST, TRAIN
-from dasksub.seeds import lots, stream
+from dasksub.seeds import random_keys, stream
 
 _SAMPLED_VALUES = 2**21  # held at once, to judge how often rows agree by chance
 # Published tables often have a stray pair of equal rows, and coarse ones, like iris, a few percent.
@@ -72,7 +72,7 @@ class _RowHasher:
     """Multilinear hashing: the sum of a row's 32-bit words times random weights, modulo 2**64."""
 
     def __init__(self, row_bytes: int) -> None:
-        self._weights = lots(math.ceil(row_bytes / 4), "row hash")
+        self._weights = random_keys(math.ceil(row_bytes / 4), "row hash")
 
     def __call__(self, x: Array) -> IntArray:
         raw = np.ascontiguousarray(x + 0).view(np.uint8)  # adding 0 turns -0.0 into 0.0

@@ -12,9 +12,9 @@ import numpy as np
 
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.data import imaging
-from dasksub.data.block import Block, block_rows
-from dasksub.data.dataset import Dataset, public
-from dasksub.data.job import Progress, no_progress
+from dasksub.data.block import SampleBlock, block_rows
+from dasksub.data.dataset import Dataset, redact_url
+from dasksub.data.importing.job import Progress, no_progress
 from dasksub.data.layout import PARTS
 from dasksub.data.threads import mapped
 from dasksub.data.writer import Description, write_dataset
@@ -74,7 +74,7 @@ def write_variation(
     """Write the variation of ``base`` to ``out``, a few chunks at a time."""
     _check(base, variation)
     photos = imaging.PHOTO_CREDIT if variation.on_photos and not variation.backgrounds else ""
-    name = public(base.location).rstrip("/").rsplit("/", 1)[-1]
+    name = redact_url(base.location).rstrip("/").rsplit("/", 1)[-1]
     about = Description(
         credit=" ".join(filter(None, [_RECIPE_CREDIT, base.credit, photos])),
         recreation=True,
@@ -84,7 +84,7 @@ def write_variation(
 
 
 def _check(base: Dataset, variation: Variation) -> None:
-    shown = public(base.location)
+    shown = redact_url(base.location)
     if variation.kind not in KINDS:
         raise InputError(
             f'There is no variation "{variation.kind}". {suggest(variation.kind, KINDS)}'
@@ -115,7 +115,7 @@ def _rows_and_parts(base: Dataset, variation: Variation) -> tuple[IntArray, IntA
     return rows[np.lexsort((rows, parts))], parts  # in the base's order, to read few chunks
 
 
-def _blocks(base: Dataset, variation: Variation, progress: Progress) -> Iterator[Block]:
+def _blocks(base: Dataset, variation: Variation, progress: Progress) -> Iterator[SampleBlock]:
     rows, parts = _rows_and_parts(base, variation)
     labels, step = base.labels(), block_rows(base.sample_shape)
     pieces = [slice(start, start + step) for start in range(0, len(rows), step)]
@@ -127,7 +127,7 @@ def _blocks(base: Dataset, variation: Variation, progress: Progress) -> Iterator
 
     for piece, x in zip(pieces, mapped(varied, pieces), strict=True):
         y = base.classes[labels[rows[piece]]]
-        yield Block(x, y, public(base.location), None if parts is None else parts[piece])
+        yield SampleBlock(x, y, redact_url(base.location), None if parts is None else parts[piece])
         progress("Varying", piece.start + len(x), len(rows))
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from dasksub.arrays import Array, IntArray
 from dasksub.data import layout
-from dasksub.data.block import MIXED_PARTS, Block, array_blocks, as_numbers
+from dasksub.data.block import MIXED_PARTS, SampleBlock, array_blocks, as_numbers
 from dasksub.data.dataset import Dataset, open_dataset
 from dasksub.data.destination import staged
 from dasksub.data.labels import LabelCoder, refuse_respelt
@@ -73,7 +73,7 @@ def save_dataset(
 
 
 def write_dataset(
-    path: str | Path, blocks: Iterable[Block], about: Description, *, overwrite: bool = False
+    path: str | Path, blocks: Iterable[SampleBlock], about: Description, *, overwrite: bool = False
 ) -> Dataset:
     """Write ``blocks`` as a dataset, which appears at ``path`` whole or not at all."""
     # Once it has freed a large block, glibc reuses smaller ones instead of mapping fresh pages.
@@ -99,7 +99,7 @@ class _Draft:
         self._n_missing = 0
         self._hash = hashlib.sha256()
 
-    def add(self, block: Block) -> None:
+    def add(self, block: SampleBlock) -> None:
         x, source = np.ascontiguousarray(block.x), block.source
         if self._x is None:
             chunk_rows = max(1, CHUNK_BYTES // x[0].nbytes)

@@ -18,7 +18,7 @@ _INSISTING_SECONDS = 3.0  # `timeout` and batch systems send one signal twice in
 @dataclass
 class _State(threading.local):
     arrived: float | None = None
-    welcome: bool = False
+    interruptible: bool = False
 
 
 _state = _State()
@@ -45,14 +45,14 @@ def deferred() -> Iterator[None]:
 
 
 @contextmanager
-def welcome() -> Iterator[None]:
+def interruptible() -> Iterator[None]:
     """For long work that leaves nothing behind. An interrupt that it swallows comes again."""
-    _state.welcome = True
+    _state.interruptible = True
     try:
         check()
         yield
     finally:
-        _state.welcome = False
+        _state.interruptible = False
     check()
 
 
@@ -64,6 +64,6 @@ def check() -> None:
 def _note(number: int, frame: object) -> None:
     now = time.monotonic()
     _state.arrived = _state.arrived or now
-    if _state.welcome or now - _state.arrived > _INSISTING_SECONDS:
-        _state.welcome = False
+    if _state.interruptible or now - _state.arrived > _INSISTING_SECONDS:
+        _state.interruptible = False
         raise KeyboardInterrupt

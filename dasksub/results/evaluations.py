@@ -17,9 +17,9 @@ from dasksub.results.frame import build_frame, setting_columns
 from dasksub.results.naming import Names, Owner
 from dasksub.results.spelling import Spelling
 from dasksub.results.values import column, in_order, listing, matches, scalar, text
-from dasksub.store.ledger import Ledger
 from dasksub.store.manifest import DatasetInfo, Manifest
-from dasksub.store.standing import standings
+from dasksub.store.reader import StoreReader
+from dasksub.tuning.states import evaluation_states
 
 
 class NoMatch(InputError, KeyError):
@@ -29,17 +29,17 @@ class NoMatch(InputError, KeyError):
 
 
 class Evaluations:
-    """What every view is built from. The frame's index is a position in ``standings``."""
+    """What every view is built from. The frame's index is a position in ``states``."""
 
-    def __init__(self, ledger: Ledger, manifest: Manifest) -> None:
+    def __init__(self, store: StoreReader, manifest: Manifest) -> None:
         # Both were read once, so a run that goes on changes nothing here.
         self.spelling = Spelling(manifest.configs)
         manifest = replace(manifest, configs=self.spelling.configs)
-        self.folder, self.ledger, self.manifest = ledger.folder, ledger, manifest
-        self.checks = DataChecks(ledger.folder, manifest)
-        self.standings = standings(manifest, ledger)
+        self.folder, self.store, self.manifest = store.folder, store, manifest
+        self.checks = DataChecks(store.folder, manifest)
+        self.states = evaluation_states(manifest, store)
         self.settings = setting_columns(manifest.configs)
-        self.frame = build_frame(manifest, ledger, self.standings, self.settings)
+        self.frame = build_frame(manifest, store, self.states, self.settings)
         self.datasets: dict[str, DatasetInfo] = {one.name: one for one in manifest.datasets}
         self.selection: dict[str, Any] = {}
         self._names = Names(manifest.configs)
@@ -82,18 +82,16 @@ class Evaluations:
 
     def part_size(self, index: int, part: str) -> int:
         """How many samples of this part one evaluation scores."""
-        entry = self.standings[index].entry
+        entry = self.states[index].entry
         return entry.n_test if part == "test" else entry.n_validation
 
     def records(self, index: int, part: str = "test") -> Array:
         """One evaluation's finished samples, by dataset row."""
-        return self.ledger.samples(
-            self.standings[index].entry.key, part, self.part_size(index, part)
-        )
+        return self.store.samples(self.states[index].entry.key, part, self.part_size(index, part))
 
     def classes(self, index: int) -> list[Any]:
         """Those of one evaluation's dataset."""
-        return self.manifest.datasets[self.standings[index].entry.dataset].classes
+        return self.manifest.datasets[self.states[index].entry.dataset].classes
 
     def holds(self, name: str) -> bool:
         return name in self.frame and bool(self.frame[name].notna().any())

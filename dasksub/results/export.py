@@ -14,8 +14,8 @@ import numpy as np
 from dasksub.errors import InputError
 from dasksub.paths import is_zarr_with
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.markup import as_latex, as_markdown
-from dasksub.results.tables import build_table
+from dasksub.results.tables.markup import as_latex, as_markdown
+from dasksub.results.tables.pivot import build_table
 from dasksub.results.values import text
 
 if TYPE_CHECKING:

@@ -9,9 +9,9 @@ import pandas as pd
 
 from dasksub.arrays import Array
 from dasksub.results.values import column, scalar
-from dasksub.store.ledger import Ledger
 from dasksub.store.manifest import Config, Manifest
-from dasksub.store.standing import Standing
+from dasksub.store.reader import StoreReader
+from dasksub.tuning.states import EvaluationState
 
 STAGES = ("method", "protocol", "corruption", "features", "seed")
 
@@ -30,16 +30,19 @@ def setting_columns(configs: Sequence[Config]) -> dict[str, Array]:
 
 
 def build_frame(
-    manifest: Manifest, ledger: Ledger, standings: list[Standing], settings: dict[str, Array]
+    manifest: Manifest,
+    store: StoreReader,
+    states: list[EvaluationState],
+    settings: dict[str, Array],
 ) -> pd.DataFrame:
     entries = pd.DataFrame(manifest.entries)
     datasets = pd.DataFrame(map(vars, manifest.datasets)).iloc[entries["dataset"]]
-    test = pd.DataFrame([standing.test for standing in standings])
-    validation = pd.DataFrame([standing.validation for standing in standings])
-    status = pd.Series([standing.status for standing in standings])
+    test = pd.DataFrame([state.test for state in states])
+    validation = pd.DataFrame([state.validation for state in states])
+    status = pd.Series([state.status for state in states])
     complete = status == "complete"
 
-    notes = [{} if entry.skipped else ledger.notes(entry.key) for entry in manifest.entries]
+    notes = [{} if entry.skipped else store.notes(entry.key) for entry in manifest.entries]
     noted = _columns(notes, list(dict.fromkeys(name for note in notes for name in note)))
     if "nmi" in noted:
         noted["nmi"] = np.where(complete, noted["nmi"], np.nan)
@@ -57,7 +60,7 @@ def build_frame(
             "validation_accuracy": (validation["correct"] / validation["done"]).where(
                 validation["done"] == entries["n_validation"]
             ),
-            "n_train": list(map(_rows_of_one_fit, standings)),
+            "n_train": list(map(_rows_of_one_fit, states)),
             "n_validation": entries["n_validation"],
             "n_test": entries["n_test"],
             "n_done": test["done"],
@@ -68,16 +71,16 @@ def build_frame(
         | noted
         | {
             "recreation": datasets["recreation"].to_numpy(),
-            "reason": [standing.reason for standing in standings],
+            "reason": [state.reason for state in states],
             "config": entries["config"],
             "key": entries["key"],
         }
     )
 
 
-def _rows_of_one_fit(standing: Standing) -> int:
+def _rows_of_one_fit(state: EvaluationState) -> int:
     """Under cross-validation a manifest counts all rows. Folds differ, so take the largest fit."""
-    entry, columns = standing.entry, standing.config.columns
+    entry, columns = state.entry, state.config.columns
     if columns["protocol"] == "leave_one_out":
         return max(entry.n_train - 1, 0)
     if columns["protocol"] != "kfold":

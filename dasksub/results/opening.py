@@ -7,31 +7,31 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from dasksub.data.dataset import open_dataset, public
+from dasksub.data.dataset import open_dataset, redact_url
 from dasksub.errors import InputError
 from dasksub.paths import user_path
 from dasksub.results.data_checks import location_of
 from dasksub.results.history import merged
 from dasksub.store.layout import MARKER
-from dasksub.store.ledger import Ledger
 from dasksub.store.manifest import Manifest
+from dasksub.store.reader import StoreReader
 from dasksub.sweep.origin import origin_of
 
 
-def read_results(path: Path, every_sweep: bool) -> tuple[Ledger, Manifest]:
+def read_results(path: Path, every_sweep: bool) -> tuple[StoreReader, Manifest]:
     """A folder gives its latest sweep, and a sweep file its own."""
     if path.suffix.lower() != ".toml" or path.is_dir():
-        ledger = Ledger(path.resolve())
-        return ledger, merged(ledger.manifests(latest_only=not every_sweep))
+        store = StoreReader(path.resolve())
+        return store, merged(store.manifests(latest_only=not every_sweep))
     file = _SweepFile(path)
     run = f"dasksub run {shlex.quote(str(path))}"
     if not (file.results / MARKER).exists():
         raise InputError(f"{path} has no results at {file.results} yet. Run: {run}")
-    ledger = Ledger(file.results)
+    store = StoreReader(file.results)
     if every_sweep:
-        return ledger, merged(ledger.manifests(latest_only=False))
-    if manifest := file.own_manifest(ledger):
-        return ledger, manifest
+        return store, merged(store.manifests(latest_only=False))
+    if manifest := file.own_manifest(store):
+        return store, manifest
     raise InputError(
         f"{path} has not been run as it stands now. Run: {run}\nFor the sweep that ran last, "
         f"give the folder in its place: {shlex.quote(str(file.results))}"
@@ -52,19 +52,19 @@ class _SweepFile:
         given = written.get("datasets")
         names = list(map(str, given if isinstance(given, list) else [given]))
         # A manifest always lists the datasets, and keeps no secret of a URL.
-        self._text = _exactly(written | {"datasets": list(map(public, names))})
+        self._text = _exactly(written | {"datasets": list(map(redact_url, names))})
         self._origin = origin_of(written, self._folder, self.results)
         paths = {place: _dataset_path(name, self._folder) for place, name in enumerate(names)}
         self._paths = {place: path for place, path in paths.items() if path}
         self._fingerprints = {place: _fingerprint(path) for place, path in self._paths.items()}
 
-    def own_manifest(self, ledger: Ledger) -> Manifest | None:
+    def own_manifest(self, store: StoreReader) -> Manifest | None:
         """The sweep of this text, data and code; or else the one that ran from this folder.
 
         Files in several folders may have the same text and share their results.
         """
         for latest_only in (True, False):
-            stored = ledger.manifests(latest_only=latest_only)
+            stored = store.manifests(latest_only=latest_only)
             possible = [m for m in stored if _exactly(m.sweep) == self._text and self._may_be(m)]
             best = max(possible, key=self._likeness, default=None)  # of equals, the newest
             if best and all(self._likeness(best)):

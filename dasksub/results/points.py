@@ -8,8 +8,8 @@ import pandas as pd
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
 from dasksub.results.evaluations import Evaluations, described
-from dasksub.results.metrics import Metric, measured
-from dasksub.results.tuning import reported
+from dasksub.results.stats.metrics import Metric, measured
+from dasksub.results.tuned_rows import reported
 from dasksub.results.values import is_absent, text
 
 AXES = ("dataset", "protocol", "corruption", "features", "seed", "method")

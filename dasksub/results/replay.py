@@ -10,12 +10,12 @@ from dasksub.data.dataset import open_dataset
 from dasksub.errors import InputError
 from dasksub.estimators.verdict import Explanation
 from dasksub.phrases import printable
+from dasksub.pipeline.data_spec import DataSpec
+from dasksub.pipeline.fitting import Pipeline
 from dasksub.results.data_checks import location_of
 from dasksub.results.evaluations import Evaluations
 from dasksub.stages import registry
 from dasksub.stages.base import OwnEstimator
-from dasksub.stages.pipeline import Pipeline
-from dasksub.stages.trial import Trial
 
 
 @dataclass(frozen=True)
@@ -28,9 +28,9 @@ class Explained:
 
 class Replay:
     def __init__(self, results: Evaluations, position: int) -> None:
-        standing = results.standings[position]
-        self._stages, self._key = standing.config.stages, standing.entry.key
-        dataset = results.manifest.datasets[standing.entry.dataset]
+        state = results.states[position]
+        self._stages, self._key = state.config.stages, state.entry.key
+        dataset = results.manifest.datasets[state.entry.dataset]
         location = location_of(dataset, results.folder)
         if open_dataset(location).fingerprint != dataset.fingerprint:
             raise InputError(
@@ -38,7 +38,7 @@ class Replay:
                 "its samples cannot be shown. Put the old data back, or run the sweep again."
             )
         steps = tuple(_built(registry.FEATURES, one) for one in self._stages["features"])
-        self._trial = Trial(
+        self._spec = DataSpec(
             location,
             dataset.fingerprint,
             tuple(dataset.sample_shape),
@@ -46,31 +46,31 @@ class Replay:
             tuple(_built(registry.CORRUPTIONS, one) for one in self._stages["corruptions"]),
             steps,
             steps,
-            standing.config.columns["seed"],
-            standing.entry.repeat,
+            state.config.columns["seed"],
+            state.entry.repeat,
         )
 
     def given(self, record: Array) -> FloatArray:
         """A test sample as it was corrupted."""
-        return Pipeline(self._fold(record)).draw.corrupted(record["row"][None], "test").x[0]
+        return Pipeline(self._fold(record)).loader.corrupted(record["row"][None], "test").x[0]
 
     def explain(self, record: Array, most_atoms: int) -> Explained:
         method, pipeline = self._method(), self._pipeline(record)
-        block = pipeline.draw.corrupted(record["row"][None], "test")
+        block = pipeline.loader.corrupted(record["row"][None], "test")
         given = block.x[0].copy()
         model = pipeline.fit_model(method)
         found = model.explain(pipeline.transform(block, pipeline.depth, training=False).x)
-        residuals = np.full(len(pipeline.task.classes), np.inf)
+        residuals = np.full(len(pipeline.fit_context.classes), np.inf)
         residuals[model.classes_] = found.residuals
         found = replace(
             found,
             prediction=-1 if found.prediction < 0 else int(model.classes_[found.prediction]),
             residuals=residuals,
-            atoms=pipeline.draw.training_rows[found.atoms],
+            atoms=pipeline.loader.training_rows[found.atoms],
             atom_classes=model.classes_[found.atom_classes],
         )
         rows, order = np.unique(found.atoms[:most_atoms], return_inverse=True)
-        atoms = list(pipeline.draw.corrupted(rows, "train").x[order]) if len(rows) else []
+        atoms = list(pipeline.loader.corrupted(rows, "train").x[order]) if len(rows) else []
         return Explained(found, given, pipeline.shape(pipeline.depth), atoms)
 
     def _method(self) -> Any:
@@ -82,23 +82,23 @@ class Replay:
                 f"These have: {', '.join(explainable)}."
             )
         method = _built(registry.METHODS, self._stages["method"])
-        if self._trial.evaluation_key(method) != self._key:
+        if self._spec.evaluation_key(method) != self._key:
             raise InputError(
                 "Another version of dasksub computed this result, so its working cannot be "
                 "retraced. Run the sweep again."
             )
         return method
 
-    def _fold(self, record: Array) -> Trial:
-        return replace(self._trial, fold=int(record["position"]) % self._trial.protocol.n_folds)
+    def _fold(self, record: Array) -> DataSpec:
+        return replace(self._spec, fold=int(record["position"]) % self._spec.protocol.n_folds)
 
     def _pipeline(self, record: Array) -> Pipeline:
         """One whose fits have not seen the sample."""
-        if not self._trial.protocol.scores_training_rows:
+        if not self._spec.protocol.scores_training_rows:
             return Pipeline(self._fold(record))
         # Leaving a row out is a fold of its own, which keeps its fits apart in the caches.
-        pipeline = Pipeline(replace(self._trial, fold=1 + int(record["row"])))
-        pipeline.draw.training_rows = np.setdiff1d(pipeline.draw.training_rows, record["row"])
+        pipeline = Pipeline(replace(self._spec, fold=1 + int(record["row"])))
+        pipeline.loader.training_rows = np.setdiff1d(pipeline.loader.training_rows, record["row"])
         return pipeline
 
 

@@ -14,7 +14,7 @@ from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.summary import config_coordinates
 from dasksub.store.blocks import Record
-from dasksub.store.ledger import read_samples
+from dasksub.store.reader import read_samples
 
 _CHUNK_VALUES, _CHUNK_CONFIGS = 2**22, 64
 _BLANKS: dict[str, Any] = {
@@ -52,7 +52,7 @@ def samples(results: Evaluations, part: str) -> xr.Dataset:
     stored = np.full((len(configs), len(repeats)), None, object)
     for index, *place in zip(frame.index, config_places, repeat_places, strict=True):
         wanted = results.part_size(index, part)
-        if records := results.ledger.records(results.standings[index].entry.key, part, wanted):
+        if records := results.store.records(results.states[index].entry.key, part, wanted):
             stored[tuple(place)] = _Stored(results.folder, records, wanted)
 
     rows, labels = _scored_rows(results, part)
@@ -82,12 +82,12 @@ def _scored_rows(results: Evaluations, part: str) -> tuple[IntArray, IntArray]:
     """Every row that was scored, and its label. One finished evaluation speaks for its split."""
     splits = defaultdict(list)
     for index in results.frame.index:
-        standing = results.standings[index]
-        stages, columns = standing.config.stages, standing.config.columns
-        done, wanted = getattr(standing, part).done, results.part_size(index, part)
+        state = results.states[index]
+        stages, columns = state.config.stages, state.config.columns
+        done, wanted = getattr(state, part).done, results.part_size(index, part)
         split = (repr(stages["protocol"]), columns["seed"], columns.get("source"))
         if done:
-            splits[split, standing.entry.repeat].append((index, done == wanted))
+            splits[split, state.entry.repeat].append((index, done == wanted))
     rows, labels = np.empty(0, np.int64), np.empty(0, np.int32)
     for members in splits.values():
         whole = [index for index, is_whole in members if is_whole]

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from dasksub.errors import InputError
-from dasksub.results import metrics
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.points import AXES
-from dasksub.results.tuning import reported
+from dasksub.results.stats import metrics
+from dasksub.results.tuned_rows import reported
 from dasksub.results.values import in_order, listing, text
 
 NO_CLASS = "(none)"

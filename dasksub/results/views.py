@@ -9,30 +9,30 @@ import numpy as np
 import pandas as pd
 
 from dasksub.paths import user_path
-from dasksub.results import remarks, tuning
+from dasksub.results import tuned_rows
 from dasksub.results.data_checks import ChangedDataWarning
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.opening import read_results
+from dasksub.results.tables import footnotes
 
 if TYPE_CHECKING:
     import xarray as xr
 
-    from dasksub.results.comparison import Comparison
-    from dasksub.results.grid import Grid
-    from dasksub.results.pairing import Selector
     from dasksub.results.plots import Plots
+    from dasksub.results.stats.comparison import Comparison
+    from dasksub.results.stats.pairing import Selector
 
 
 class Results(Evaluations):
     """A results folder at the moment of opening. Open it again to see newer work."""
 
     def __repr__(self) -> str:
-        from dasksub.results.terminal import overview
+        from dasksub.results.tables.terminal import overview
 
         return overview(self)
 
     def _repr_html_(self) -> str:
-        from dasksub.results.terminal import overview
+        from dasksub.results.tables.terminal import overview
 
         return overview(self, as_page=True)
 
@@ -72,7 +72,7 @@ class Results(Evaluations):
         protocol, corruption and feature setting. ``over`` names more to choose among, such as
         "features_rank", "features" or "method".
         """
-        return tuning.best(self, over)
+        return tuned_rows.best(self, over)
 
     def table(
         self,
@@ -81,9 +81,9 @@ class Results(Evaluations):
         columns: str | Sequence[str] = (),
         *,
         tune: bool = True,
-    ) -> "Grid":
+    ) -> "TextTable":
         """The table of `dasksub show`, in full. ``tune=False`` lists every setting."""
-        from dasksub.results.tables import build_table
+        from dasksub.results.tables.pivot import build_table
 
         return build_table(self, metric, rows, columns, tune=tune).upright().grid()
 
@@ -101,7 +101,7 @@ class Results(Evaluations):
 
     def compare(self, *methods: "Selector") -> "Comparison":
         """Paired tests between methods such as "src" or "src:alpha=0.05"; by default, all."""
-        from dasksub.results.comparison import Comparison
+        from dasksub.results.stats.comparison import Comparison
 
         return Comparison(self, methods)
 
@@ -120,7 +120,7 @@ class Results(Evaluations):
 
     def report(self, out: str | PathLike[str], *, samples: bool = False) -> None:
         """Write one HTML file. With ``samples``, it has pictures of misclassified samples."""
-        from dasksub.results.report import write_report
+        from dasksub.results.report.page import write_report
 
         write_report(self, user_path(out), samples=samples)
 
@@ -132,6 +132,6 @@ def open_results(folder: str | PathLike[str], all: bool = False) -> Results:
     edited since.
     """
     results = Results(*read_results(user_path(folder), all))
-    for change in remarks.changed_data(results):
+    for change in footnotes.changed_data(results):
         warnings.warn(change, ChangedDataWarning, stacklevel=2)
     return results

@@ -29,16 +29,16 @@ def digest(*parts: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Examples:
+class Batch:
     """Samples on their way through the stages."""
 
     x: FloatArray  # (samples, *sample shape)
     y: IntArray  # indices into the dataset's classes
     rows: IntArray  # dataset rows; those past its end were added by a corruption
 
-    def without(self, index: int) -> "Examples":
+    def without(self, index: int) -> "Batch":
         x, y, rows = self.x, self.y, self.rows
-        return Examples(np.delete(x, index, 0), np.delete(y, index), np.delete(rows, index))
+        return Batch(np.delete(x, index, 0), np.delete(y, index), np.delete(rows, index))
 
 
 class Stage(BaseModel):

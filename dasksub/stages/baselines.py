@@ -13,8 +13,8 @@ import numpy as np
 from pydantic import model_validator
 
 from dasksub.arrays import Array, FloatArray, IntArray
-from dasksub.stages.base import Examples, constructor_defaults, digest, refuse_unknown
-from dasksub.stages.methods import Answers, Method, Task
+from dasksub.stages.base import Batch, constructor_defaults, digest, refuse_unknown
+from dasksub.stages.methods import FitContext, Method, Predictions
 from dasksub.stages.threads import caught_warnings
 from dasksub.stages.user_code.code import Code
 from dasksub.stages.user_code.freshness import OtherCode
@@ -23,7 +23,7 @@ _DROWNS = 1e4  # its square loses half of the 16 digits
 
 
 class _Baseline(Method):
-    costly = True
+    fit_as_task = True
     path: ClassVar[str]
     headline: ClassVar[tuple[str, ...]] = ()
     neutral: ClassVar[tuple[str, ...]] = ("n_jobs", "verbose")  # these change no prediction
@@ -97,23 +97,28 @@ class _Baseline(Method):
         if not self.is_users:  # which `verified` imports
             resolve_name(self.path)
 
-    def fit(self, training: Examples, task: Task, **extra: Any) -> tuple[Any, bool]:
+    def fit(self, training: Batch, context: FitContext, **extra: Any) -> tuple[Any, bool]:
         from sklearn.exceptions import ConvergenceWarning
 
         if self.parameters.get("random_state", 0) is None:
-            extra["random_state"] = task.seed
+            extra["random_state"] = context.seed
         estimator = self.build(**extra)
         with caught_warnings(ConvergenceWarning) as caught:
             # A copy, since the rows are shared and a stranger's code may write to them.
-            estimator.fit(training.x.copy(), task.classes[training.y])
+            estimator.fit(training.x.copy(), context.classes[training.y])
         return estimator, not any(issubclass(kind, ConvergenceWarning) for kind in caught)
 
     def predict(self, estimator: Any, x: FloatArray) -> Array:
         return np.asarray(estimator.predict(x.copy()))
 
     def score(
-        self, model: Any, x: FloatArray, settings: Sequence[Self], own: IntArray | None, task: Task
-    ) -> list[Answers]:
+        self,
+        model: Any,
+        x: FloatArray,
+        settings: Sequence[Self],
+        own: IntArray | None,
+        context: FitContext,
+    ) -> list[Predictions]:
         estimator, converged = model
         labels = self.predict(estimator, x)
         if labels.shape != (len(x),):
@@ -121,12 +126,12 @@ class _Baseline(Method):
                 f"predict returned shape {labels.shape} for {len(x)} samples; "
                 f"it must return one label each, shape ({len(x)},)"
             )
-        index = {label: place for place, label in enumerate(task.classes.tolist())}
+        index = {label: place for place, label in enumerate(context.classes.tolist())}
         for label in set(labels.tolist()) - set(index):
             raise ValueError(f"predict returned {label!r}, which is none of the dataset's labels")
         prediction = np.array([index[label] for label in labels.tolist()])
         notes = {"sklearn_version": self.sklearn_version} if self.sklearn_version else {}
-        return [Answers(prediction, converged, notes=notes)]
+        return [Predictions(prediction, converged, notes=notes)]
 
 
 class KNN(_Baseline):
@@ -134,15 +139,15 @@ class KNN(_Baseline):
 
     name, path = "knn", "sklearn.neighbors:KNeighborsClassifier"
     headline = ("n_neighbors",)
-    costly = False
+    fit_as_task = False
     revision = 2
 
-    def fit(self, training: Examples, task: Task, **extra: Any) -> tuple[Any, bool]:
+    def fit(self, training: Batch, context: FitContext, **extra: Any) -> tuple[Any, bool]:
         is_default = self.parameters["algorithm"] == "auto"
         is_euclidean = self.parameters["metric"] in ("minkowski", "euclidean", "l2")
         if is_default and is_euclidean and _products_cancel(training.x):
             extra["algorithm"] = "ball_tree"  # which subtracts before it squares
-        return super().fit(training, task, **extra)
+        return super().fit(training, context, **extra)
 
     def obstacle(self, n_features: int, class_sizes: IntArray) -> str | None:
         neighbours, rows = self.parameters["n_neighbors"], class_sizes.sum()
@@ -178,17 +183,22 @@ class MLP(_Baseline):
     name, path = "mlp", "sklearn.neural_network:MLPClassifier"
     headline = ("hidden_layer_sizes",)
 
-    def fit(self, training: Examples, task: Task, **extra: Any) -> Any:
+    def fit(self, training: Batch, context: FitContext, **extra: Any) -> Any:
         # On raw grey levels it learns nothing. One scale for all features keeps their proportions.
         mean, varying = training.x.mean(axis=0), np.ptp(training.x, axis=0) > 0
         spread = np.sqrt(training.x.var(axis=0)[varying].mean()) if varying.any() else 1
-        return mean, spread, super().fit(replace(training, x=(training.x - mean) / spread), task)
+        return mean, spread, super().fit(replace(training, x=(training.x - mean) / spread), context)
 
     def score(
-        self, model: Any, x: FloatArray, settings: Sequence[Self], own: IntArray | None, task: Task
-    ) -> list[Answers]:
+        self,
+        model: Any,
+        x: FloatArray,
+        settings: Sequence[Self],
+        own: IntArray | None,
+        context: FitContext,
+    ) -> list[Predictions]:
         mean, spread, network = model
-        return super().score(network, (x - mean) / spread, settings, own, task)
+        return super().score(network, (x - mean) / spread, settings, own, context)
 
 
 class Imported(_Baseline):

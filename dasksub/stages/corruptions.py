@@ -10,12 +10,12 @@ from pydantic import Field
 
 from dasksub.arrays import BoolArray, FloatArray, IntArray
 from dasksub.data import imaging
-from dasksub.seeds import lots, row_streams
-from dasksub.stages.base import Examples, Shape, Share, Size, Stage, digest, needs_images
+from dasksub.seeds import random_keys, row_streams
+from dasksub.stages.base import Batch, Shape, Share, Size, Stage, digest, needs_images
 
 
 @dataclass(frozen=True)
-class Scene:
+class CorruptionContext:
     """What a corruption knows besides the block in hand."""
 
     names: tuple[object, ...]  # of its random stream
@@ -39,7 +39,9 @@ class Scene:
 
     def chosen(self, rows: IntArray, fraction: float) -> BoolArray:
         """Which of ``rows`` are among the exact share of the population that is hit."""
-        order = np.argsort(lots(int(self.population.max()) + 1, *self.names)[self.population])
+        order = np.argsort(
+            random_keys(int(self.population.max()) + 1, *self.names)[self.population]
+        )
         return np.isin(rows, self.population[order[: round(fraction * len(order))]])
 
 
@@ -61,7 +63,7 @@ class Corruption(Stage):
     def obstacle(self, shape: Shape) -> str | None:
         return needs_images(self.name, shape) if self.for_images else None
 
-    def apply(self, block: Examples, scene: Scene) -> None:
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
         """Corrupt ``block`` in place."""
         raise NotImplementedError
 
@@ -75,9 +77,9 @@ class Pixels(Corruption):
     def identity_on(self, shape: Shape) -> str:
         return self.identity if len(shape) > 1 else digest(self.identity, "drawn count")
 
-    def apply(self, block: Examples, scene: Scene) -> None:
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
         size = block.x[0].size
-        turns, levels, luck = np.hsplit(scene.uniform(block.rows, (2 * size + 1,)), [size, -1])
+        turns, levels, luck = np.hsplit(context.uniform(block.rows, (2 * size + 1,)), [size, -1])
         count, rest = divmod(self.fraction * size, 1)
         if block.x.ndim > 2:
             count, rest = round(self.fraction * size), 0
@@ -85,7 +87,7 @@ class Pixels(Corruption):
         chosen = np.arange(size) < count + (luck < rest)
         hit = np.empty_like(chosen)
         np.put_along_axis(hit, np.argpartition(turns, min(int(count), size - 1)), chosen, axis=1)
-        noise = scene.in_range(self._noise(levels).reshape(block.x.shape))
+        noise = context.in_range(self._noise(levels).reshape(block.x.shape))
         np.copyto(block.x, noise, where=hit.reshape(block.x.shape))
 
     def _noise(self, uniform: FloatArray) -> FloatArray:
@@ -108,11 +110,11 @@ class Gaussian(Corruption):
     sigma: Size
     clip: bool = True
 
-    def apply(self, block: Examples, scene: Scene) -> None:
-        deviation = self.sigma * (scene.high - scene.low)
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
+        deviation = self.sigma * (context.high - context.low)
         # A clean value beyond the training range is not the noise's doing, and stays.
-        floor, ceiling = np.minimum(block.x, scene.low), np.maximum(block.x, scene.high)
-        for sample, stream in zip(block.x, scene.streams(block.rows), strict=True):
+        floor, ceiling = np.minimum(block.x, context.low), np.maximum(block.x, context.high)
+        for sample, stream in zip(block.x, context.streams(block.rows), strict=True):
             sample += deviation * stream.standard_normal(sample.shape, np.float32)
         if self.clip:
             np.clip(block.x, floor, ceiling, out=block.x)
@@ -126,14 +128,14 @@ class Occlusion(Corruption):
     fraction: Share
     fill: Literal["noise", "photo", "low", "high"] = "noise"
 
-    def apply(self, block: Examples, scene: Scene) -> None:
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
         height, width = block.x.shape[1:3]
         tall = round(height * math.sqrt(self.fraction))
         wide = min(width, round(self.fraction * height * width / max(tall, 1)))
-        for image, stream in zip(block.x, scene.streams(block.rows), strict=True):
+        for image, stream in zip(block.x, context.streams(block.rows), strict=True):
             top, left = (stream.random(2) * (height - tall + 1, width - wide + 1)).astype(int)
             place = np.s_[top : top + tall, left : left + wide]
-            image[place] = scene.in_range(_backdrop(self.fill, image.shape, stream)[place])
+            image[place] = context.in_range(_backdrop(self.fill, image.shape, stream)[place])
 
 
 class Scale(Corruption):
@@ -143,8 +145,8 @@ class Scale(Corruption):
     fraction: Share
     magnitude: Size
 
-    def apply(self, block: Examples, scene: Scene) -> None:
-        block.x[scene.chosen(block.rows, self.fraction)] *= self.magnitude
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
+        block.x[context.chosen(block.rows, self.fraction)] *= self.magnitude
 
 
 class NoiseImages(Corruption):
@@ -155,8 +157,8 @@ class NoiseImages(Corruption):
     fraction: Share
     magnitude: Size = 1.0
 
-    def apply(self, block: Examples, scene: Scene) -> None:
-        _overwrite(block, scene.chosen(block.rows, self.fraction), scene, self.magnitude)
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
+        _overwrite(block, context.chosen(block.rows, self.fraction), context, self.magnitude)
 
 
 class AddedNoiseImages(Corruption):
@@ -171,10 +173,12 @@ class AddedNoiseImages(Corruption):
     def n_added(self) -> int:
         return self.count
 
-    def apply(self, block: Examples, scene: Scene) -> None:
-        own = (block.rows >= scene.added.start) & (block.rows < scene.added.stop)
-        _overwrite(block, own, scene, self.magnitude)
-        block.y[own] = [stream.choice(scene.classes) for stream in scene.streams(block.rows[own])]
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
+        own = (block.rows >= context.added.start) & (block.rows < context.added.stop)
+        _overwrite(block, own, context, self.magnitude)
+        block.y[own] = [
+            stream.choice(context.classes) for stream in context.streams(block.rows[own])
+        ]
 
 
 class LabelNoise(Corruption):
@@ -184,10 +188,10 @@ class LabelNoise(Corruption):
     on: Literal["train"] = "train"
     fraction: Share
 
-    def apply(self, block: Examples, scene: Scene) -> None:
-        hit = np.flatnonzero(scene.chosen(block.rows, self.fraction))
-        for index, stream in zip(hit, scene.streams(block.rows[hit]), strict=True):
-            block.y[index] = stream.choice(scene.classes[scene.classes != block.y[index]])
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
+        hit = np.flatnonzero(context.chosen(block.rows, self.fraction))
+        for index, stream in zip(hit, context.streams(block.rows[hit]), strict=True):
+            block.y[index] = stream.choice(context.classes[context.classes != block.y[index]])
 
 
 class Rotation(Corruption):
@@ -197,9 +201,9 @@ class Rotation(Corruption):
     for_images = True
     degrees: Annotated[float, Field(ge=0, le=180)]
 
-    def apply(self, block: Examples, scene: Scene) -> None:
-        angles = self.degrees * (2 * scene.uniform(block.rows, (1,))[:, 0] - 1)
-        block.x[:] = imaging.rotate(block.x, angles, float(scene.low))
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
+        angles = self.degrees * (2 * context.uniform(block.rows, (1,))[:, 0] - 1)
+        block.x[:] = imaging.rotate(block.x, angles, float(context.low))
 
 
 class Shift(Corruption):
@@ -209,9 +213,9 @@ class Shift(Corruption):
     for_images = True
     pixels: Annotated[int, Field(ge=0)]
 
-    def apply(self, block: Examples, scene: Scene) -> None:
-        offsets = np.floor(scene.uniform(block.rows, (2,)) * (2 * self.pixels + 1)) - self.pixels
-        block.x[:] = imaging.shift(block.x, offsets, float(scene.low))
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
+        offsets = np.floor(context.uniform(block.rows, (2,)) * (2 * self.pixels + 1)) - self.pixels
+        block.x[:] = imaging.shift(block.x, offsets, float(context.low))
 
 
 class Background(Corruption):
@@ -222,10 +226,10 @@ class Background(Corruption):
     strength: Share = 1.0
     fill: Literal["noise", "photo"] = "noise"
 
-    def apply(self, block: Examples, scene: Scene) -> None:
+    def apply(self, block: Batch, context: CorruptionContext) -> None:
         shape = block.x.shape[1:]
-        behind = np.stack([_backdrop(self.fill, shape, own) for own in scene.streams(block.rows)])
-        low, high = float(scene.low), float(scene.high)
+        behind = np.stack([_backdrop(self.fill, shape, own) for own in context.streams(block.rows)])
+        low, high = float(context.low), float(context.high)
         block.x[:] = imaging.add_background(block.x, behind, self.strength, low, high)
 
 
@@ -237,5 +241,5 @@ def _backdrop(fill: str, shape: Shape, stream: np.random.Generator) -> FloatArra
     return np.full(shape, fill == "high", np.float32)
 
 
-def _overwrite(block: Examples, hit: BoolArray, scene: Scene, magnitude: float) -> None:
-    block.x[hit] = magnitude * scene.in_range(scene.uniform(block.rows[hit], block.x.shape[1:]))
+def _overwrite(block: Batch, hit: BoolArray, context: CorruptionContext, magnitude: float) -> None:
+    block.x[hit] = magnitude * context.in_range(context.uniform(block.rows[hit], block.x.shape[1:]))

@@ -13,7 +13,7 @@ _HOME = "dasksub.estimators.decompositions"
 
 
 class _Decomposition(OwnEstimator, Step):
-    costly = True
+    fit_as_task = True
 
     @property
     def streams(self) -> bool:

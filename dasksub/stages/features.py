@@ -15,7 +15,9 @@ class Step(Stage):
     """A step holds only parameters; what `fit` learns is handed back to `apply`."""
 
     learns: ClassVar[bool] = True  # whether `fit` looks at the training values
-    costly: ClassVar[bool] = False  # fitted once, in a task of its own, and sent to the workers
+    fit_as_task: ClassVar[bool] = (
+        False  # fitted once, in a task of its own, and sent to the workers
+    )
 
     @property
     def streams(self) -> bool:
@@ -148,7 +150,7 @@ class PCA(Step):
     """Project on the leading principal directions (eigenfaces); `centre` subtracts the mean."""
 
     name = "pca"
-    costly = True
+    fit_as_task = True
     rank: Count
     centre: bool = False
 

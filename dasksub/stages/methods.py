@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
-from dasksub.stages.base import Count, Examples, OwnEstimator, Stage
+from dasksub.stages.base import Batch, Count, OwnEstimator, Stage
 
 
 @dataclass(frozen=True)
-class Task:
+class FitContext:
     """What a fit may know besides its training rows."""
 
     classes: Array  # the dataset's labels
@@ -22,7 +22,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Answers:
+class Predictions:
     """One setting's results for a block of samples."""
 
     prediction: IntArray  # indices into the dataset's classes; -1 where none was singled out
@@ -34,8 +34,10 @@ class Answers:
 
 
 class Method(Stage):
-    costly: ClassVar[bool] = False  # fitted once, in a task of its own, and sent to the workers
-    knows_own_rows: ClassVar[bool] = False  # scores a training row with no refit
+    fit_as_task: ClassVar[bool] = (
+        False  # fitted once, in a task of its own, and sent to the workers
+    )
+    supports_leave_out: ClassVar[bool] = False  # scores a training row with no refit
     clusters: ClassVar[bool] = False
     is_users: ClassVar[bool] = False  # so it may never return, and may not be safe under threads
     _timeout: float | None = None
@@ -75,18 +77,23 @@ class Method(Stage):
     def obstacle(self, n_features: int, class_sizes: IntArray) -> str | None:
         return None
 
-    def fit(self, training: Examples, task: Task) -> Any:
+    def fit(self, training: Batch, context: FitContext) -> Any:
         raise NotImplementedError
 
     def score(
-        self, model: Any, x: FloatArray, settings: Sequence[Self], own: IntArray | None, task: Task
-    ) -> list[Answers]:
+        self,
+        model: Any,
+        x: FloatArray,
+        settings: Sequence[Self],
+        own: IntArray | None,
+        context: FitContext,
+    ) -> list[Predictions]:
         """Answer under each setting. ``own`` gives each sample's place among the training rows."""
         raise NotImplementedError
 
 
 class _Subspace(OwnEstimator, Method):
-    knows_own_rows = True
+    supports_leave_out = True
     auto_revision: ClassVar[int] = 3  # raised whenever "auto" stands for other values
 
     def keyed_parameters(self) -> dict[str, Any]:
@@ -105,24 +112,29 @@ class _Subspace(OwnEstimator, Method):
         reason = self.estimator.obstacle(n_features, class_sizes)
         return reason and f"{self.name} cannot work: {reason}"
 
-    def fit(self, training: Examples, task: Task) -> Any:
+    def fit(self, training: Batch, context: FitContext) -> Any:
         return self.estimator.fit(training.x, training.y)
 
     def score(
-        self, model: Any, x: FloatArray, settings: Sequence[Self], own: IntArray | None, task: Task
-    ) -> list[Answers]:
-        answers = []
+        self,
+        model: Any,
+        x: FloatArray,
+        settings: Sequence[Self],
+        own: IntArray | None,
+        context: FitContext,
+    ) -> list[Predictions]:
+        predictions = []
         for verdict in model.classify_grid(x, [one.parameters for one in settings], leave_out=own):
-            residuals = np.full((len(x), len(task.classes)), np.inf, np.float32)
+            residuals = np.full((len(x), len(context.classes)), np.inf, np.float32)
             residuals[:, model.classes_] = verdict.residuals
             prediction = np.where(verdict.prediction < 0, -1, model.classes_[verdict.prediction])
             notes = {f"fitted_{name}": value for name, value in verdict.fitted.items()}
-            answers.append(
-                Answers(
+            predictions.append(
+                Predictions(
                     prediction, verdict.converged, residuals, verdict.gap, verdict.iterations, notes
                 )
             )
-        return answers
+        return predictions
 
 
 class NSC(_Subspace):
@@ -159,7 +171,7 @@ class KMeans(Method):
     """k-means for the clustering protocol; by default, a cluster for each class."""
 
     name = "kmeans"
-    costly = knows_own_rows = clusters = True
+    fit_as_task = supports_leave_out = clusters = True
     n_clusters: Count | Literal["auto"] = "auto"
     seeding: Literal["k-means++", "density_peaks"] = "k-means++"
     n_init: Count = 10
@@ -176,24 +188,29 @@ class KMeans(Method):
     def import_code(self) -> None:
         import_module("dasksub.estimators.clustering")
 
-    def fit(self, training: Examples, task: Task) -> Answers:
+    def fit(self, training: Batch, context: FitContext) -> Predictions:
         from sklearn.metrics import normalized_mutual_info_score
 
         from dasksub.estimators import clustering
 
-        real = training.rows < task.n_samples
+        real = training.rows < context.n_samples
         x, y = training.x[real], training.y[real]
         count = len(np.unique(y)) if self.n_clusters == "auto" else self.n_clusters
         clusterer = clustering.KMeans(
-            count, seeding=self.seeding, n_init=self.n_init, random_state=task.seed
+            count, seeding=self.seeding, n_init=self.n_init, random_state=context.seed
         )
         found = clusterer.fit_predict(x)
         notes: dict[str, Any] = {"nmi": float(normalized_mutual_info_score(y, found))}
         if self.n_clusters == "auto":
             notes["fitted_n_clusters"] = count
-        return Answers(clustering.match_clusters(found, y), notes=notes)
+        return Predictions(clustering.match_clusters(found, y), notes=notes)
 
     def score(
-        self, model: Any, x: FloatArray, settings: Sequence[Self], own: IntArray | None, task: Task
-    ) -> list[Answers]:
-        return [Answers(model.prediction[own], notes=model.notes)]
+        self,
+        model: Any,
+        x: FloatArray,
+        settings: Sequence[Self],
+        own: IntArray | None,
+        context: FitContext,
+    ) -> list[Predictions]:
+        return [Predictions(model.prediction[own], notes=model.notes)]

@@ -51,7 +51,7 @@ class Record(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Block:
+class ResultBlock:
     """Ready to append: workers do the encoding, and the client only writes."""
 
     record: Record
@@ -60,7 +60,7 @@ class Block:
     @classmethod
     def of(
         cls, key: str, part: str, samples: Array, notes: dict[str, Any], seconds: float
-    ) -> "Block":
+    ) -> "ResultBlock":
         buffer = io.BytesIO()
         np.save(buffer, samples, allow_pickle=False)
         data, positions = buffer.getvalue(), samples["position"]

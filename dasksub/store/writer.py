@@ -11,19 +11,19 @@ from filelock import FileLock, Timeout
 
 from dasksub.errors import InputError
 from dasksub.store import layout
-from dasksub.store.blocks import Block
-from dasksub.store.ledger import Failure, Ledger
+from dasksub.store.blocks import ResultBlock
 from dasksub.store.manifest import Manifest
+from dasksub.store.reader import Failure, StoreReader
 
 _SEGMENT_BYTES = 256 * 2**20  # the most that one lost file can take with it
 
 
-class Writer:
+class StoreWriter:
     """Appends to files of its own, so that it cannot harm an earlier run's. See `writing`."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.ledger = Ledger(folder)
+        self.store = StoreReader(folder)
         self._blocks = folder / layout.BLOCKS
         self._segment, self._length, self._latest = "", 0, 0
 
@@ -44,9 +44,9 @@ class Writer:
 
     def begin_run(self, provenance: dict[str, Any]) -> None:
         self._append([], [["run", provenance]])
-        self.ledger.runs.append(provenance)
+        self.store.runs.append(provenance)
 
-    def add(self, blocks: Sequence[Block]) -> None:
+    def add(self, blocks: Sequence[ResultBlock]) -> None:
         if not blocks:
             return
         if not self._segment or self._length > _SEGMENT_BYTES:
@@ -59,11 +59,11 @@ class Writer:
         self._append([block.data for block in blocks], entries)
         self._length = offset
         for record in records:
-            self.ledger.add(record)
+            self.store.add(record)
 
     def fail(self, key: str, failure: Failure) -> None:
         self._append([], [["failure", key, *failure]])
-        self.ledger.failures[key] = failure
+        self.store.failures[key] = failure
 
     def _new_segment(self) -> None:
         # A run's files stay next to each other in the order, so that its record speaks for all.
@@ -85,7 +85,7 @@ class Writer:
 
 
 @contextmanager
-def writing(folder: Path) -> Iterator[Writer]:
+def writing(folder: Path) -> Iterator[StoreWriter]:
     """Create or open the store, under a lock that the system drops if this process dies."""
     _refuse_foreign(folder)
     lock = FileLock(folder / layout.LOCK, blocking=False)
@@ -99,7 +99,7 @@ def writing(folder: Path) -> Iterator[Writer]:
                 "another `results` folder. `dasksub show` works meanwhile."
             ) from None
     try:
-        writer = Writer(folder)
+        writer = StoreWriter(folder)
         with _saving(folder):
             if not (marker := folder / layout.MARKER).exists():
                 _replace(marker, json.dumps({layout.FORMAT_KEY: layout.FORMAT}).encode())

@@ -7,26 +7,26 @@ from collections.abc import Hashable, Iterator
 from dasksub.phrases import listed
 from dasksub.stages.methods import Method
 from dasksub.stages.protocols import Protocol
-from dasksub.store.ledger import Ledger
 from dasksub.store.manifest import Entry, Manifest
+from dasksub.store.reader import StoreReader
 from dasksub.sweep.plan import Plan
 
 
 def reasons_to_recompute(plan: Plan) -> Counter[str]:
     """Each reason, with the number of evaluations that it applies to."""
-    ledger, manifest, reasons = plan.ledger, plan.manifest, Counter[str]()
+    store, manifest, reasons = plan.store, plan.manifest, Counter[str]()
     pending = {
-        look: (standing.entry, method)
-        for look, standing, (_, method) in zip(
-            _looks(manifest), plan.standings, plan.expansion.evaluations, strict=True
+        look: (state.entry, method)
+        for look, state, (_, method) in zip(
+            _looks(manifest), plan.states, plan.expansion.evaluations, strict=True
         )
-        if standing.status == "partial" and not ledger.holds(standing.entry.key)
+        if state.status == "partial" and not store.holds(state.entry.key)
     }
-    for earlier in ledger.manifests(latest_only=False) if pending and ledger.runs else []:
+    for earlier in store.manifests(latest_only=False) if pending and store.runs else []:
         for look, before in zip(_looks(earlier), earlier.entries, strict=True):
-            if look in pending and ledger.holds(before.key):
+            if look in pending and store.holds(before.key):
                 entry, method = pending.pop(look)
-                cause = _cause(method, entry, manifest, before, earlier, ledger)
+                cause = _cause(method, entry, manifest, before, earlier, store)
                 reasons[f"{method.title} on {manifest.datasets[entry.dataset].name}: {cause}"] += 1
     return reasons
 
@@ -43,7 +43,7 @@ def _looks(manifest: Manifest) -> Iterator[Hashable]:
 
 
 def _cause(
-    method: Method, entry: Entry, now: Manifest, before: Entry, then: Manifest, ledger: Ledger
+    method: Method, entry: Entry, now: Manifest, before: Entry, then: Manifest, store: StoreReader
 ) -> str:
     if now.datasets[entry.dataset].fingerprint != then.datasets[before.dataset].fingerprint:
         return "the data has changed."
@@ -54,7 +54,7 @@ def _cause(
         new, old = now.code[source], then.code[old_source]
         changed = sorted(name for name in new | old if new.get(name) != old.get(name))
         return f"its code has changed, in {listed(changed)}."
-    others = ledger.sklearn_versions(before.key) - {method.sklearn_version}
+    others = store.sklearn_versions(before.key) - {method.sklearn_version}
     if method.sklearn_version and others:
         return (
             f"scikit-learn {listed(sorted(others))} computed it, and new samples would come "

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
 
+from dasksub.pipeline.split_loader import DatasetError
 from dasksub.seeds import shuffled
-from dasksub.stages.draw import DatasetError
 from dasksub.sweep.plan import Job, Plan
 from dasksub.sweep.probe import Timing, probe
 
@@ -45,9 +45,9 @@ def estimate(plan: Plan, workers: int) -> Estimate:
             mean = sum(other.per_sample for other in relatives) / len(relatives)
             timing = replace(relatives[0], per_sample=mean * len(job.keys))
         # The probes share their caches as a worker does, so only the first pays in full.
-        training = job.trial.training_key(len(job.trial.steps))
+        training = job.spec.training_key(len(job.spec.steps))
         loads[training] = max(loads.get(training, 0), timing.loading)
-        if (model := job.trial.model_key(job.method)) not in fits:
+        if (model := job.spec.model_key(job.method)) not in fits:
             fits[model] = timing.fitting
             work[_family(job)] += timing.fitting
         work[_family(job)] += job.size * timing.per_sample + _JOB_SECONDS
@@ -60,13 +60,13 @@ def estimate(plan: Plan, workers: int) -> Estimate:
 
 
 def _family(job: Job) -> tuple[str, str]:
-    return job.trial.fingerprint, job.method.title
+    return job.spec.fingerprint, job.method.title
 
 
 def _kind(job: Job) -> Hashable:
     """Jobs that differ only in repeat, fold or part cost the same per sample."""
-    stages = (job.trial.protocol, *job.trial.corruptions, *job.trial.steps, *job.settings)
-    return job.trial.fingerprint, *(stage.identity for stage in stages)
+    stages = (job.spec.protocol, *job.spec.corruptions, *job.spec.steps, *job.settings)
+    return job.spec.fingerprint, *(stage.identity for stage in stages)
 
 
 def _probe_kinds(jobs: list[Job]) -> tuple[dict[Hashable, tuple[Job, Timing]], dict[str, str]]:
@@ -94,9 +94,9 @@ def _probe_kinds(jobs: list[Job]) -> tuple[dict[Hashable, tuple[Job, Timing]], d
 
 def _after_tuning(plan: Plan) -> list[Job]:
     """Test rows for the settings that validation has yet to choose; a middle one stands in."""
-    contests = defaultdict(list)
-    for standing, (trial, method) in zip(plan.standings, plan.expansion.evaluations, strict=True):
-        if standing.meets_test_rows is None:
-            job = Job(trial, "test", standing.entry.n_test, (method,), (standing.entry.key,), None)
-            contests[standing.contest].append(job)
-    return [fold for jobs in contests.values() for fold in jobs[len(jobs) // 2].by_fold()]
+    groups = defaultdict(list)
+    for state, (spec, method) in zip(plan.states, plan.expansion.evaluations, strict=True):
+        if state.meets_test_rows is None:
+            job = Job(spec, "test", state.entry.n_test, (method,), (state.entry.key,), None)
+            groups[state.tuning_group].append(job)
+    return [fold for jobs in groups.values() for fold in jobs[len(jobs) // 2].by_fold()]

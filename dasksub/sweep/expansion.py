@@ -8,32 +8,32 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeVar
 
-from dasksub.data.dataset import public
+from dasksub.data.dataset import redact_url
 from dasksub.errors import InputError
+from dasksub.pipeline.data_spec import DataSpec
 from dasksub.stages.base import Stage
 from dasksub.stages.baselines import Imported
 from dasksub.stages.features import Step
 from dasksub.stages.methods import Method
-from dasksub.stages.trial import Trial
 from dasksub.store.manifest import Entry, Manifest
 from dasksub.sweep import columns
 from dasksub.sweep.file import Sweep, check_size
 from dasksub.sweep.obstacles import MethodInput, method_input, method_obstacle
 from dasksub.sweep.origin import origin_of
-from dasksub.sweep.sources import Source, open_sources
+from dasksub.sweep.sources import NamedDataset, open_sources
 
 T = TypeVar("T")
 
 
 class Evaluation(NamedTuple):
-    trial: Trial
+    spec: DataSpec
     method: Method
 
 
 @dataclass(frozen=True)
 class Expansion:
     sweep: Sweep
-    sources: list[Source]
+    sources: list[NamedDataset]
     manifest: Manifest
     evaluations: list[Evaluation]  # one for each of the manifest's entries
 
@@ -66,8 +66,8 @@ def expand(sweep: Sweep) -> Expansion:
         dataset, config_numbers = source.dataset, itertools.count()
         for protocol, damage, (steps, forms) in itertools.product(protocols, corruptions, features):
             data = dataset.location, dataset.fingerprint, dataset.sample_shape
-            trials = [
-                Trial(*data, protocol, damage, steps, forms, sweep.seed, repeat)
+            specs = [
+                DataSpec(*data, protocol, damage, steps, forms, sweep.seed, repeat)
                 for repeat in range(sweep.repeats)
             ]
             given = method_input(dataset, protocol, damage, steps)
@@ -75,13 +75,13 @@ def expand(sweep: Sweep) -> Expansion:
                 config = next(config_numbers)
                 skipped = reason and f'on "{source.name}", {reason}'
                 sizes = (0, 0, 0) if reason or isinstance(given, str) else given.sizes
-                for trial in trials:
-                    key = trial.evaluation_key(method)
-                    entries.append(Entry(number, config, trial.repeat, key, *sizes, skipped))
-                    evaluations.append(Evaluation(trial, method))
+                for spec in specs:
+                    key = spec.evaluation_key(method)
+                    entries.append(Entry(number, config, spec.repeat, key, *sizes, skipped))
+                    evaluations.append(Evaluation(spec, method))
 
     _refuse_idle_blocks(sweep, entries, evaluations)
-    written = sweep.written | {"datasets": [public(name) for name in sweep.datasets]}
+    written = sweep.written | {"datasets": [redact_url(name) for name in sweep.datasets]}
     described = [source.describe(sweep.results) for source in sources]
     origin = origin_of(sweep.written, sweep.folder, sweep.results)
     code = {one.source[:8]: one.code_parts for one in methods if isinstance(one, Imported)}

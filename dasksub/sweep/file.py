@@ -23,7 +23,7 @@ from dasksub.stages.features import Step
 from dasksub.stages.methods import Method
 from dasksub.stages.protocols import Protocol
 from dasksub.stages.user_code.code import Code, load_class
-from dasksub.sweep.reading import Table, as_toml_would, faults_at, read_toml
+from dasksub.sweep.reading import TomlTable, as_toml_would, faults_at, read_toml
 
 MAX_EVALUATIONS = 200_000
 _LONGEST_TIMEOUT = 40 * 86_400  # threads cannot wait much longer on Windows
@@ -38,10 +38,10 @@ class _Outline(BaseModel):
     datasets: Annotated[list[str], Field(min_length=1)]
     seed: Annotated[int, Field(ge=0)] = 0
     repeats: Annotated[int, Field(ge=1)] = 1
-    protocol: Annotated[list[Table], Field(min_length=1)] = [{}]
-    corruptions: list[Table] = []
-    features: list[Table] = []
-    methods: Annotated[list[Table], Field(min_length=1)]
+    protocol: Annotated[list[TomlTable], Field(min_length=1)] = [{}]
+    corruptions: list[TomlTable] = []
+    features: list[TomlTable] = []
+    methods: Annotated[list[TomlTable], Field(min_length=1)]
 
     @field_validator("datasets", "protocol", "corruptions", "features", "methods", mode="before")
     @classmethod
@@ -53,7 +53,7 @@ class _Outline(BaseModel):
 class Sweep:
     label: str  # how messages name it
     folder: Path  # what its paths are relative to
-    written: Table
+    written: TomlTable
     results: Path
     datasets: list[str]
     seed: int
@@ -73,14 +73,14 @@ def load_sweep(source: SweepLike) -> Sweep:
     return _parse(written, str(path), path.resolve().parent)
 
 
-def _parse(written: Table, label: str, folder: Path) -> Sweep:
+def _parse(written: TomlTable, label: str, folder: Path) -> Sweep:
     with faults_at(label, written):
         refuse_unknown("a sweep", written, _Outline.model_fields, noun="key")
         outline = _Outline.model_validate(written)
         if "://" in outline.results:
             raise ValueError("results must be a folder on this machine, not a URL.")
 
-    def blocks(section: str, unfold: Callable[[Table], list[Any]]) -> list[list[Any]]:
+    def blocks(section: str, unfold: Callable[[TomlTable], list[Any]]) -> list[list[Any]]:
         unfolded = []
         for index, block in enumerate(getattr(outline, section)):
             place = f"{section}[{index}]" if isinstance(written.get(section), list) else section
@@ -88,7 +88,7 @@ def _parse(written: Table, label: str, folder: Path) -> Sweep:
                 unfolded.append(_each_name(block, unfold))
         return unfolded
 
-    def joined(section: str, unfold: Callable[[Table], list[Any]]) -> list[Any]:
+    def joined(section: str, unfold: Callable[[TomlTable], list[Any]]) -> list[Any]:
         return list(itertools.chain(*blocks(section, unfold))) or [()]
 
     return Sweep(
@@ -114,18 +114,18 @@ def check_size(count: int, what: str) -> None:
         )
 
 
-def _each_name(block: Table, unfold: Callable[[Table], list[Any]]) -> list[Any]:
+def _each_name(block: TomlTable, unfold: Callable[[TomlTable], list[Any]]) -> list[Any]:
     """A list of names is an axis too; they share the block's parameters."""
     if isinstance(names := block.get("name"), list) and names:
         return [setting for name in names for setting in unfold(block | {"name": name})]
     return unfold(block)
 
 
-def _protocols(block: Table) -> list[Protocol]:
+def _protocols(block: TomlTable) -> list[Protocol]:
     return _settings({"name": "predefined"} | block, registry.PROTOCOLS, "protocol")
 
 
-def _methods(block: Table, load: Callable[[str], Code]) -> list[Method]:
+def _methods(block: TomlTable, load: Callable[[str], Code]) -> list[Method]:
     name, block = block.get("name"), dict(block)
     code = load(name) if isinstance(name, str) and (":" in name or "." in name) else None
     is_parameter = code and "timeout" in code.defaults  # then it is the class's to obey
@@ -149,7 +149,7 @@ def _seconds(timeout: Any) -> float | None:
     raise ValueError('timeout must be one time of up to 40 days, such as "30s", "10min" or "2h".')
 
 
-def _chains(block: Table, known: Mapping[str, type], kind: str) -> list[tuple[Any, ...]]:
+def _chains(block: TomlTable, known: Mapping[str, type], kind: str) -> list[tuple[Any, ...]]:
     if "steps" not in block:
         if block.get("name") != "none":
             return [(stage,) for stage in _settings(block, known, kind)]
@@ -166,7 +166,7 @@ def _chains(block: Table, known: Mapping[str, type], kind: str) -> list[tuple[An
     return [sum(chain, ()) for chain in itertools.product(*alternatives)]
 
 
-def _settings(block: Table, known: Mapping[str, type], kind: str) -> list[Any]:
+def _settings(block: TomlTable, known: Mapping[str, type], kind: str) -> list[Any]:
     name = block.get("name")
     if not isinstance(name, str):
         raise ValueError(f'a {kind} needs name = "...". {suggest("", known)}')
@@ -177,7 +177,7 @@ def _settings(block: Table, known: Mapping[str, type], kind: str) -> list[Any]:
     return [known[name](**given) for given in _grid(block)]
 
 
-def _grid(block: Table) -> list[Table]:
+def _grid(block: TomlTable) -> list[TomlTable]:
     """A list is always an axis."""
     axes = {key: v if isinstance(v, list) else [v] for key, v in block.items() if key != "name"}
     for key, values in axes.items():

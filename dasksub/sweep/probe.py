@@ -12,11 +12,11 @@ import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
 
+from dasksub.pipeline.fitting import Pipeline
+from dasksub.pipeline.scoring import refits_each_row, score
 from dasksub.seeds import shuffled
-from dasksub.stages.base import Examples
+from dasksub.stages.base import Batch
 from dasksub.stages.features import flat
-from dasksub.stages.pipeline import Pipeline
-from dasksub.stages.scoring import refits_each_row, score
 from dasksub.sweep.plan import Job
 
 _BLOCK_SECONDS = 0.4
@@ -34,21 +34,25 @@ class Timing:
 
 def probe(job: Job) -> Timing:
     with job.method.verified(), threadpool_limits(1), _watching_memory() as sizes:
-        seconds = _time_stages(Pipeline(job.trial), job)
+        seconds = _time_stages(Pipeline(job.spec), job)
     return Timing(*seconds, memory=max(sizes))
 
 
 def _time_stages(pipeline: Pipeline, job: Job) -> tuple[float, float, float]:
-    if refits_each_row(job.trial, job.method):
+    if refits_each_row(job.spec, job.method):
         return _timed(pipeline.training, 0)[0], 0.0, _per_sample(pipeline, job)
     loading, training = _timed(pipeline.training, pipeline.depth)
-    if job.method.costly and not job.method.clusters and len(training.y) > 4 * _SMALLEST_SUBSET:
+    if (
+        job.method.fit_as_task
+        and not job.method.clusters
+        and len(training.y) > 4 * _SMALLEST_SUBSET
+    ):
         return loading, *_extrapolate(pipeline, job, training)
     return loading, _timed(pipeline.model, job.method)[0], _per_sample(pipeline, job)
 
 
 def _per_sample(pipeline: Pipeline, job: Job) -> float:
-    rows, positions = pipeline.draw.split.scored(job.part), job.positions()
+    rows, positions = pipeline.loader.split.scored(job.part), job.positions()
     by_row = positions[np.argsort(rows[positions])]
 
     def seconds(size: int) -> float:
@@ -63,7 +67,7 @@ def _per_sample(pipeline: Pipeline, job: Job) -> float:
     return spent / size
 
 
-def _extrapolate(pipeline: Pipeline, job: Job, training: Examples) -> tuple[float, float]:
+def _extrapolate(pipeline: Pipeline, job: Job, training: Batch) -> tuple[float, float]:
     """Fit on doubling subsets, and continue the power law of the last two."""
     total, method = len(training.y), job.method
     order, sizes, times = shuffled(total, "probe"), list[int](), list[tuple[float, float]]()
@@ -71,9 +75,9 @@ def _extrapolate(pipeline: Pipeline, job: Job, training: Examples) -> tuple[floa
     while len(sizes) < 2 or (times[-1][0] < _FIT_SECONDS and sizes[-1] < total):
         sizes.append(min(total, 2 * sizes[-1] if sizes else _SMALLEST_SUBSET))
         rows = np.sort(order[: sizes[-1]])
-        subset = Examples(flat(training.x)[rows], training.y[rows], training.rows[rows])
-        fitting, model = _timed(method.fit, subset, pipeline.task)
-        scoring, _ = _timed(method.score, model, sample, job.settings, None, pipeline.task)
+        subset = Batch(flat(training.x)[rows], training.y[rows], training.rows[rows])
+        fitting, model = _timed(method.fit, subset, pipeline.fit_context)
+        scoring, _ = _timed(method.score, model, sample, job.settings, None, pipeline.fit_context)
         times.append((fitting, scoring / len(sample)))
     powers = np.log(np.divide(times[-1], times[-2])) / math.log(sizes[-1] / sizes[-2])
     fitting, per_sample = times[-1] * (total / sizes[-1]) ** np.clip(powers, (0.5, 0), (2.5, 1))

@@ -15,7 +15,7 @@ from dasksub.errors import InputError
 
 MAX_FILE_BYTES = 10 * 2**20
 
-Table = dict[str, Any]
+TomlTable = dict[str, Any]
 
 _EXAMPLES = {
     "results": 'results = "results/my-sweep"',
@@ -24,7 +24,7 @@ _EXAMPLES = {
 }
 
 
-def read_toml(path: Path, noun: str, if_absent: str) -> Table:
+def read_toml(path: Path, noun: str, if_absent: str) -> TomlTable:
     try:
         if path.stat().st_size <= MAX_FILE_BYTES:
             return tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -52,7 +52,7 @@ def as_toml_would(value: Any) -> Any:
 
 
 @contextmanager
-def faults_at(place: str, block: Table) -> Iterator[None]:
+def faults_at(place: str, block: TomlTable) -> Iterator[None]:
     """Turn a ValueError about this block into an InputError that names its place."""
     try:
         yield
@@ -62,7 +62,7 @@ def faults_at(place: str, block: Table) -> Iterator[None]:
         raise InputError(f"{place}: {error}") from None
 
 
-def _explain(error: ValidationError, block: Table) -> str:
+def _explain(error: ValidationError, block: TomlTable) -> str:
     """The first parameter at fault, with every form that it may take."""
     problems = error.errors()
     first = problems[0]

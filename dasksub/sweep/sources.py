@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from dasksub.data import catalogue
-from dasksub.data.dataset import Dataset, open_dataset, public
+from dasksub.data.dataset import Dataset, open_dataset, redact_url
 from dasksub.errors import InputError, suggest
 from dasksub.paths import user_path
 from dasksub.store.manifest import DatasetInfo
@@ -14,7 +14,7 @@ from dasksub.sweep.file import Sweep
 
 
 @dataclass(frozen=True)
-class Source:
+class NamedDataset:
     name: str
     dataset: Dataset
 
@@ -25,7 +25,7 @@ class Source:
         return DatasetInfo(
             self.name,
             dataset.fingerprint,
-            public(location) if "://" in location else os.path.relpath(location, results),
+            redact_url(location) if "://" in location else os.path.relpath(location, results),
             dataset.classes.tolist(),
             list(dataset.sample_shape),
             dataset.recreation,
@@ -34,8 +34,8 @@ class Source:
         )
 
 
-def open_sources(sweep: Sweep) -> list[Source]:
-    sources: dict[str, Source] = {}
+def open_sources(sweep: Sweep) -> list[NamedDataset]:
+    sources: dict[str, NamedDataset] = {}
     for index, given in enumerate(sweep.datasets):
         try:
             source = _open(given, sweep.folder)
@@ -47,9 +47,9 @@ def open_sources(sweep: Sweep) -> list[Source]:
     return list(sources.values())
 
 
-def _open(given: str, folder: Path) -> Source:
+def _open(given: str, folder: Path) -> NamedDataset:
     if "://" in given:
-        return Source(PurePosixPath(public(given)).stem, open_dataset(given))
+        return NamedDataset(PurePosixPath(redact_url(given)).stem, open_dataset(given))
     path = folder / user_path(given)
     if path.is_file():
         command = f"dasksub data import {shlex.quote(given)} --out {shlex.quote(path.stem)}.zarr"
@@ -60,5 +60,5 @@ def _open(given: str, folder: Path) -> Source:
                 f'"{given}" is neither a dataset in {folder} nor a name in the catalogue. '
                 + suggest(given, [*catalogue.NAMES, *(z.name for z in folder.glob("*.zarr"))])
             )
-        return Source(given, open_dataset(catalogue.fetch(given)))
-    return Source(path.stem, open_dataset(path))
+        return NamedDataset(given, open_dataset(catalogue.fetch(given)))
+    return NamedDataset(path.stem, open_dataset(path))

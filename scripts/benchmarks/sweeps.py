@@ -22,7 +22,7 @@ from sklearn.pipeline import Pipeline
 from workloads import mnist
 
 import dasksub
-from dasksub.store.ledger import Ledger
+from dasksub.store.reader import StoreReader
 
 CORES = len(os.sched_getaffinity(0))
 COMMAND = [sys.executable, "-m", "dasksub"]
@@ -51,9 +51,9 @@ def wall(*command: object) -> float:
 
 
 def records(results: Path) -> list[Any]:
-    ledger = Ledger(results)
-    entries = ledger.manifests(latest_only=True)[0].entries
-    return [record for e in entries for record in ledger.records(e.key, "test", e.n_test)]
+    store = StoreReader(results)
+    entries = store.manifests(latest_only=True)[0].entries
+    return [record for e in entries for record in store.records(e.key, "test", e.n_test)]
 
 
 def digits(count: int, seed: int = 0) -> tuple[Any, Any]:
@@ -178,7 +178,7 @@ def gathering(folder: Path) -> None:
             dashboard_address="127.0.0.1:0",
         ) as cluster,
         Client(cluster) as client,
-        patch("dasksub.execution.board.Board.block_size", return_value=4),
+        patch("dasksub.execution.scheduling.job_queue.JobQueue.block_size", return_value=4),
     ):
         warm = {"results": folder / "warm", "protocol": {"name": "predefined", "max_test": 2000}}
         dasksub.run(sweep | warm, client=client, progress=False)

@@ -77,4 +77,4 @@ def file(tmp_path):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr("dasksub.data.files._BATCH_CHARACTERS", 50)
+    monkeypatch.setattr("dasksub.data.importing.files._BATCH_CHARACTERS", 50)

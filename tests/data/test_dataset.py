@@ -13,7 +13,7 @@ import zarr
 from scipy import sparse
 
 from dasksub import InputError, open_dataset, save_dataset
-from dasksub.data.block import Block
+from dasksub.data.block import SampleBlock
 from dasksub.data.writer import Description, write_dataset
 
 X = np.random.default_rng(0).integers(256, size=(50, 4, 3), dtype=np.uint8)
@@ -131,7 +131,7 @@ def test_only_a_dataset_is_replaced_and_only_when_asked(chunked):
 
 def test_an_interrupted_write_keeps_the_old_dataset(chunked, tmp_path):
     def blocks():
-        yield Block(X, Y, "test")
+        yield SampleBlock(X, Y, "test")
         with pytest.raises(InputError, match="no dataset"):
             open_dataset(next(tmp_path.glob(".*.partial")))
         raise KeyboardInterrupt

@@ -10,8 +10,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 import dasksub
-from dasksub.stages import pipeline
-from dasksub.stages.cache import Cache
+from dasksub.pipeline import fitting
+from dasksub.pipeline.cache import Cache
 from dasksub.stages.protocols import KFold
 
 ESTIMATORS = {
@@ -104,11 +104,11 @@ def test_a_training_set_beyond_memory_is_fitted_across_the_cluster(
     in_memory = only(run(sweep), "digits")
     # The fitting task opens a client, which would stay the default of this whole process.
     request.addfinalizer(lambda: default_client().close())
-    for name in ("pipeline._TRAINING", "pipeline._STATES", "pipeline._MODELS", "scoring._FEATURES"):
-        monkeypatch.setattr(f"dasksub.stages.{name}", Cache(10**9))
-    monkeypatch.setattr("dasksub.stages.draw.PIECE_VALUES", 64 * 150)
-    depths, whole = [], pipeline.Pipeline.training
-    monkeypatch.setattr(pipeline.Pipeline, "training", lambda s, d: depths.append(d) or whole(s, d))
+    for name in ("fitting._TRAINING", "fitting._STATES", "fitting._MODELS", "scoring._FEATURES"):
+        monkeypatch.setattr(f"dasksub.pipeline.{name}", Cache(10**9))
+    monkeypatch.setattr("dasksub.pipeline.split_loader.PIECE_VALUES", 64 * 150)
+    depths, whole = [], fitting.Pipeline.training
+    monkeypatch.setattr(fitting.Pipeline, "training", lambda s, d: depths.append(d) or whole(s, d))
     with dask.config.set({"dasksub.training-memory": "50kB"}):
         streamed = only(run(sweep | {"results": tmp_path / "streamed"}), "digits")
     assert set(depths) == {1}  # the raw images were never held whole

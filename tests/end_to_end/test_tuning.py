@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import dasksub
-from dasksub.stages.pipeline import Pipeline
+from dasksub.pipeline.fitting import Pipeline
 
 RANKS = [1, 2, 8]
 TUNED = {
@@ -42,7 +42,7 @@ def test_changing_the_test_part_changes_no_fit_and_no_choice(
             features=[{"steps": steps}],
             **TUNED,
         )
-        results, pipeline = run(sweep), Pipeline(dasksub.plan(sweep).expansion.evaluations[0].trial)
+        results, pipeline = run(sweep), Pipeline(dasksub.plan(sweep).expansion.evaluations[0].spec)
         frame, tuning = results.to_frame(), results.samples(name, part="validation")
         fitted = [*pipeline.state(0), *pipeline.state(1), pipeline.training(2).x]
         found.append((frame.accuracy.max(), frame.status, tuning.residuals.values, *fitted))

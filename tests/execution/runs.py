@@ -17,7 +17,7 @@ import psutil
 from sklearn.datasets import load_digits
 
 import dasksub
-from dasksub.store.ledger import Ledger
+from dasksub.store.reader import StoreReader
 
 N_TEST = 1400
 SAMPLES = 3 * N_TEST  # knn, and two settings of the slow method
@@ -120,9 +120,9 @@ class Study:
         """For each evaluation, (row, prediction) pairs."""
         if not any(self.results.glob("sweeps/*.json")):
             return []
-        ledger = Ledger(self.results)
-        entries = ledger.manifests(latest_only=True)[0].entries
-        found = [ledger.samples(entry.key, "test", entry.n_test) for entry in entries]
+        store = StoreReader(self.results)
+        entries = store.manifests(latest_only=True)[0].entries
+        found = [store.samples(entry.key, "test", entry.n_test) for entry in entries]
         return [rows[["row", "prediction"]].tolist() if len(rows) else [] for rows in found]
 
     def processes(self):

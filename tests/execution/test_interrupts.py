@@ -28,7 +28,7 @@ def test_an_interrupt_waits_for_a_safe_place():
 def test_an_interrupt_that_a_library_swallows_comes_again():
     steps = []
     with pytest.raises(KeyboardInterrupt), interrupts.deferred():
-        with interrupts.welcome():
+        with interrupts.interruptible():
             with suppress(KeyboardInterrupt):
                 signal.raise_signal(signal.SIGINT)
                 steps.append("not at once")

@@ -13,7 +13,7 @@ from sklearn.neighbors import NearestCentroid
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import dasksub
-from dasksub.stages.cache import Cache
+from dasksub.pipeline.cache import Cache
 from dasksub.stages.threads import caught_warnings, task_settings
 
 

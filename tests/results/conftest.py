@@ -6,7 +6,7 @@ from click.testing import CliRunner
 import dasksub
 from dasksub.cli import main
 from dasksub.store.blocks import Block
-from dasksub.store.ledger import Failure
+from dasksub.store.reader import Failure
 from dasksub.store.writer import writing
 from dasksub.sweep.expansion import expand
 from dasksub.sweep.file import load_sweep

@@ -2,7 +2,7 @@ import pytest
 
 import dasksub
 from dasksub import InputError
-from dasksub.store.ledger import Failure
+from dasksub.store.reader import Failure
 
 PROTOCOL = {"name": "predefined", "validation": 0.1}
 RANKS = {"name": "nsc", "rank": [1, 2]}

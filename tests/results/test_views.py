@@ -9,7 +9,7 @@ from sklearn import metrics
 
 import dasksub
 from dasksub import InputError
-from dasksub.store.ledger import Failure
+from dasksub.store.reader import Failure
 
 
 def test_the_summary_and_the_frame_agree(study):

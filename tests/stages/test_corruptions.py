@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 import dasksub
-from dasksub.stages.draw import Draw
+from dasksub.pipeline.data_spec import DataSpec
+from dasksub.pipeline.split_loader import SplitLoader
 from dasksub.stages.protocols import Holdout
 from dasksub.stages.registry import CORRUPTIONS
-from dasksub.stages.trial import Trial
 
 SETTINGS = {
     "pixels": {"fraction": 0.25},
@@ -34,7 +34,7 @@ def draw_of(path, *chain, repeat=0):
     dataset = dasksub.open_dataset(path)
     stages = tuple(CORRUPTIONS[name](**({"on": "train"} | given)) for name, given in chain)
     data = dataset.location, dataset.fingerprint, dataset.sample_shape
-    return Draw(Trial(*data, Holdout(), stages, (), (), 0, repeat))
+    return SplitLoader(DataSpec(*data, Holdout(), stages, (), (), 0, repeat))
 
 
 def before_and_after(path, name, **changes):

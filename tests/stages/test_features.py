@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from sklearn import decomposition, impute, preprocessing
 
+from dasksub.pipeline.cache import Cache
 from dasksub.stages import features
-from dasksub.stages.cache import Cache
 from dasksub.stages.registry import FEATURES
 
 RNG = np.random.default_rng(0)

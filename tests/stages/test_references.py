@@ -17,9 +17,10 @@ import pytest
 from sklearn.datasets import load_digits, load_wine
 
 import dasksub
-from dasksub.stages import registry, scoring
+from dasksub.pipeline import scoring
+from dasksub.pipeline.fitting import Pipeline
+from dasksub.stages import registry
 from dasksub.stages.base import digest
-from dasksub.stages.pipeline import Pipeline
 from dasksub.sweep.expansion import expand
 from dasksub.sweep.file import load_sweep
 
@@ -115,19 +116,19 @@ def measure(case, folder):
         "methods": [{"name": "kmeans" if clusters else "knn"}],
     }
     sweep[case.section] = block if case.section == "protocol" else [block]
-    ((trial, method),) = expand(load_sweep(sweep)).evaluations
+    ((spec, method),) = expand(load_sweep(sweep)).evaluations
 
-    chain = [trial.protocol, *trial.corruptions, *trial.steps]
-    identities = [stage.identity_on(trial.sample_shape) for stage in chain]
+    chain = [spec.protocol, *spec.corruptions, *spec.steps]
+    identities = [stage.identity_on(spec.sample_shape) for stage in chain]
     if case.section == "methods":
         identities.append(method.revision if case.name in SCIKIT_LEARN else method.identity)
-    pin = {"identity": digest(trial.fingerprint, identities)[:12]}
-    return pin | outcome(case.section, Pipeline(trial), method)
+    pin = {"identity": digest(spec.fingerprint, identities)[:12]}
+    return pin | outcome(case.section, Pipeline(spec), method)
 
 
 def outcome(section, pipeline, method):
     """Whatever must be equal is "exact", and what rounding may move is a `sketch`."""
-    draw, split = pipeline.draw, pipeline.draw.split
+    draw, split = pipeline.loader, pipeline.loader.split
     if section == "protocol":
         parts = split.training_rows(0), split.validation, split.test
         return {"exact": digest([rows.tolist() for rows in parts])[:12]}
@@ -137,9 +138,11 @@ def outcome(section, pipeline, method):
         change = np.concatenate([block.x - draw.clean(block.rows).x for block in blocks])
         return {"exact": digest(blocks[0].y.tolist())[:12], "sketch": sketch(change)}
     if section == "features":
-        (step,), x = pipeline.trial.steps, draw.clean(split.test)
+        (step,), x = pipeline.spec.steps, draw.clean(split.test)
         values = pipeline.transform(x, 1, training=False).x
-        values = abs(values) if step.costly else values  # a fitted direction's sign is arbitrary
+        values = (
+            abs(values) if step.fit_as_task else values
+        )  # a fitted direction's sign is arbitrary
         found = automatic(step.fitted_values(pipeline.state(0)))
         return found | {"exact": str(values.shape), "sketch": sketch(values)}
     count = min(len(split.test), 60)

@@ -6,20 +6,20 @@ from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
-from dasksub.data.catalogue.entry import Entry
+from dasksub.data.catalogue.entry import CatalogueEntry
 from dasksub.data.catalogue.image_sets import IMAGE_SETS
 from dasksub.data.catalogue.uci import UCI_SETS
 from dasksub.errors import InputError, suggest
 from dasksub.paths import user_path
 
 if TYPE_CHECKING:
-    from dasksub.data.job import Progress
+    from dasksub.data.importing.job import Progress
 
 ENTRIES = {entry.name: entry for entry in (*IMAGE_SETS, *UCI_SETS)}
 NAMES = tuple(ENTRIES)
 
 
-def entry_for(name: str) -> Entry:
+def entry_for(name: str) -> CatalogueEntry:
     """The catalogue's entry of that name."""
     if name not in ENTRIES:
         raise InputError(f'The catalogue has no dataset "{name}". {suggest(name, NAMES)}')

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
-from dasksub.data.block import Block
-from dasksub.data.catalogue.entry import Entry, Original
+from dasksub.data.block import SampleBlock
+from dasksub.data.catalogue.entry import CatalogueEntry, Original
 from dasksub.data.catalogue.originals import download, find
-from dasksub.data.files import reading
-from dasksub.data.importing import read_sources, with_parts, write_blocks
-from dasksub.data.job import Job, Options, Progress, no_progress
+from dasksub.data.importing.files import reading
+from dasksub.data.importing.importer import read_sources, with_parts, write_blocks
+from dasksub.data.importing.job import ImportJob, Options, Progress, no_progress
 from dasksub.data.layout import TRAIN, VALIDATION
 from dasksub.data.writer import Description
 from dasksub.paths import user_path
 
 
 def build(
-    entry: Entry,
+    entry: CatalogueEntry,
     folder: Path | None,
     downloads: Path,
     out: str | Path,
@@ -29,11 +29,15 @@ def build(
 ) -> None:
     """Write the dataset to ``out``, from the files in ``folder`` or else from downloads."""
     scratch = user_path(out).resolve().parent
-    job = Job(Options(**entry.flags), scratch, progress or no_progress, Description(entry.credit))
+    job = ImportJob(
+        Options(**entry.flags), scratch, progress or no_progress, Description(entry.credit)
+    )
     write_blocks(out, lambda: _blocks(entry, folder, downloads, job), job, overwrite)
 
 
-def _blocks(entry: Entry, folder: Path | None, downloads: Path, job: Job) -> Iterator[Block]:
+def _blocks(
+    entry: CatalogueEntry, folder: Path | None, downloads: Path, job: ImportJob
+) -> Iterator[SampleBlock]:
     def obtain(file: Original) -> Path:
         if folder:
             return find(entry, file, folder)
@@ -49,7 +53,7 @@ def _blocks(entry: Entry, folder: Path | None, downloads: Path, job: Job) -> Ite
         yield from _validating(blocks, entry.validation_from) if entry.validation_from else blocks
 
 
-def _validating(blocks: Iterable[Block], first_row: int) -> Iterator[Block]:
+def _validating(blocks: Iterable[SampleBlock], first_row: int) -> Iterator[SampleBlock]:
     done = 0
     for block in blocks:
         rows = np.arange(done, done + len(block.x))

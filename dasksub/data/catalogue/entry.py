@@ -22,7 +22,7 @@ class Original:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CatalogueEntry:
     """A dataset's description, its files, and the flags that import them."""
 
     name: str

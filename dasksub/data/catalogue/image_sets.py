@@ -1,6 +1,6 @@
 """The catalogue's digits, clothes and faces."""
 
-from dasksub.data.catalogue.entry import Entry, Original, Unpacked
+from dasksub.data.catalogue.entry import CatalogueEntry, Original, Unpacked
 
 _MNIST_CREDIT = (
     "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges. "
@@ -17,8 +17,8 @@ def _idx(stem: str, md5: str, unpacked_md5: str | None = None) -> Original:
 
 def _variation(
     kind: str, about: str, archive: str, sha1: str, stem: str, train: str, order: str = "rows"
-) -> Entry:
-    return Entry(
+) -> CatalogueEntry:
+    return CatalogueEntry(
         f"mnist-{kind}",
         f"Published MNIST variation: {about}",
         f"Cite Larochelle, Erhan, Courville, Bergstra and Bengio (ICML 2007). {_MNIST_CREDIT}",
@@ -33,7 +33,7 @@ def _variation(
 
 # fmt: off
 IMAGE_SETS = (
-    Entry(
+    CatalogueEntry(
         "mnist", "Handwritten digits", _MNIST_CREDIT, 70_000, (28, 28), 10,
         mirrors=(
             "https://ossci-datasets.s3.amazonaws.com/mnist/",
@@ -53,7 +53,7 @@ IMAGE_SETS = (
                  "ec29112dd5afa0611ce80d1b7f02629c", "27ae3e4e09519cfbb04c329615203637"),
         ),
     ),
-    Entry(
+    CatalogueEntry(
         "fashion-mnist", "Clothes, in the form of MNIST",
         "By Zalando Research. Cite Xiao, Rasul and Vollgraf (2017).", 70_000, (28, 28), 10,
         mirrors=(
@@ -69,7 +69,7 @@ IMAGE_SETS = (
             _idx("t10k-labels-idx1-ubyte", "bb300cfdad3c16e7a12a480ee83cd310"),
         ),
     ),
-    Entry(
+    CatalogueEntry(
         "orl", "ORL (AT&T) faces",
         "Credit AT&T Laboratories Cambridge, and cite Samaria and Harter (1994).",
         400, (112, 92), 40,
@@ -81,7 +81,7 @@ IMAGE_SETS = (
         ),),
         flags={"glob": "s*/*.pgm"},
     ),
-    Entry(
+    CatalogueEntry(
         "yaleb", "Extended Yale B faces, cropped",
         'For research only. Acknowledge "the Extended Yale Face Database B", and cite '
         "Georghiades, Belhumeur and Kriegman (PAMI 2001) and Lee, Ho and Kriegman (PAMI 2005).",

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import pooch
 
-from dasksub.data.catalogue.entry import Entry, Original, Unpacked
-from dasksub.data.job import Progress
+from dasksub.data.catalogue.entry import CatalogueEntry, Original, Unpacked
+from dasksub.data.importing.job import Progress
 from dasksub.errors import InputError
 
 _SECONDS_OF_SILENCE = 30
 _SEARCH_DEPTH = 3
 
 
-def download(entry: Entry, file: Original, folder: Path, progress: Progress) -> Path:
+def download(entry: CatalogueEntry, file: Original, folder: Path, progress: Progress) -> Path:
     """Try each mirror in turn. A file appears in ``folder`` only whole and verified."""
     pooch.get_logger().setLevel(logging.WARNING)
     faults = []
@@ -34,7 +34,7 @@ def download(entry: Entry, file: Original, folder: Path, progress: Progress) -> 
     )
 
 
-def find(entry: Entry, file: Original, folder: Path) -> Path:
+def find(entry: CatalogueEntry, file: Original, folder: Path) -> Path:
     """Look in and below ``folder`` for the file, or for what unpacking it leaves."""
     altered = None
     for place in _places(folder):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dasksub.data.catalogue.entry import Entry, Original, Unpacked
+from dasksub.data.catalogue.entry import CatalogueEntry, Original, Unpacked
 
 _REPOSITORY = "https://archive.ics.uci.edu/ml/machine-learning-databases/"
 _UNPACKED = {
@@ -20,10 +20,10 @@ def _uci(
     folder: str,
     checksums: dict[str, str],
     **flags: Any,
-) -> Entry:
+) -> CatalogueEntry:
     files = [Original(file, checksum, _UNPACKED.get(file)) for file, checksum in checksums.items()]
     held_out = tuple(file for file in files if file.name.endswith((".test", ".tst")))
-    return Entry(
+    return CatalogueEntry(
         name,
         f"UCI: {about}",
         f"From the UCI Machine Learning Repository; by {donors.rstrip('.')}.",

@@ -11,9 +11,9 @@ from dasksub.arrays import Array, FloatArray
 from dasksub.errors import InputError
 from dasksub.results import single
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.metrics import has_residuals
 from dasksub.results.plots import canvas
 from dasksub.results.single import Single, class_name
+from dasksub.results.stats.metrics import has_residuals
 from dasksub.results.values import listing, text
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def explain(results: Evaluations, one: Single, row: int | None, figure: Figure) 
     heights = [2, 1.5, 2] if shown.atoms else [2, 2]
     panels = figure.subfigures(len(heights), squeeze=False, height_ratios=heights)
     top, *middle, bottom = panels.flat
-    has_features = bool(results.standings[one.position].config.stages["features"])
+    has_features = bool(results.states[one.position].config.stages["features"])
     _sample_and_fit(top, shown, has_features)
     if shown.atoms:
         _atoms(middle[0], shown, classes, label)

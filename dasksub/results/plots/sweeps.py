@@ -8,13 +8,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from dasksub.errors import InputError
-from dasksub.results.cells import Cell, mark_notes, summarise
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.grid import spelled
-from dasksub.results.metrics import METRICS, absence_notes, find_metric, measured
 from dasksub.results.naming import STRENGTHS
 from dasksub.results.plots import canvas
 from dasksub.results.points import AXES, first_few, keys_of, labelled_points, title
+from dasksub.results.stats.metrics import METRICS, absence_notes, find_metric, measured
+from dasksub.results.tables.cells import Cell, mark_notes, summarise
+from dasksub.results.tables.text_table import spelled
 from dasksub.results.values import in_order, is_number, listing, text
 
 _MOST_LINES = 10

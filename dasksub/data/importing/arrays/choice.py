@@ -1,0 +1,112 @@
+"""Which variables are the samples and their labels, and along which axis the samples lie."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from dasksub.data.importing.arrays.variable import Variable
+from dasksub.data.importing.job import Options
+from dasksub.data.layout import TEST, TRAIN, VALIDATION
+from dasksub.data.names import PART_WORDS, SHORT_NAME, part_in
+from dasksub.errors import InputError, suggest
+from dasksub.phrases import listed
+
+_X_NAMES = {"x", "data", "fea", "features", "images", "imgs", "samples", "inputs"}
+_Y_NAMES = {"y", "label", "labels", "gnd", "target", "targets", "class", "classes"}
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Samples and labels that belong together."""
+
+    x: Variable
+    y: Variable
+
+    @property
+    def axes(self) -> list[int]:
+        """The axes of ``x`` along which there are as many samples as labels."""
+        x, y = self.x, self.y
+        lengths = {math.prod(y.shape)} if y.is_vector else set(y.shape)
+        if x.dims and y.dims and (shared := [i for i, d in enumerate(x.dims) if d in y.dims]):
+            return shared
+        return [axis for axis in (0, len(x.shape) - 1) if x.shape[axis] in lengths]
+
+
+def choose_pairs(
+    variables: list[Variable], source: str, options: Options
+) -> dict[int | None, Pair]:
+    """The file's one pair or, under names such as ``x_train`` and ``x_test``, one for each part."""
+    if not (options.x or options.y) and (by_part := _pairs_by_part(variables, source)):
+        return by_part
+    xs = [_named(variables, options.x, source)] if options.x else variables
+    ys = [_named(variables, options.y, source)] if options.y else variables
+    pairs = _pairs(xs, ys, bool(options.x), bool(options.y))
+    if len(pairs) != 1:
+        raise _unclear(variables, source, none_fit=not pairs)
+    return {None: pairs[0]}
+
+
+def sample_axis(pair: Pair, source: str, options: Options, rows_are_usual: bool) -> int:
+    """The one axis that fits the labels, or the one that the user chose."""
+    if options.samples:
+        return 0 if options.samples == "rows" else len(pair.x.shape) - 1
+    if len(set(pair.axes)) > 1 and not rows_are_usual:
+        raise InputError(
+            f"{source}: {pair.x} fits its labels both by rows and by columns. "
+            "Add --samples rows or --samples columns."
+        )
+    return pair.axes[0]
+
+
+def _pairs_by_part(variables: list[Variable], source: str) -> dict[int | None, Pair]:
+    """Empty unless there are several. A pair whose names speak of no part is for training."""
+    found: dict[int | None, list[Pair]] = {}
+    for part in (None, TRAIN, VALIDATION, TEST):
+        group = [variable for variable in variables if part_in(variable.name) == part]
+        roles = set(map(_role, group))
+        if pairs := _pairs(group, group):
+            found[part] = pairs
+        elif part is not None and roles & _X_NAMES and roles & _Y_NAMES:
+            raise _unclear(group, source, none_fit=True)  # or this part would go missing
+    if any(len(pairs) > 1 for pairs in found.values()) or {None, TRAIN} <= found.keys():
+        raise _unclear(variables, source)
+    return {part or TRAIN: pairs[0] for part, pairs in found.items()} if len(found) > 1 else {}
+
+
+def _pairs(
+    xs: list[Variable], ys: list[Variable], x_given: bool = False, y_given: bool = False
+) -> list[Pair]:
+    xs = [v for v in xs if len(v.shape) > 1 and (x_given or v.dtype.kind in "biuf")]
+    ys = [v for v in ys if v.is_vector or (len(v.shape) == 2 and (y_given or _role(v) in _Y_NAMES))]
+    ys = [v for v in ys if y_given or v.dims != (v.name,) or _role(v) in _Y_NAMES]  # not an index
+    pairs = [Pair(x, y) for x in xs for y in ys if x is not y and Pair(x, y).axes]
+    pairs = [pair for pair in pairs if not pair.x.is_vector] or pairs
+    pairs = [pair for pair in pairs if _role(pair.x) in _X_NAMES] or pairs
+    # In a gridded file, y is an axis of the images.
+    pairs = [pair for pair in pairs if pair.y.dims != (pair.y.name,)] or pairs
+    return [pair for pair in pairs if _role(pair.y) in _Y_NAMES] or pairs
+
+
+def _role(variable: Variable) -> str:
+    """``x`` for ``X_train``, ``trainX`` and ``train/x``."""
+    name = re.split(r"[/.]", variable.name)[-1].lower()
+    if short := SHORT_NAME.fullmatch(name):
+        return short[1]
+    return re.sub("|".join([*PART_WORDS, r"[\W_]"]), "", name)
+
+
+def _named(variables: list[Variable], name: str, source: str) -> Variable:
+    by_name = {variable.name: variable for variable in variables}
+    if (variable := by_name.get(name) or by_name.get(name.removesuffix(".npy"))) is None:
+        raise InputError(f'{source} has no variable "{name}". {suggest(name, by_name)}')
+    return variable
+
+
+def _unclear(variables: list[Variable], source: str, none_fit: bool = False) -> InputError:
+    cause = "it is not plain which variables hold the samples and the labels"
+    if none_fit:
+        cause = "found no array of samples together with one label for each sample"
+    return InputError(
+        f"{source}: {cause}. It holds: {listed(variables, 20) or 'no arrays'}. "
+        "Choose with --x NAME --y NAME."
+    )

@@ -1,0 +1,67 @@
+"""What an import is asked to do, and what it has learnt so far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dasksub.data.writer import Description
+
+Progress = Callable[[str, int, int | None], None]  # stage, samples so far, samples in all
+
+
+@dataclass(frozen=True)
+class Options:
+    """The flags of ``dasksub data import``, under the same names."""
+
+    shape: tuple[int, ...] | None = None
+    order: str | None = None
+    label: str | None = None
+    drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    missing: tuple[str, ...] = ()
+    header: bool | None = None
+    skip: tuple[int, ...] = ()
+    delimiter: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    x: str | None = None
+    y: str | None = None
+    samples: str | None = None
+    glob: str | None = None
+    resize: tuple[int, ...] | None = None
+    grey: bool | None = None
+
+
+@dataclass(frozen=True)
+class InputSource:
+    """A file or folder, with its part if the user gave one."""
+
+    path: Path
+    part: int | None = None
+
+
+class WrongGuess(Exception):
+    """The blocks so far rest on a guess that later rows have refuted."""
+
+
+def no_progress(stage: str, done: int, total: int | None) -> None:
+    """Show nothing."""
+
+
+@dataclass
+class ImportJob:
+    """One import under way."""
+
+    options: Options
+    scratch: Path  # on the output's disk, since the temporary folder may live in memory
+    progress: Progress = no_progress
+    about: Description = field(default_factory=Description)
+    n_samples: int | None = None  # once a reader knows
+    may_guess: bool = True
+
+    def note(self, text: str) -> None:
+        """Tell the user what was understood. The note is stored with the dataset."""
+        if text not in self.about.notes:
+            self.about.notes.append(text)

@@ -1,0 +1,152 @@
+"""The idx files of MNIST and its kin: one of images and one of labels for each part."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from operator import attrgetter
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from dasksub.arrays import Array
+from dasksub.data.block import SampleBlock, block_rows
+from dasksub.data.importing.files import open_unpacked, reading
+from dasksub.data.importing.job import ImportJob, InputSource
+from dasksub.data.importing.readers import IDX_NAME
+from dasksub.data.limits import check_size
+from dasksub.data.names import part_in
+from dasksub.errors import InputError
+from dasksub.phrases import listed
+
+_DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
+_ROLE_WORDS = re.compile(r"images?|labels?|idx\d?|ubyte|\.(gz|bz2|xz)$|[-_. ]")
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    dtype: np.dtype[Any]
+    shape: tuple[int, ...]
+
+    @property
+    def set_name(self) -> str:
+        """What the names of an image file and its label file have in common."""
+        return _ROLE_WORDS.sub("", self.path.name.lower())
+
+    def blocks(self, step: int) -> Iterator[Array]:
+        sample_bytes = self.dtype.itemsize * math.prod(self.shape[1:])
+        with _opened(self.path) as (file, _):
+            for start in range(0, self.shape[0], step):
+                wanted = min(step, self.shape[0] - start) * sample_bytes
+                if len(raw := file.read(wanted)) < wanted:
+                    whole = start + len(raw) // sample_bytes
+                    raise InputError(
+                        f"{self.path} is truncated: it ends after {whole:,} "
+                        f"of its {self.shape[0]:,} samples. Get a new copy."
+                    )
+                yield np.frombuffer(raw, self.dtype).reshape(-1, *self.shape[1:])
+            if file.read(1):
+                raise InputError(f"{self.path} is longer than its header says. Get a new copy.")
+
+
+class _Pair(NamedTuple):
+    images: _File
+    labels: _File
+    part: int | None
+
+
+def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
+    """Stream every pair of files. Without parts from the user, their names give them."""
+    pairs = [
+        pair
+        for part in dict.fromkeys(source.part for source in sources)
+        for pair in _pairs([source.path for source in sources if source.part == part], part)
+    ]
+    named = [pair._replace(part=part_in(pair.images.path.name)) for pair in pairs]
+    parts = {pair.part for pair in named}
+    if sources[0].part is None and len(parts - {None}) > 1:
+        for pair in named:
+            if pair.part is None:
+                raise InputError(
+                    f"The name of {pair.images.path} does not say which part it is, as the others' "
+                    "do. Give the test files after --test."
+                )
+        pairs = sorted(named, key=attrgetter("part"))
+    job.n_samples = sum(pair.images.shape[0] for pair in pairs)
+    dtype = np.result_type(*(pair.images.dtype.newbyteorder("=") for pair in pairs))
+    for images, labels, part in pairs:
+        if images.shape[0] != labels.shape[0]:
+            raise InputError(
+                f"{images.path} has {images.shape[0]:,} images, but {labels.path} has "
+                f"{labels.shape[0]:,} labels. Give the files that belong together."
+            )
+        job.note(f"Images from {images.path.name}, labels from {labels.path.name}.")
+        step = block_rows(images.shape[1:])
+        for x, y in zip(images.blocks(step), labels.blocks(step), strict=True):
+            yield SampleBlock(x.astype(dtype, copy=False), y, str(images.path), part)
+
+
+def _pairs(paths: list[Path], part: int | None) -> list[_Pair]:
+    files = []
+    for path in paths:
+        files += _in_folder(path, part) if path.is_dir() else [_header(path)]
+    images = [file for file in files if len(file.shape) > 1]
+    labels = [file for file in files if len(file.shape) == 1]
+    if len(paths) == len(files) == 2 and len(images) == 1:
+        return [_Pair(images[0], labels[0], part)]
+    for file in labels:
+        if file.set_name not in {other.set_name for other in images}:
+            raise InputError(f"{file.path} holds labels, and their image file is missing. Add it.")
+    return [_Pair(file, _labels_for(file, labels), part) for file in images]
+
+
+def _labels_for(images: _File, given: list[_File]) -> _File:
+    folder = images.path.parent
+    beside_first = sorted(given, key=lambda file: file.path.parent != folder)
+    for file in beside_first or map(_header, _idx_paths(folder)):
+        if len(file.shape) == 1 and file.set_name == images.set_name:
+            return file
+    raise InputError(f"{images.path} holds images, and their label file is missing. Add it.")
+
+
+def _in_folder(folder: Path, part: int | None) -> list[_File]:
+    # A file often lies beside its own compressed copy; the plain one, which sorts first, wins.
+    files = {(f.set_name, len(f.shape)): f for f in map(_header, _idx_paths(folder)[::-1])}
+    images = [file.path.name for file in files.values() if len(file.shape) > 1]
+    if not files:
+        raise InputError(f"{folder} has no idx files of its own. Give the files, or their folder.")
+    if len(images) > (len(set(map(part_in, images))) if part is None else 1):
+        raise InputError(
+            f"{folder} holds several sets of images ({listed(sorted(images))}). "
+            "Name the file for each part."
+        )
+    return list(files.values())
+
+
+def _idx_paths(folder: Path) -> list[Path]:
+    found = (path for path in folder.glob("[!.]*") if IDX_NAME.search(path.name))
+    return sorted(path for path in found if path.is_file())
+
+
+def _header(path: Path) -> _File:
+    with _opened(path) as (_, header):
+        return header
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[IO[bytes], _File]]:
+    with reading(path), open_unpacked(path) as file:
+        magic = file.read(4)
+        if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _DTYPES or not magic[3]:
+            raise InputError(
+                f"{path} does not start as an idx file does. If it is compressed, end its name "
+                "in .gz; otherwise get a new copy."
+            )
+        shape = tuple(np.frombuffer(file.read(4 * magic[3]), ">u4", count=magic[3]).tolist())
+        if 0 in shape:
+            raise InputError(f"{path} holds no samples. Get a new copy.")
+        check_size(path, shape[0], shape[1:])
+        yield file, _File(path, np.dtype(_DTYPES[magic[2]]), shape)

@@ -1,0 +1,76 @@
+"""LIBSVM text: a label, then ``index:value`` for each feature that is not zero."""
+
+import io
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sklearn.datasets import load_svmlight_file
+
+from dasksub.arrays import FloatArray
+from dasksub.data.block import SampleBlock, array_blocks
+from dasksub.data.importing.files import open_text, reading, split_lines, text_batches
+from dasksub.data.importing.job import ImportJob, InputSource
+from dasksub.data.importing.spill import spilling
+from dasksub.data.limits import check_columns, check_size
+from dasksub.errors import InputError
+
+
+def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
+    """All files get one width, that of the highest index in any of them."""
+    first, end, n_samples = 1, 0, 0
+    with spilling(job.scratch) as spill:
+        for source in sources:
+            before = n_samples
+            for x, y in _batches(source.path, job):
+                first, end = int(x.indices.min(initial=first)), max(end, x.shape[1])
+                n_samples += len(y)
+                check_columns(source.path, end - first)
+                check_size(source.path, n_samples, (end - first,))
+                spill.add((source, x, y))
+                job.progress("Reading", n_samples, None)
+            if n_samples == before:
+                raise InputError(f"{source.path} holds no samples. Check the file.")
+        if job.options.shape:  # an image's last pixels may be zero in every sample
+            end = max(end, first + math.prod(job.options.shape))
+        job.n_samples = n_samples
+        job.note(f"LIBSVM format, with features numbered from {first}; those left out are 0.")
+        for source, x, y in spill:
+            x.resize(len(y), end)
+            for block in array_blocks(x[:, first:], y, str(source.path), x.dtype):
+                yield replace(block, part=source.part)
+
+
+def _batches(path: Path, job: ImportJob) -> Iterator[tuple[Any, FloatArray]]:
+    with reading(path), open_text(path, job.options.encoding) as file:
+        start = 1
+        for lines in map(split_lines, text_batches(file, path)):
+            try:
+                x, y = _parse(lines)
+            except (ValueError, OverflowError):
+                _name_bad_line(path, lines, start)
+                raise
+            start += len(lines)
+            if len(y):
+                yield x, y
+
+
+def _parse(lines: list[str]) -> tuple[Any, FloatArray]:
+    return load_svmlight_file(io.BytesIO("\n".join(lines).encode()), zero_based=True)
+
+
+def _name_bad_line(path: Path, lines: list[str], start: int) -> None:
+    # The parser does not say where it failed, so halve the lines until one is left.
+    half = len(lines) // 2
+    try:
+        _parse(lines)
+    except (ValueError, OverflowError) as error:
+        if not half:
+            raise InputError(
+                f"{path}, line {start}: {str(error).rstrip('.')}. A LIBSVM line is one numeric "
+                "label and then index:value pairs with rising indices."
+            ) from None
+        _name_bad_line(path, lines[:half], start)
+        _name_bad_line(path, lines[half:], start + half)

@@ -1,0 +1,22 @@
+"""netCDF 3 and 4, unpacked by xarray as their attributes prescribe."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import xarray as xr
+
+from dasksub.data.importing.arrays.variable import Variable
+from dasksub.data.importing.job import ImportJob
+
+
+@contextmanager
+def open_variables(path: Path, job: ImportJob) -> Iterator[list[Variable]]:
+    """Every variable and coordinate in the file's root group."""
+    with xr.open_dataset(path, decode_times=False, decode_timedelta=False, cache=False) as file:
+        job.about.inherit(file.attrs)
+        yield [
+            replace(Variable.of(str(name), v, v.dims), chunks=v.encoding.get("chunksizes"))
+            for name, v in file.variables.items()
+        ]

@@ -1,0 +1,202 @@
+"""Where a table starts among the first rows of a file, and whether it has names."""
+
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from itertools import dropwhile, takewhile
+from pathlib import Path
+
+from dasksub.data.importing.job import Options
+from dasksub.data.importing.tables.numerals import MISSING, MissingMarks, looks_numeric
+from dasksub.data.importing.tables.table import Row
+from dasksub.data.limits import check_columns
+from dasksub.errors import InputError
+from dasksub.phrases import listed
+
+COMMENT_MARKS = ("#", "%", ";;;", "//")
+LABEL_NAMES = {"label", "labels", "class", "classes", "classlabel", "target", "y"}
+_SPACED_MARK = re.compile(r"(#+:?|%+|;;;|//)(\s+|$)")
+
+
+@dataclass(frozen=True)
+class Start:
+    """The width of a table, its names, and the line on which its data begins."""
+
+    width: int
+    names: list[str] | None
+    line: int
+    notes: list[str]
+
+
+def is_comment(cells: list[str], width: int) -> bool:
+    """A row as wide as the table may start with a value such as ``#N/A``, ``#3`` or ``%``."""
+    if not cells[0].startswith(COMMENT_MARKS) or cells[0] in MISSING:
+        return False
+    return len(cells) != width or bool(_SPACED_MARK.match(cells[0]) and " " in cells[0])
+
+
+def plain_name(name: str) -> str:
+    """A column's name without case, spaces or punctuation."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def find_start(head: list[Row], path: Path, options: Options) -> Start:
+    """Pass over titles and comments, and take the names if there is a row of them."""
+    if not head:
+        raise InputError(f"{path} is empty. Export the data again.")
+    unmarked = [cells for _, cells in head if not cells[0].startswith(COMMENT_MARKS)]
+    lengths = Counter(map(len, reversed(unmarked or [cells for _, cells in head])))
+    length = lengths.most_common(1)[0][0]
+    check_columns(path, length)
+    if length < 2:
+        raise InputError(
+            f"{path} has a single column, and needs features and a label. "
+            "If it has more, name their separator with --delimiter."
+        )
+    top = _Top([row for row in head if not is_comment(row[1], length)] or head, length, options)
+    header, body = top.header_and_body(head, options.header, path)
+    if not body:
+        raise InputError(f"{path} has a header and no data. Export the data again.")
+    names = top.aligned(header, body, path) if header else None
+    width = max(len(_trimmed(names or [])), top.width)
+    line = body[0][0]
+    skipped = [f"line {row[0]}" for row in head if row[0] < line and row != header]
+    notes = [f"Skipped titles or comments: {listed(skipped, 5)}."] if skipped else []
+    return Start(width, names and (names + [""] * width)[:width], line, notes)
+
+
+class _Top:
+    """The first rows, of which most have ``length`` cells."""
+
+    def __init__(self, rows: list[Row], length: int, options: Options) -> None:
+        self.rows, self.length = rows, length
+        self._missing = MissingMarks(options.missing)
+        full = [cells for _, cells in rows if len(cells) == length] or [[""] * length]
+        self.width = max(len(_trimmed(cells)) for cells in full)  # without trailing separators
+        columns = zip(*full[len(full) // 2 :][:20], strict=True)
+        self._numeric = [i for i, column in enumerate(columns) if self._lean(column) > 0]
+
+    def header_and_body(
+        self, head: list[Row], has_header: bool | None, path: Path
+    ) -> tuple[Row | None, list[Row]]:
+        """``head`` has the comments too, and ``has_header`` is the user's word, if any."""
+        if has_header is False:
+            return None, self._after_titles()
+        if header := self._row_of_names(path):
+            return header, [row for row in self.rows if row[0] > header[0]]
+        body = self._after_titles()
+        if has_header or self._starts_with_names(body, path):
+            return body[0], body[1:]
+        return self._commented_names([row for row in head if row[0] < body[0][0]]), body
+
+    def aligned(self, header: Row, body: list[Row], path: Path) -> list[str]:
+        """One name for each column. R and UCI leave the first column without one."""
+        line, names = header
+        if len(names) > self.length or " " in names[0]:
+            names = _unmarked(names)
+        if len(_trimmed(names)) > self.length or len(names) < self.width - 1:
+            raise InputError(
+                f"{path}, line {line} has {len(names):,} names for {self.width:,} columns. "
+                f"Correct it, or leave it out with --skip {line}."
+            )
+        only_last_is_text = 0 in self._numeric and self.width - 1 not in self._numeric
+        counts_rows = _counts_up([cells[0] for _, cells in body[:5]])
+        if len(names) < self.width and (counts_rows or not only_last_is_text):
+            return ["", *names]
+        return names
+
+    def _row_of_names(self, path: Path) -> Row | None:
+        """The fullest row above the data that has words where the data has numbers."""
+        above = takewhile(lambda row: not self._is_data(row[1]), self.rows)
+        rows = [row for row in above if self._numeric and self._could_name(row[1])]
+        rows = [row for row in rows if not row[1][0].startswith(COMMENT_MARKS)] or rows[-1:]
+        most = max((_filled(cells) for _, cells in rows), default=0)
+        rows = [row for row in rows if _filled(row[1]) == most]
+        if len(rows) > 1:
+            first, second = rows[0][0], rows[1][0]
+            raise InputError(
+                f"{path}: lines {first} and {second} both hold words where the data has numbers. "
+                f"Keep one as the header, and leave the other out, as in --skip {second}."
+            )
+        return rows[0] if rows else None
+
+    def _after_titles(self) -> list[Row]:
+        return [*dropwhile(self._is_title, self.rows[:-1]), self.rows[-1]]
+
+    def _starts_with_names(self, rows: list[Row], path: Path) -> bool:
+        """Judge a first row that is of the same kind as the data: numbers, or words."""
+        line, first = rows[0]
+        rest = [cells for _, cells in rows[1:] if len(cells) == self.length]
+        if len(first) != self.length:
+            return False
+        is_new = [all(cells[i] != first[i] for cells in rest) for i in range(self.width)]
+        named = (plain_name(cell) in LABEL_NAMES - {"y"} for cell in first)
+        if any(new and name for new, name in zip(is_new, named, strict=False)):
+            return True
+        if not self._numeric:
+            if all(is_new) or sum(is_new) <= self.width / 2:
+                return all(is_new)
+        elif not _counts_up(first[: self.width]):
+            return False
+        elif self.width >= 20 or not any(map(_all_whole, rest)):
+            return True  # pandas names its columns 0, 1, 2, ...
+        raise InputError(
+            f"{path}, line {line} could be column names or a sample. Add --header or --no-header."
+        )
+
+    def _commented_names(self, above: list[Row]) -> Row | None:
+        """numpy writes its header as a comment."""
+        if above and self._numeric:
+            cells = _unmarked(above[-1][1])
+            if cells != above[-1][1] and len(cells) == self.length and self._could_name(cells):
+                return above[-1]
+        return None
+
+    def _lean(self, cells: list[str] | tuple[str, ...]) -> int:
+        """How many more numbers than words there are."""
+        return sum(1 if looks_numeric(c) else -1 for c in cells if c not in self._missing)
+
+    def _lean_where_numeric(self, cells: list[str]) -> int:
+        same_columns = len(cells) == self.length
+        return self._lean([cells[i] for i in self._numeric] if same_columns else cells)
+
+    def _is_data(self, cells: list[str]) -> bool:
+        is_full = len(cells) == self.length and _filled(cells) > self.width / 2
+        return is_full and self._lean_where_numeric(cells) >= 0
+
+    def _could_name(self, cells: list[str]) -> bool:
+        fits = self.width - 1 <= len(cells) and len(_trimmed(cells)) <= self.length
+        is_full = _filled(cells) > max(1, self.width / 2)
+        return fits and is_full and self._lean_where_numeric(cells) < 0
+
+    def _is_title(self, row: Row) -> bool:
+        cells = row[1]
+        if _filled(cells) == 1 or len(cells) == self.length:
+            return _filled(cells) == 1 and self._lean(cells) < 0
+        # Names for half the columns or more may be a header above unquoted decimal commas.
+        return not self.length / 2 <= len(cells) <= self.length + 1 and self._lean(cells) <= 0
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, cells))
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    return cells[: max((i + 1 for i, cell in enumerate(cells) if cell), default=0)]
+
+
+def _unmarked(cells: list[str]) -> list[str]:
+    if not (mark := _SPACED_MARK.match(cells[0])):
+        return cells
+    return [cells[0][mark.end() :], *cells[1:]] if " " in cells[0] else cells[1:]
+
+
+def _all_whole(cells: list[str]) -> bool:
+    return all(cell.lstrip("-").isdecimal() for cell in cells if cell)
+
+
+def _counts_up(cells: list[str]) -> bool:
+    cells = cells[1:] if cells[0] == "" else cells
+    counted = [str(i) for i in range(len(cells) + 1)]
+    return len(cells) > 2 and cells in (counted[:-1], counted[1:])

@@ -1,0 +1,145 @@
+"""Which cells are numbers, which are missing and which are text."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
+from dasksub.data.importing.tables.buffers import is_true, strings, to_arrow, to_numpy
+
+MISSING = frozenset(
+    {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"}
+)
+_NAN = strings(["nan"])[0]
+_NUMBER = r"^(?i:[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity|nan))$"
+_WITH_COMMA = r"^[-+−]?\d*,\d+([eE][-+]?\d+)?$"
+_WITH_POINT = r"^[-+−]?\d*\.\d+([eE][-+]?\d+)?$"
+_THOUSANDS = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
+_CELLS_FOR_DECIMAL = 100_000
+_MINUS = "−"  # as typeset, in a table copied from a paper or a web page
+_ANY_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?")
+
+
+def looks_numeric(cell: str) -> bool:
+    """Whether this is a number in some convention. For telling names from data."""
+    return _ANY_NUMBER.fullmatch(cell) is not None
+
+
+class MissingMarks:
+    """The cells that stand for no value: the user's marks, or else the usual ones.
+
+    A mark that is a number counts in any spelling, since -9 among fractions is saved as -9.0.
+    """
+
+    def __init__(self, given: Collection[str], typed: bool = False) -> None:
+        self.words = MISSING
+        if given or typed:
+            forms = (unicodedata.normalize(form, mark) for mark in given for form in ("NFC", "NFD"))
+            self.words = frozenset({"", *given, *forms})
+        numbers = (_number(mark) for mark in given if not re.match(_THOUSANDS, mark))
+        self.numbers = [number for number in numbers if number is not None]
+
+    def __contains__(self, cell: str) -> bool:
+        return cell in self.words or bool(self.numbers and _number(cell) in self.numbers)
+
+
+def _number(cell: str) -> float | None:
+    plain = cell.replace(",", ".").replace(_MINUS, "-")
+    return float(plain) if re.fullmatch(_NUMBER, plain) else None
+
+
+def small_integers(text: bytes, starts: IntArray, ends: IntArray) -> Array | None:
+    """The cells ``text[start:end]``, if they hold all its digits and each is one to four of them.
+
+    Pixels are mostly written so, and parse five times faster this way than as floats.
+    """
+    if b"." in text:
+        return None
+    digits, lengths = np.frombuffer(text, np.uint8) - np.uint8(ord("0")), ends - starts
+    is_digit, longest = digits < 10, lengths.max()
+    if longest > 4 or lengths.min() == 0 or np.count_nonzero(is_digit) != lengths.sum():
+        return None
+    values, in_run = digits.astype(np.int16), is_digit  # of the numeral that ends at each byte
+    for place in range(1, longest):
+        in_run = in_run[1:] & is_digit[:-place]
+        values[place:] += digits[:-place] * in_run * np.int16(10**place)
+    return values.take(ends - 1)
+
+
+class NumberParser:
+    """Parses the batches of one table. Without a given decimal mark, the first one sets it."""
+
+    def __init__(self, missing: MissingMarks, decimal: str | None) -> None:
+        self.missing, self.decimal = missing, decimal
+        self._marks = strings(missing.words)
+        self._has_gaps = False
+        self._wordy: BoolArray | None = None  # columns in which text has turned up
+
+    @property
+    def only_met_numbers(self) -> bool:
+        """Whether every cell so far was a plain number."""
+        return self.decimal == "." and not self._has_gaps and self._wordy is None
+
+    def parse(self, cells: pa.Array, n_rows: int) -> tuple[FloatArray, BoolArray]:
+        """Row-major ``cells`` as a matrix of numbers or NaN, and where it held text."""
+        cells = self._plain(cells)
+        shape = (n_rows, len(cells) // n_rows)
+        values, is_text = np.empty(shape), np.zeros(shape, bool)
+        wordy = np.zeros(shape[1], bool) if self._wordy is None else self._wordy
+        try:
+            if not wordy.any():
+                return self._cast(cells).reshape(shape), is_text
+            numeric = cells.filter(to_arrow(np.tile(~wordy, n_rows)))
+            values[:, ~wordy] = self._cast(numeric).reshape(n_rows, -1)
+            doubtful = wordy
+        except pa.ArrowInvalid:
+            doubtful = np.ones_like(wordy)
+        # Matching a pattern is several times slower than casting, so only these cells pay for it.
+        rest = self._marks_as_nan(cells.filter(to_arrow(np.tile(doubtful, n_rows))))
+        rest = pc.replace_substring(rest, _MINUS, "-")
+        is_number = pc.match_substring_regex(rest, _NUMBER)
+        values[:, doubtful] = _floats(pc.if_else(is_number, rest, _NAN)).reshape(n_rows, -1)
+        is_text[:, doubtful] = ~is_true(is_number).reshape(n_rows, -1)
+        self._wordy = wordy | is_text.any(axis=0)
+        return values, is_text
+
+    def _plain(self, cells: pa.Array) -> pa.Array:
+        self.decimal = self.decimal or _decimal_mark(cells)
+        if self.decimal == ".":
+            return cells
+        # Beside decimal commas, a point groups thousands and must not parse as a decimal mark.
+        cells = pc.replace_substring(self._marks_as_nan(cells), ".", "_")
+        return pc.replace_substring(cells, ",", ".")
+
+    def _cast(self, cells: pa.Array) -> FloatArray:
+        if not self._has_gaps:
+            with suppress(pa.ArrowInvalid):
+                return _floats(cells)
+        values = _floats(self._marks_as_nan(cells))
+        self._has_gaps = True
+        return values
+
+    def _marks_as_nan(self, cells: pa.Array) -> pa.Array:
+        return pc.if_else(pc.is_in(cells, self._marks), _NAN, cells)
+
+
+def _floats(cells: pa.Array) -> FloatArray:
+    return to_numpy(cells.cast(pa.float64()))
+
+
+def _decimal_mark(cells: pa.Array) -> str:
+    """A comma, if it is the usual mark and ``1,200`` is not the only evidence for it."""
+    cells = cells[:_CELLS_FOR_DECIMAL]
+    with_comma = cells.filter(pc.match_substring(cells, ","))
+    n_commas = _count(with_comma, _WITH_COMMA)
+    plain = n_commas > _count(with_comma, _THOUSANDS) and n_commas > _count(cells, _WITH_POINT)
+    return "," if plain else "."
+
+
+def _count(cells: pa.Array, pattern: str) -> int:
+    return pc.match_substring_regex(cells, pattern).true_count

@@ -1,0 +1,143 @@
+"""What the first pass over the tables learns about each column, in bounded memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
+from dasksub.data.importing.tables.buffers import to_numpy
+from dasksub.data.importing.tables.columns import Columns
+from dasksub.data.importing.tables.numerals import MissingMarks
+from dasksub.data.importing.tables.parsed import Parsed
+from dasksub.data.importing.tables.table import InputTable, Rows
+from dasksub.data.limits import MAX_CATEGORIES, MAX_CLASSES
+from dasksub.data.names import composed
+
+FEW_VALUES = 20  # so many may be categories or classes, however few the rows
+
+
+class Vocabulary:
+    """The different values of one column, up to a limit. Code 0 is the empty cell."""
+
+    def __init__(self, limit: int) -> None:
+        self.limit = limit
+        self.words, self.counts = [""], [0]
+        self._code = {"": 0}
+
+    @property
+    def overflowed(self) -> bool:
+        return len(self.words) > self.limit + 1
+
+    def encode(self, cells: pa.Array) -> IntArray:
+        coded = cells.dictionary_encode()
+        indices, codes = to_numpy(coded.indices), np.zeros(len(coded.dictionary), np.int32)
+        counts = np.bincount(indices).tolist()
+        for i, word in enumerate(map(composed, coded.dictionary.to_pylist())):
+            code = self._code.setdefault(word, len(self.words))
+            if code == len(self.words):
+                self.words.append(word)
+                self.counts.append(0)
+            codes[i] = code
+            self.counts[code] += counts[i]
+            if self.overflowed:
+                break
+        return codes[indices]
+
+    def present(self, missing: MissingMarks) -> dict[str, int]:
+        """How often each value that is not missing occurs."""
+        return {w: n for w, n in zip(self.words, self.counts, strict=True) if w not in missing}
+
+
+@dataclass(frozen=True)
+class BatchSurvey:
+    """Rows that wait for the second pass."""
+
+    table: int
+    lines: IntArray
+    numbers: Array
+    codes: dict[int, IntArray]
+
+    def codes_of(self, column: int) -> IntArray:
+        """A column that was empty so far has no codes yet."""
+        return self.codes.get(column, np.zeros(len(self.lines), np.int32))
+
+
+class Survey:
+    """Running facts about all columns, as arrays with one entry for each."""
+
+    def __init__(self, columns: Columns, missing: MissingMarks) -> None:
+        width = len(columns.names)
+        self.columns, self.missing = columns, missing
+        self.n_rows = 0
+        self.n_numbers, self.n_texts = np.zeros(width, int), np.zeros(width, int)
+        self.low, self.high = np.full(width, np.inf), np.full(width, -np.inf)
+        self.total = np.zeros(width)
+        self.whole = np.ones(width, bool)
+        self.rising, self.counting = np.ones(width, bool), np.ones(width, bool)  # in each table
+        self.first_text: dict[int, tuple[str, str]] = {}  # a place and a value
+        self.first_infinite: dict[int, str] = {}
+        self._chosen = {*columns.label_candidates(), columns.first.label, *columns.coded}
+        self.words = {i: Vocabulary(MAX_CLASSES) for i in self._of_interest()}
+        self._last: tuple[int, FloatArray] | None = None
+
+    def add(
+        self, index: int, table: InputTable, parsed: Parsed, positions: IntArray
+    ) -> BatchSurvey:
+        """Take in the next rows of the table with this index."""
+        rows, numbers = parsed.rows, parsed.numbers
+        if parsed.is_text.any():
+            self._add_text(table, rows, positions, parsed.is_text)
+        self._add_numbers(table, parsed)
+        self._add_steps(index, numbers)
+        self.n_rows += len(numbers)
+        codes = {}
+        for column, words in self.words.items():
+            if not (self.whole[column] or self.n_texts[column] or column in self._chosen):
+                words.limit = FEW_VALUES  # a column of measurements; no need to list them all
+            if not words.overflowed:
+                codes[column] = words.encode(rows.text(positions[column]))
+        return BatchSurvey(index, rows.lines, numbers, codes)
+
+    def values(self, column: int) -> dict[str, int]:
+        """The count of each value in a column that has a vocabulary."""
+        return self.words[column].present(self.missing)
+
+    def _of_interest(self) -> set[int]:
+        """Columns whose spelling may matter even if they hold numbers."""
+        columns, used = self.columns, self.columns.used
+        ends = {*used[:2], *used[-2:]} if columns.label is None else set(used[:1])
+        return {i for i in used if i in ends or i in self._chosen or columns.named_as_id(i)}
+
+    def _add_text(
+        self, table: InputTable, rows: Rows, positions: IntArray, is_text: BoolArray
+    ) -> None:
+        counts = is_text.sum(axis=0)
+        for column in np.flatnonzero((counts > 0) & (self.n_texts == 0)).tolist():
+            row = is_text[:, column].argmax()
+            value = rows.text(positions[column])[row].as_py()
+            self.first_text[column] = table.place(rows.lines[row]), value
+            if not self.n_numbers[column] and column not in self.columns.drop:
+                self.words.setdefault(column, Vocabulary(MAX_CATEGORIES))
+        self.n_texts += counts
+
+    def _add_numbers(self, table: InputTable, parsed: Parsed) -> None:
+        for column in np.flatnonzero(np.isinf(parsed.low) | np.isinf(parsed.high)).tolist():
+            line = parsed.rows.lines[np.isinf(parsed.numbers[:, column]).argmax()]
+            self.first_infinite.setdefault(column, table.place(line))
+        self.low, self.high = np.fmin(self.low, parsed.low), np.fmax(self.high, parsed.high)
+        self.n_numbers += parsed.n_numbers
+        self.whole &= parsed.whole
+        with np.errstate(all="ignore"):
+            self.total += parsed.total
+
+    def _add_steps(self, table: int, numbers: FloatArray) -> None:
+        rising = np.flatnonzero(self.rising)  # after one batch, hardly any are left
+        run = numbers[:, rising].astype(float)
+        if self._last and self._last[0] == table:
+            run = np.vstack([self._last[1][rising], run])
+        with np.errstate(all="ignore"):
+            steps = np.diff(run, axis=0)
+        self.rising[rising] = (steps > 0).all(axis=0)
+        self.counting[rising] &= (steps == 1).all(axis=0)
+        self._last = table, numbers[-1].copy()

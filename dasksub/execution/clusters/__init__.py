@@ -1,0 +1,1 @@
+"""Starting or joining a cluster, and following its workers."""

@@ -1,0 +1,77 @@
+"""One process that imports the stack while the client does, and forks every local worker."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.machinery import ModuleSpec
+from multiprocessing import forkserver, get_context, resource_tracker
+from typing import Any
+
+from dasksub.execution.interrupts import SIGNALS
+
+WARM_UP = "dasksub.execution.clusters.local_preload"
+_LIBRARIES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
+
+
+@contextmanager
+def worker_source() -> Iterator[str]:
+    """Yields the multiprocessing method that starts workers."""
+    server: Any = forkserver._forkserver
+    with _worker_environment(), _main_not_rerun():
+        # Forking is unsafe on other systems, and a server that already runs is the user's.
+        if sys.platform != "linux" or server._forkserver_pid:
+            yield "spawn"
+            return
+        resource_tracker.ensure_running()  # first, since it resets the signal mask
+        server.set_forkserver_preload([WARM_UP])
+        # The mask is inherited: a signal to the whole group is for the client to act on.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
+        try:
+            server.ensure_running()
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        try:
+            yield "forkserver"
+        finally:
+            os.kill(server._forkserver_pid, signal.SIGKILL)
+            server._stop()
+            server.set_forkserver_preload(["__main__"])
+
+
+def wait_until_warm() -> None:
+    """The server forks nothing before its imports are done."""
+    probe = get_context("forkserver").Process(target=int, daemon=True)
+    probe.start()
+    probe.join()
+
+
+@contextmanager
+def _worker_environment() -> Iterator[None]:
+    settings = {f"{library}_NUM_THREADS": "1" for library in _LIBRARIES} | {
+        "PYTHONHASHSEED": "6640",  # as dask would set it, and leave it
+        "PYTHONPATH": os.pathsep.join(map(str, sys.path)),  # the client's modules, and no others
+        "PYTHONSAFEPATH": "1",
+        # Workers are killed at the end, and tidying up after them is that process's very job.
+        "PYTHONWARNINGS": f"{os.environ.get('PYTHONWARNINGS', '')},ignore:resource_tracker",
+    }
+    before = {name: os.environ[name] for name in settings if name in os.environ}
+    os.environ.update(settings)
+    try:
+        yield
+    finally:
+        for name in settings:
+            os.environ.pop(name, None)
+        os.environ.update(before)
+
+
+@contextmanager
+def _main_not_rerun() -> Iterator[None]:
+    """multiprocessing runs the user's script again in each worker, unless its spec says not to."""
+    main = sys.modules["__main__"]
+    spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        main.__spec__ = spec

@@ -1,0 +1,95 @@
+"""A cluster on this machine that nobody else on it can use."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from tempfile import TemporaryDirectory
+
+import dask
+import psutil
+from dask.system import CPU_COUNT
+from dask.utils import parse_bytes
+from distributed import LocalCluster, Nanny
+from distributed.system import MEMORY_LIMIT
+
+from dasksub.errors import ClusterError
+from dasksub.execution import interrupts, private_pages
+from dasksub.execution.clusters.connection import (
+    LOOPBACK,
+    PRIVATE_HTTP,
+    SETTINGS,
+    Connection,
+    client_of,
+    give_up_without_workers,
+    is_verbose,
+    settled,
+)
+from dasksub.execution.clusters.fork_server import WARM_UP, wait_until_warm
+from dasksub.execution.clusters.profiles import LocalProfile
+from dasksub.execution.tls import Security
+
+
+@contextmanager
+def launch_local(profile: LocalProfile, start_method: str) -> Iterator[Connection]:
+    """One single-threaded process a core. Loopback is shared on a login node, hence TLS."""
+    workers = profile.workers or CPU_COUNT
+    memory = parse_bytes(profile.memory) if profile.memory else MEMORY_LIMIT
+    settings = SETTINGS | {
+        "distributed.scheduler.allowed-failures": 1,
+        "distributed.worker.multiprocessing-method": start_method,
+        "distributed.nanny.pre-spawn-environ": {},  # it would stay in the user's process
+    }
+    with (
+        dask.config.set(settings),
+        TemporaryDirectory(prefix="dasksub-", ignore_cleanup_errors=True) as scratch,
+    ):
+        interrupts.check()
+        cluster = LocalCluster(
+            n_workers=0,
+            threads_per_worker=1,
+            memory_limit=memory // workers,
+            host=LOOPBACK,
+            protocol="tls://",
+            security=Security.temporary(),
+            dashboard_address=PRIVATE_HTTP,
+            local_directory=scratch,
+            scheduler_kwargs={"preload": private_pages.preloads("scheduler")},
+            preload=[private_pages.__name__, WARM_UP],
+            silence_logs=False if is_verbose() else logging.CRITICAL,
+        )
+        try:
+            with client_of(cluster) as client:
+                start_workers = partial(_start_workers, cluster, workers, start_method)
+                waiting = "Workers are restarting."
+                yield Connection(client, "local", start_workers, give_up_without_workers, waiting)
+        finally:
+            if cluster.workers:
+                cluster.sync(_end_workers, list(cluster.workers.values()))
+            with suppress(AssertionError):  # dask's, about a worker that failed to start
+                cluster.close()
+
+
+def _start_workers(cluster: LocalCluster, count: int, start_method: str) -> None:
+    try:
+        if start_method == "forkserver":
+            with interrupts.interruptible():
+                wait_until_warm()
+        for _ in range(count):
+            cluster.worker_spec.update(cluster.new_worker_spec())
+        cluster.sync(settled, cluster)
+    except (OSError, EOFError, RuntimeError) as error:
+        raise ClusterError(
+            f"Cannot start {count} local workers ({error}). Try fewer, with --workers."
+        ) from None
+
+
+async def _end_workers(nannies: list[Nanny]) -> None:
+    """They hold nothing of value, and asking them to stop would wait for their tasks."""
+    for nanny in nannies:
+        nanny.close_gracefully()  # so that it starts no other
+        with suppress(psutil.Error):
+            if nanny.pid:
+                psutil.Process(nanny.pid).kill()
+    await asyncio.wait([asyncio.create_task(nanny.finished()) for nanny in nannies], timeout=2)

@@ -1,0 +1,21 @@
+"""What a local worker needs, imported once before the workers are forked."""
+
+import gc
+import os
+import signal
+import sys
+
+import numpy as np
+import sklearn.base  # noqa: F401
+
+import dasksub.execution.worker.tasks  # noqa: F401
+
+
+def dask_setup(worker: object) -> None:
+    """dask calls this in each new worker."""
+    os.dup2(2, 1)  # what an estimator prints must stay out of the run's JSON
+    np.random.seed()  # or every fork would draw the same numbers
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if sys.platform == "linux":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
+    gc.freeze()  # collections skip the libraries, whose pages so stay shared

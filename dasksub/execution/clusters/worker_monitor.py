@@ -1,0 +1,113 @@
+"""The workers that a run can use right now."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from functools import partial
+from typing import Any, NamedTuple
+
+from dask.utils import format_bytes
+from distributed import Client
+
+from dasksub.errors import MEMORY_ADVICE, ClusterError
+from dasksub.execution import interrupts
+from dasksub.execution.clusters.python_version import check_python
+from dasksub.execution.remote import add_survey, by_value
+
+SCHEDULER_LOST = "Lost the scheduler. Finished samples are stored; run again to go on."
+STALL_SECONDS = 10.0
+SILENT_SECONDS = 20.0
+_REFRESH_SECONDS = 0.5
+
+
+class WorkerInfo(NamedTuple):
+    address: str
+    name: str
+    threads: int
+    status: str  # dask's, or "silent"
+    assigned: int  # tasks
+    executing: dict[str, float]  # each running task's seconds, at the last heartbeat
+    memory_limit: int
+    held_up: list[str]  # the keys of its tasks, if it has paused or is silent
+    withheld: list[str]  # if it is silent, the results there that other workers lack
+    silent_seconds: float
+    has_nanny: bool
+    python: str
+
+    @property
+    def is_silent(self) -> bool:
+        """It sends no heartbeat: it was stopped, or a task holds the interpreter's lock."""
+        return self.status == "silent"
+
+
+def in_background(client: Client, call: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """Start one of the client's calls on its event loop, where it blocks nothing."""
+
+    async def called() -> Any:
+        return await call(*arguments)
+
+    loop: Any = client.loop
+    return asyncio.run_coroutine_threadsafe(called(), loop.asyncio_loop)
+
+
+class WorkerMonitor:
+    """Never waits for the scheduler after the first answer, since the network may be down."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self.workers: list[WorkerInfo] = []
+        self.threads: dict[str, int] = {}  # by address, of those that take work
+        self.stalled: set[str] = set()  # paused for memory, with no task left to free any
+        self.stuck: list[str] = []  # the tasks that wait on those
+        self._paused: dict[str, float] = {}  # since when
+        self._restarted: set[str] = set()
+        self._asked = self._had_workers = time.monotonic()
+        self._answer: Future[Any] | None = None
+        with interrupts.interruptible():
+            client.run_on_scheduler(by_value(add_survey))
+            self._note(self._ask())
+
+    @property
+    def seconds_without_workers(self) -> float:
+        return 0.0 if self.workers else time.monotonic() - self._had_workers
+
+    def refresh(self) -> None:
+        if self._client.status != "running":
+            raise ClusterError(SCHEDULER_LOST)
+        if self._answer and self._answer.done():
+            answer, self._answer = self._answer, None
+            self._note(answer)
+        if not self._answer and time.monotonic() - self._asked >= _REFRESH_SECONDS:
+            self._answer, self._asked = self._ask(), time.monotonic()
+
+    def restart(self, address: str) -> None:
+        """End a task that cannot be stopped otherwise. A worker with no nanny would not return."""
+        can = any(worker.address == address and worker.has_nanny for worker in self.workers)
+        if can and address not in self._restarted:
+            self._restarted.add(address)
+            in_background(self._client, self._client.restart_workers, [address])
+
+    def _ask(self) -> Future[Any]:
+        survey = partial(self._client.scheduler.dasksub_survey, patience=SILENT_SECONDS)
+        return in_background(self._client, survey)
+
+    def _note(self, answer: Future[Any]) -> None:
+        if answer.exception():
+            return  # if the scheduler is gone, the client's status will say so
+        now = time.monotonic()
+        if self.workers:
+            self._had_workers = now
+        self.workers = workers = [WorkerInfo(*fields) for fields in answer.result()]
+        for worker in workers:
+            check_python(f"The worker {worker.address}", worker.python)
+        self.threads = {m.address: m.threads for m in workers if m.status == "running"}
+        paused = [m.address for m in workers if m.status == "paused" and not m.executing]
+        self._paused = {address: self._paused.get(address, now) for address in paused}
+        self.stalled = {a for a, since in self._paused.items() if now - since > STALL_SECONDS}
+        self.stuck = [key for m in workers if m.address in self.stalled for key in m.held_up]
+        if workers and len(self.stalled) == len(workers):
+            raise ClusterError(
+                f"Every worker has paused for lack of memory: {workers[0].address} has "
+                f"{format_bytes(workers[0].memory_limit)}. Restart them, and {MEMORY_ADVICE}"
+            )

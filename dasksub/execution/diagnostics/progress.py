@@ -1,0 +1,162 @@
+"""What a run tells whoever is watching."""
+
+import math
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+from dasksub.store.manifest import Manifest
+from dasksub.store.reader import Failure
+from dasksub.sweep.plan import Plan
+from dasksub.tuning.states import EvaluationState
+
+_RECENT_SECONDS = 60.0
+_Z = 1.959964  # 95%
+
+
+class ProgressRow(NamedTuple):
+    """One setting on one dataset, with its repeats pooled."""
+
+    conditions: str  # the dataset, and whichever of the earlier stages' parameters vary
+    method: str
+    setting: str
+    done: int
+    total: int
+    part: str  # what the accuracy is measured on so far; empty if there is none
+    accuracy: float
+    low: float
+    high: float
+    failure: Failure | None
+
+    @property
+    def label(self) -> str:
+        return _label(self.conditions, self.method, self.setting)
+
+
+@dataclass(frozen=True)
+class Progress:
+    rows: list[ProgressRow]
+    done: int  # validation and test samples, earlier runs' included
+    total: int
+    failed: int  # evaluations
+    seconds: float
+    rate: float  # samples a second, lately
+    seconds_left: float | None
+    workers: int
+    notice: str  # why nothing moves, if that is so
+    ended: bool
+
+
+class Listener(Protocol):
+    def __call__(self, progress: Progress) -> None:
+        """Called when the cluster is up, about twice a second, and at the end."""
+
+
+class ProgressTracker:
+    """Turns the plan as it now stands into a `Progress`, so a resumed run starts out full."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self._names = _names(manifest)
+        self._places = {entry.key: (entry.dataset, entry.config) for entry in manifest.entries}
+        self._history: deque[tuple[float, int, float]] = deque()  # time, samples, effort
+
+    def label(self, key: str) -> str:
+        """The name of the row that holds this evaluation."""
+        return _label(*self._names[self._places[key]])
+
+    def measure(
+        self, plan: Plan, seconds: float, workers: int, notice: str, ended: bool
+    ) -> Progress:
+        done, pending = plan.whole_workload()
+        repeats = defaultdict(list)
+        for state in plan.states:
+            if not state.entry.skipped:
+                repeats[state.entry.dataset, state.entry.config].append(state)
+        rows = [_row(self._names[place], pooled) for place, pooled in repeats.items()]
+        if not workers:
+            self._history.clear()  # time in a queue says nothing of the pace
+        rate, left = self._pace(seconds, done, *_effort(plan.states))
+        failed = plan.statuses["failed"]
+        return Progress(
+            rows, done, done + pending, failed, seconds, rate, left, workers, notice, ended
+        )
+
+    def _pace(self, now: float, done: int, spent: float, due: float) -> tuple[float, float | None]:
+        history = self._history
+        history.append((now, done, spent))
+        while len(history) > 2 and now - history[1][0] > _RECENT_SECONDS:
+            history.popleft()
+        then, done_then, spent_then = history[0]
+        if done <= done_then or spent <= spent_then:
+            return 0.0, None
+        return (done - done_then) / (now - then), due * (now - then) / (spent - spent_then)
+
+
+def wilson(accuracy: float, count: int) -> tuple[float, float]:
+    spread = _Z * math.sqrt(accuracy * (1 - accuracy) / count + (_Z / (2 * count)) ** 2)
+    centre, scale = accuracy + _Z**2 / (2 * count), 1 + _Z**2 / count
+    return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
+
+
+def _label(conditions: str, method: str, setting: str) -> str:
+    return f"{method} {setting}".strip() + f" on {conditions}"
+
+
+def _amounts(state: EvaluationState) -> tuple[int, int]:
+    """Samples done and wanted, in both parts."""
+    validated, n_validation = state.progress("validation")
+    tested, n_test = state.progress("test")
+    return validated + tested, n_validation + n_test
+
+
+def _row(names: tuple[str, str, str], repeats: list[EvaluationState]) -> ProgressRow:
+    done, total = map(sum, zip(*map(_amounts, repeats), strict=True))
+    failure = next((one.failure for one in repeats if one.status == "failed"), None)
+    part, counts = "test", [one.test for one in repeats if one.meets_test_rows and one.test.done]
+    if not counts:
+        part, counts = "validation", [one.validation for one in repeats if one.validation.done]
+    # A cluster's number is not a class until all rows are in and have been matched.
+    if not counts or repeats[0].config.columns["protocol"] == "clustering":
+        return ProgressRow(*names, done, total, "", 0.0, 0.0, 0.0, failure)
+    accuracy = sum(one.correct for one in counts) / sum(one.done for one in counts)
+    # Repeats score the same rows again, so they do not narrow the interval.
+    interval = wilson(accuracy, max(one.done for one in counts))
+    return ProgressRow(*names, done, total, part, accuracy, *interval, failure)
+
+
+def _effort(states: list[EvaluationState]) -> tuple[float, float]:
+    """Seconds of scoring spent and still due, since one method may cost 1,000 times another."""
+    spent, done, left = defaultdict[str, float](float), Counter[str](), Counter[str]()
+    for state in {state.entry.key: state for state in states}.values():
+        method, (held, wanted) = state.config.columns["method"], _amounts(state)
+        spent[method] += state.validation.seconds + state.test.seconds
+        done[method] += held
+        if state.status == "partial":
+            left[method] += wanted - held
+    usual = sum(spent.values()) / max(1, done.total())
+    cost = {method: spent[method] / count if count else usual for method, count in done.items()}
+    due = sum(count * cost[method] for method, count in left.items())
+    return sum(spent.values()), due
+
+
+def _names(manifest: Manifest) -> dict[tuple[int, int], tuple[str, str, str]]:
+    """Each dataset and config, by what sets it apart."""
+    values = defaultdict(set)
+    for config in manifest.configs:
+        for name, value in config.columns.items():
+            owner = config.columns["method"] if name in config.parameters else None
+            values[owner, name].add(repr(value))
+
+    def varying(columns: dict[str, Any], owner: str | None) -> list[str]:
+        names = [n for n in columns if len(values[owner, n]) > 1 and n not in ("method", "source")]
+        return [f"{name}={columns[name]}" for name in names]
+
+    return {
+        (number, index): (
+            ", ".join([dataset.name, *varying(config.columns, None)]),
+            config.columns["method"],
+            ", ".join(varying(config.columns, config.columns["method"])),
+        )
+        for number, dataset in enumerate(manifest.datasets)
+        for index, config in enumerate(manifest.configs)
+    }

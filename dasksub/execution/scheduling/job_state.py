@@ -1,0 +1,107 @@
+"""A job under way: the fits that it needs, and the cutting of its samples into blocks."""
+
+import math
+import pickle
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dasksub.arrays import IntArray
+from dasksub.execution.worker.tasks import TaskPayload
+from dasksub.pipeline.fitting import Pipeline
+from dasksub.pipeline.scoring import refits_each_row
+from dasksub.seeds import shuffled
+from dasksub.sweep.plan import Job
+
+FIRST_BLOCK = 32  # samples, before any cost is known
+_BLOCK_VALUES = 2**21
+
+
+class FitTask(NamedTuple):
+    """A costly fit: a task of its own, whose result goes to every block that needs it."""
+
+    key: str
+    step: int | None  # None for the method
+
+
+@dataclass(eq=False)
+class JobState:
+    job: Job
+    in_flight: int = 0
+    alone: bool = False  # suspected of killing workers, so run with nothing beside it
+    reissued: bool = False  # taken from a worker that fell silent while running it
+    cost: float | None = None  # seconds a sample, as last measured
+    largest: int = 0  # block measured
+
+    def __post_init__(self) -> None:
+        job = self.job
+        self.left = job.size
+        self.fits: list[FitTask] = []
+        if not refits_each_row(job.spec, job.method):
+            steps = [index for index, step in enumerate(job.spec.steps) if step.fit_as_task]
+            self.fits = [FitTask(job.spec.step_key(index), index) for index in steps]
+            if job.method.fit_as_task:
+                self.fits.append(FitTask(job.spec.model_key(job.method), None))
+
+    @cached_property
+    def payload(self) -> bytes:
+        job, keys = self.job, tuple(fit.key for fit in self.fits)
+        return pickle.dumps(
+            TaskPayload(job.spec, job.part, job.wanted, job.settings, job.keys, keys)
+        )
+
+    @cached_property
+    def wants_wide_blocks(self) -> bool:
+        together = all(setting.scores_together for setting in self.job.settings)
+        return together and not refits_each_row(self.job.spec, self.job.method)
+
+    @property
+    def kind(self) -> tuple[object, ...]:
+        """Jobs of one kind cost about the same."""
+        spec = self.job.spec
+        return spec.fingerprint, spec.protocol.identity, len(spec.steps), self.job.method.title
+
+    @cached_property
+    def _ordered(self) -> tuple[IntArray, int]:
+        """The positions in the order of their blocks, and the size of the largest block.
+
+        A block keeps to one stretch of rows, so that it reads few chunks. Stretches come in a
+        random order, so that the accuracy so far is a fair one even on data sorted by class.
+        """
+        loader, positions = Pipeline(self.job.spec).loader, self.job.positions()
+        dataset, n_features = loader.dataset, math.prod(loader.dataset.sample_shape)
+        stretch = loader.split.scored(self.job.part)[positions] // max(
+            1, _BLOCK_VALUES // n_features
+        )
+        turn = shuffled(int(stretch.max()) + 1, "stretches")[stretch]
+        ordered = positions[np.argsort(turn, kind="stable")]
+        largest = _BLOCK_VALUES // (n_features + len(dataset.classes) * len(self.job.keys))
+        return ordered.astype(np.min_scalar_type(self.job.wanted)), max(FIRST_BLOCK, largest)
+
+    def take(self, size: int) -> IntArray:
+        positions, most = self._ordered
+        size = min(size, most)
+        size = math.ceil(self.left / max(1, round(self.left / size)))  # no crumb at the end
+        start = len(positions) - self.left
+        self.left -= size
+        return positions[start : start + size]
+
+    def abandon(self) -> IntArray:
+        """Stop handing out blocks, and return the positions that were not."""
+        left, self.left = self.left, 0
+        return self._ordered[0][self.job.size - left :]
+
+    def each_setting(self, positions: IntArray, *, alone: bool) -> list["JobState"]:
+        """The same positions as a job for each setting, to find out which one is at fault."""
+        if not len(positions):
+            return []  # no worker would ever take such work off the board
+        return [
+            JobState(
+                replace(self.job, settings=(setting,), keys=(key,), missing=positions),
+                alone=alone,
+                reissued=self.reissued,
+            )
+            for setting, key in zip(self.job.settings, self.job.keys, strict=True)
+        ]

@@ -1,0 +1,112 @@
+"""Tasks in flight, and the fetching of their answers without blocking the run loop."""
+
+import asyncio
+import queue
+import time
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from distributed import Client, Future
+
+from dasksub.arrays import IntArray
+from dasksub.execution.scheduling.job_state import FitTask, JobState
+from dasksub.execution.worker.tasks import BlockResults
+
+_LINGER_SECONDS = 0.1  # for a fuller batch; less with few tasks in flight
+_OVERDUE_SECONDS = 2.0
+
+
+@dataclass
+class SubmittedTask:
+    state: JobState
+    worker: str | None
+    future: Future
+    fit: FitTask | None = None
+    positions: IntArray = field(default_factory=lambda: np.empty(0, int))
+    outcome: BlockResults | None = None
+    error: BaseException | None = None
+    lost: bool = False  # with the scheduler
+    weight: int = 1  # the places in its worker's queue that it takes
+    needs: tuple[Any, ...] = ()  # the keys of the fits that come with it
+    sent: float = field(default_factory=time.monotonic)
+
+    @property
+    def kind(self) -> str:
+        return "fit" if self.fit else "block"
+
+
+class ResultCollector:
+    """Works on the client's event loop, and gathers in batches, as each request is costly."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._completed: queue.SimpleQueue[SubmittedTask] = queue.SimpleQueue()
+        self._ready: list[SubmittedTask] = []
+        self._gathering = False
+        self._coroutines: set[asyncio.Task[None]] = set()  # asyncio itself holds them only weakly
+
+    def follow(self, task: SubmittedTask) -> None:
+        loop: Any = self._client.loop
+        loop.add_callback(lambda: self._spawn(self._watch(task)))
+
+    def completed(self, seconds: float) -> list[SubmittedTask]:
+        """Wait this long at most. A flight may land twice."""
+        found, until = [], time.monotonic() + seconds
+        try:
+            found.append(self._completed.get(timeout=seconds))
+            while time.monotonic() < until:
+                found.append(self._completed.get_nowait())
+        except queue.Empty:
+            pass
+        return found
+
+    async def _watch(self, task: SubmittedTask) -> None:
+        task.error = await task.future.exception()
+        task.lost = task.future.status == "cancelled"
+        if task.error or task.lost or task.fit:
+            self._completed.put(task)
+            return
+        self._ready.append(task)
+        if not self._gathering:
+            self._gathering = True
+            self._spawn(self._gather())
+
+    async def _gather(self) -> None:
+        while self._ready:
+            await asyncio.sleep(min(_LINGER_SECONDS, len(self._coroutines) / 5000))
+            batch, self._ready = self._ready, []
+            fetching = self._spawn(self._fetch(batch))
+            _, late = await asyncio.wait([fetching], timeout=_OVERDUE_SECONDS)
+            # An answer that died with its worker is computed again; the others need not wait.
+            if late and len(batch) > 1:
+                for task in batch:
+                    self._spawn(self._fetch([task]))
+        self._gathering = False
+
+    async def _fetch(self, batch: list[SubmittedTask]) -> None:
+        try:
+            outcomes = await self._client.gather(
+                {index: task.future for index, task in enumerate(batch)}, errors="skip"
+            )
+        except OSError:  # a broken link, which may mend; if not, the futures get cancelled
+            outcomes = {}
+            await asyncio.sleep(_OVERDUE_SECONDS)
+        except Exception as error:  # an answer that we cannot read, or a closed client
+            for task in batch:
+                task.error, task.lost = error, self._client.status != "running"
+                self._completed.put(task)
+            return
+        for index, task in enumerate(batch):
+            if outcome := outcomes.get(index):
+                task.outcome = outcome
+                self._completed.put(task)
+            elif not task.outcome:
+                self._spawn(self._watch(task))
+
+    def _spawn(self, call: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        coroutine = asyncio.create_task(call)
+        self._coroutines.add(coroutine)
+        coroutine.add_done_callback(self._coroutines.discard)
+        return coroutine

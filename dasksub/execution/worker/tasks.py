@@ -1,0 +1,158 @@
+"""The two tasks: a fit, or a block of samples."""
+
+import pickle
+import socket
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import TypeVar
+
+import cloudpickle
+import dask
+from dask.utils import format_time, parse_bytes
+from distributed import get_worker, worker_client
+
+from dasksub.arrays import IntArray
+from dasksub.errors import MEMORY_ADVICE
+from dasksub.execution.worker.timeouts import TimedOut, supervised
+from dasksub.pipeline.data_spec import DataSpec
+from dasksub.pipeline.fitting import TRAINING_MEMORY, Pipeline
+from dasksub.pipeline.scoring import Scored, score
+from dasksub.pipeline.split_loader import DatasetError
+from dasksub.stages.methods import Method
+from dasksub.stages.threads import task_settings
+from dasksub.stages.user_code.freshness import IMPORTING, OtherCode
+from dasksub.store.blocks import ResultBlock
+from dasksub.timing import stopwatch
+
+T = TypeVar("T")
+
+_SHARING = "Each worker opens it by that path or URL: keep it on a shared file system or on S3."
+
+
+class TaskError(Exception):
+    """A failure as text, since a stranger's exception may not survive pickling."""
+
+    def __init__(self, summary: str, details: str, ends_run: bool, runs_on: str = "") -> None:
+        super().__init__(summary, details, ends_run, runs_on)
+        self.summary, self.details, self.ends_run = summary, details, ends_run
+        self.runs_on = runs_on  # the worker where it timed out, if it could not be stopped
+
+
+@dataclass(frozen=True)
+class TaskPayload:
+    """What a job's tasks have in common. It travels pickled, so the scheduler never opens it."""
+
+    spec: DataSpec
+    part: str
+    wanted: int
+    settings: tuple[Method, ...]
+    keys: tuple[str, ...]
+    fit_keys: tuple[str, ...]  # of the fits that come with a task, in order
+
+
+@dataclass(frozen=True)
+class BlockResults:
+    """dask would serialise a bare list item by item."""
+
+    blocks: list[ResultBlock]  # one for each setting
+    seconds: float  # what a like block would take again
+
+
+def fit_stage(pickled_payload: bytes, step: int | None, *fits: bytes) -> bytes:
+    """Fit one feature step, or with ``step=None`` the method. As bytes, dask knows its size."""
+    with _working(pickled_payload, fits) as (payload, pipeline):
+        if step is None:
+            pipeline.training(pipeline.depth)  # reading the rows is not the method's time
+            fit = partial(pipeline.fit_model, payload.settings[0])
+            return cloudpickle.dumps(_run(fit, "fit", payload.settings[0]))
+        with _on_cluster() if pipeline.spreads_fit(step) else nullcontext():
+            return cloudpickle.dumps(pipeline.fit_step(step))
+
+
+def score_block(pickled_payload: bytes, positions: bytes, *fits: bytes) -> BlockResults:
+    with _working(pickled_payload, fits) as (payload, pipeline):
+        places: IntArray = pickle.loads(positions)
+
+        def timed() -> tuple[list[Scored], float]:
+            with stopwatch() as elapsed:
+                results = score(pipeline, payload.settings, payload.part, places, payload.wanted)
+            return results, elapsed.seconds
+
+        results, seconds = _run(timed, "block", payload.settings[0])
+        blocks = [
+            ResultBlock.of(key, payload.part, result.samples, result.notes, result.seconds)
+            for key, result in zip(payload.keys, results, strict=True)
+        ]
+    return BlockResults(blocks, seconds)
+
+
+def timeout_summary(kind: str, method: Method) -> str:
+    return (
+        f"a {kind} took longer than its timeout of {format_time(method.timeout or 0)}. "
+        "Raise `timeout` in its [[methods]] block, or find out where it hangs."
+    )
+
+
+def _run(call: Callable[[], T], kind: str, method: Method) -> T:
+    if not (method.fit_as_task or method.timeout):
+        return call()  # our solvers end at max_iter, and dask's profiler sees only this thread
+    try:
+        return supervised(call, kind, method.timeout)
+    except TimedOut as late:
+        runs_on = get_worker().address if late.still_runs else ""
+        raise TaskError(timeout_summary(kind, method), late.stack, False, runs_on) from None
+
+
+@contextmanager
+def _working(
+    pickled_payload: bytes, fits: tuple[bytes, ...]
+) -> Iterator[tuple[TaskPayload, Pipeline]]:
+    try:
+        with IMPORTING:
+            payload: TaskPayload = pickle.loads(pickled_payload)
+            import_module("sklearn.base")
+            for stage in (*payload.spec.steps, payload.settings[0]):
+                stage.import_code()
+        with task_settings(), payload.settings[0].verified():
+            given = dict(zip(payload.fit_keys, fits, strict=False))
+            yield payload, Pipeline(payload.spec, given, _training_memory())
+    except TaskError:
+        raise
+    except OtherCode as error:
+        raise TaskError(str(error), "", False) from None
+    except DatasetError as error:
+        place = f"The worker {get_worker().address} on {socket.gethostname()}"
+        raise TaskError(f"{place} cannot use the dataset. {error} {_SHARING}", "", True) from None
+    except (Exception, SystemExit) as error:
+        summary = traceback.format_exception_only(error)[-1].strip()
+        if isinstance(error, MemoryError):
+            summary = f"{summary.rstrip('.')}. The worker ran out of memory: {MEMORY_ADVICE}"
+        raise TaskError(summary, _traceback(error), False) from None
+
+
+def _traceback(error: BaseException) -> str:
+    """Pickling strips the file's name from a user's code, but leaves it in the module's globals."""
+    report = traceback.TracebackException.from_exception(error, lookup_lines=False)
+    frames = traceback.walk_tb(error.__traceback__)
+    for shown, (frame, _) in zip(report.stack, frames, strict=False):
+        if shown.filename.startswith("<"):
+            shown.filename = frame.f_globals.get("__file__", shown.filename)
+    return "".join(report.format())
+
+
+def _training_memory() -> int:
+    if configured := dask.config.get("dasksub.training-memory", None):
+        return parse_bytes(configured)
+    limit = get_worker().memory_manager.memory_limit
+    return min(TRAINING_MEMORY, limit // 4) if limit else TRAINING_MEMORY
+
+
+@contextmanager
+def _on_cluster() -> Iterator[None]:
+    """Let this task hand out tasks of its own, and give up its thread while it waits."""
+    with worker_client() as client, client.as_current():
+        yield

@@ -1,0 +1,1 @@
+"""Running a sweep's stages in one process: loading, fitting and scoring."""

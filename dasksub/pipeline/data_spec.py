@@ -1,0 +1,76 @@
+"""Everything that comes before the method, and the keys that follow from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from dasksub.stages.base import Shape, Stage, digest
+from dasksub.stages.corruptions import Corruption
+from dasksub.stages.features import Step
+from dasksub.stages.methods import Method
+from dasksub.stages.protocols import Protocol
+
+
+@dataclass(frozen=True)
+class DataSpec:
+    """A dataset, split, corrupted and turned into features, in one repeat and fold."""
+
+    location: str
+    fingerprint: str
+    sample_shape: Shape
+    protocol: Protocol
+    corruptions: tuple[Corruption, ...]
+    steps: tuple[Step, ...]
+    fit_forms: tuple[Step, ...]  # for each step, the setting whose fit serves it
+    seed: int
+    repeat: int
+    fold: int = 0
+
+    def corruptions_on(self, side: str) -> list[tuple[Corruption, int]]:
+        """Those that touch "train" or "test", each numbered among its namesakes in the chain."""
+        return [
+            (corruption, sum(other.name == corruption.name for other in self.corruptions[:place]))
+            for place, corruption in enumerate(self.corruptions)
+            if corruption.on in (side, "both") or self.protocol.clusters
+        ]
+
+    @cached_property
+    def _chain(self) -> tuple[str, bool]:
+        stages = (self.protocol, *self.corruptions, *self.steps)
+        identity = digest(self.fingerprint, self.seed, self._identities(stages))
+        return identity, any(stage.is_random for stage in stages)
+
+    def evaluation_key(self, method: Method) -> str:
+        """Repeats in which nothing is random have one key, and so are computed once."""
+        identity, is_random = self._chain
+        return digest(
+            identity, method.identity, self.repeat if is_random or method.is_random else 0
+        )
+
+    @cached_property
+    def split_key(self) -> str:
+        """Names the split and the corrupted rows on both sides."""
+        return self._key(*self.corruptions)
+
+    def training_key(self, depth: int) -> str:
+        """Names the training rows after ``depth`` steps. Corrupting test rows leaves it alone."""
+        corruptions = self.corruptions_on("train")
+        stages = [corruption for corruption, _ in corruptions]
+        return self._key(*stages, *self.steps[:depth], extra=[number for _, number in corruptions])
+
+    def step_key(self, index: int) -> str:
+        return self._fit_key(index, self.fit_forms[index].identity, self.fit_forms[index])
+
+    def model_key(self, method: Method) -> str:
+        return self._fit_key(len(self.steps), method.fit_identity, method)
+
+    def _fit_key(self, depth: int, identity: str, stage: Stage) -> str:
+        return digest(self.training_key(depth), identity, self.repeat if stage.is_random else 0)
+
+    def _key(self, *stages: Stage, extra: object = None) -> str:
+        chain = (self.protocol, *stages)
+        repeat = self.repeat if any(stage.is_random for stage in chain) else 0
+        identities = self._identities(chain)
+        return digest(self.fingerprint, self.seed, repeat, self.fold, identities, extra)
+
+    def _identities(self, stages: tuple[Stage, ...]) -> list[str]:
+        return [stage.identity_on(self.sample_shape) for stage in stages]

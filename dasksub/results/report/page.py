@@ -1,0 +1,111 @@
+"""Everything about a sweep in one HTML file that needs no other."""
+
+import json
+import re
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from dasksub import __version__
+from dasksub.errors import InputError
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.export import replacing
+from dasksub.results.report import figures
+from dasksub.results.stats.comparison import Comparison
+from dasksub.results.tables import footnotes
+from dasksub.results.tables.chosen_settings import choices_grid
+from dasksub.results.tables.pivot import build_table
+from dasksub.results.tables.text_table import TextTable
+from dasksub.results.tuned_rows import reported
+from dasksub.results.values import text
+
+_MOST_SETTINGS = 8  # that are all compared with each other
+_MOST_READ = 2000  # evaluations whose samples are read for one table
+# Two or more numbers in brackets, as numpy or Python prints an array.
+_NUMBER = r"(?:np\.\w+\()?[-+]?(?:\d++\.?+\d*+(?:e[-+]?\d++)?|nan|inf|\.\.\.)\)?"
+_ARRAY = re.compile(rf"\[\s*+{_NUMBER}(?:[\s,]++{_NUMBER})++\s*+\]")
+
+
+def write_report(results: Evaluations, out: Path, *, samples: bool) -> None:
+    if out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"The report is an HTML file, so {out} must end in .html.")
+    with replacing(out) as partial:
+        template = (files(__package__) / "report.html").read_text("utf-8")
+        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+        page = environment.from_string(template).render(_contents(results, samples))
+        partial.write_text(page, "utf-8")
+
+
+def _contents(results: Evaluations, samples: bool) -> dict[str, Any]:
+    main = ["accuracy", *filter(results.holds, ("nmi", "reconstruction_error"))]
+    error_figures, missing = figures.error_figures(results, samples=samples)
+    return {
+        "name": results.folder.name,
+        "version": __version__,
+        "status": footnotes.status_line(results),
+        "cautions": footnotes.cautions(results, values=samples),
+        "samples": samples,
+        "tables": _grids(results, main),
+        "further": _further_grids(results),
+        "fitted": footnotes.fitted_values(results),
+        "figures": figures.sweep_figures(results),
+        "error_figures": error_figures,
+        "missing": missing,
+        "faults": [one if samples else _without_arrays(one) for one in footnotes.faults(results)],
+        "skips": footnotes.skips(results),
+        "sweep": json.dumps(results.manifest.sweep, indent=2, ensure_ascii=False),
+        "datasets": _datasets(results),
+        "runs": results.store.runs,
+    } | _comparisons(results)
+
+
+def _without_arrays(fault: footnotes.Fault) -> footnotes.Fault:
+    """An error's message may quote the samples that caused it."""
+    summary, traceback = (_ARRAY.sub("[...]", words) for words in fault[1:])
+    return footnotes.Fault(fault.where, summary, traceback)
+
+
+def _grids(results: Evaluations, metrics: list[str], *, tune: bool = True) -> list[TextTable]:
+    tables = [build_table(results, metric, tune=tune) for metric in metrics]
+    return [table.upright().grid() for table in tables if table.cells]
+
+
+def _further_grids(results: Evaluations) -> list[tuple[str, TextTable]]:
+    metrics = ["seconds_per_sample"]
+    if len(results) <= _MOST_READ:
+        metrics.insert(0, "balanced_accuracy")
+    further = [(grid.title.partition(":")[0], grid) for grid in _grids(results, metrics)]
+    if reported(results, tune=True)["tuned"].any():
+        further.insert(0, ("The settings chosen", choices_grid(results)))
+        for grid in _grids(results, ["validation_accuracy", "accuracy"], tune=False):
+            further.append((f"{grid.title.partition(':')[0]} of every setting", grid))
+    return further
+
+
+def _comparisons(results: Evaluations) -> dict[str, Any]:
+    points, note = reported(results, tune=True), ""
+    listed = points[~points["tuned"]]
+    names = results.labels(listed)
+    if len(names) and names["method"].nunique() > max(_MOST_SETTINGS, names["family"].nunique()):
+        later = names["method"] != names.groupby("family")["method"].transform("first")
+        results = results.restricted(results.frame.index.difference(names.index[later]))
+        note = (
+            "With this many settings and no validation rows to choose by, each method is compared "
+            "at the first setting in the sweep. The compare command takes any other."
+        )
+    try:
+        return {"comparisons": Comparison(results, []).grids(), "comparison_note": note}
+    except InputError as reason:
+        return {"comparisons": [], "comparison_note": str(reason)}
+
+
+def _datasets(results: Evaluations) -> TextTable:
+    rows = []
+    for name in results.frame["dataset"].unique():
+        one = results.datasets[name]
+        shape = " x ".join(map(text, one.sample_shape))
+        facts = [shape, text(len(one.classes)), one.fingerprint, one.credit]
+        rows.append([results.dataset_label(name), *facts])
+    return TextTable("Data", ["dataset", "sample", "classes", "fingerprint", "credit"], rows)

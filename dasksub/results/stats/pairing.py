@@ -1,0 +1,116 @@
+"""Which evaluations face each other in a comparison."""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from dasksub.errors import InputError
+from dasksub.results.evaluations import Evaluations, described
+from dasksub.results.points import AXES, TUNED, Key, contenders, keys_of
+from dasksub.results.selectors import selector
+from dasksub.results.tuned_rows import reported
+from dasksub.results.values import listing
+
+Selector = str | Mapping[str, Any]
+_Side = dict[Key, dict[str, dict[int, int]]]  # situation -> contender -> repeat -> evaluation
+_MOST_MATCHES = 5000
+
+
+class Match(NamedTuple):
+    situation: Key
+    a: str
+    b: str
+    repeats: dict[int, tuple[int, int]]  # the two evaluations of each distinct repeat
+
+
+class Pairing:
+    """Evaluations meet where all that the selectors leave open, but the method, is the same."""
+
+    def __init__(self, results: Evaluations, selectors: Sequence[Selector]) -> None:
+        self._results = results
+        wanted = _selections(results, selectors)
+        self._named_stages = [
+            axis for axis in AXES[1:-1] if all(_concern(one, axis) for one in wanted)
+        ]
+        self.axes = tuple(axis for axis in AXES[:-1] if axis not in self._named_stages)
+        self.unfinished, self.is_tuned = 0, False
+        self._sides = [self._side(one) for one in wanted]
+
+    def matches(self) -> list[Match]:
+        found = list(itertools.islice(self._matches(), _MOST_MATCHES + 1))
+        if len(found) > _MOST_MATCHES:
+            raise InputError(
+                f"That would be over {_MOST_MATCHES:,} comparisons. Name one setting of each "
+                "method, as in src:alpha=0.05, or run with validation rows to choose it."
+            )
+        if not found:
+            names = dict.fromkeys(n for side in self._sides for own in side.values() for n in own)
+            raise InputError(
+                "There is nothing to compare: that takes two different settings, both finished, on "
+                "the same dataset, protocol, corruption and features. "
+                f"Finished: {listing(names) or 'none'}."
+            )
+        return found
+
+    def _matches(self) -> Iterator[Match]:
+        for situation in dict.fromkeys(key for side in self._sides for key in side):
+            sides = [list(side.get(situation, {}).items()) for side in self._sides]
+            if len(sides) == 1:
+                sides = [[contender] for contender in sides[0]]
+            met: set[tuple[str, str]] = set()
+            for one, other in itertools.combinations(sides, 2):
+                for (a, of_a), (b, of_b) in itertools.product(one, other):
+                    if a != b and {(a, b), (b, a)}.isdisjoint(met):
+                        met.add((a, b))
+                        if repeats := self._distinct_repeats(of_a, of_b):
+                            yield Match(situation, a, b, repeats)
+
+    def _distinct_repeats(self, a: dict[int, int], b: dict[int, int]) -> dict[int, tuple[int, int]]:
+        first: dict[tuple[str, ...], int] = {}
+        for repeat in sorted(a.keys() & b.keys()):
+            keys = tuple(self._results.states[side[repeat]].entry.key for side in (a, b))
+            first.setdefault(keys, repeat)
+        return {repeat: (a[repeat], b[repeat]) for repeat in first.values()}
+
+    def _side(self, wanted: dict[str, Any]) -> _Side:
+        results = self._results
+        selected = results.filter(**wanted)
+        points = reported(selected, tune=True)
+        self.unfinished += int((points["status"] != "complete").sum())
+        points = points[points["status"] == "complete"]
+        self.is_tuned |= bool(points["tuned"].any())
+        labels = results.labels(points).assign(dataset=points["dataset"])
+        fixed = {
+            name: selected.selection[name]
+            for name in wanted
+            if name != "repeat" and name.partition("_")[0] not in AXES
+        }
+        tuned = labels["family"] + (f" {described(fixed)} {TUNED}" if fixed else f" {TUNED}")
+        names = labels["method"].mask(points["tuned"], tuned)
+        for axis in self._named_stages:
+            names += ", " + labels[axis].replace("none", f"no {axis}")
+        side: _Side = defaultdict(lambda: defaultdict(dict))
+        places = zip(keys_of(labels, self.axes), names, points["repeat"], points.index, strict=True)
+        for situation, name, repeat, index in places:
+            side[situation][name][repeat] = index
+        return side
+
+
+def _selections(results: Evaluations, selectors: Sequence[Selector]) -> list[dict[str, Any]]:
+    """A bare name is a method's, or else a feature step's. No selector means all that compete."""
+    frame = results.frame
+    if not selectors:
+        axis = contenders(results.labels(frame))
+        return [{axis: name} for name in frame[axis].unique()]
+    wanted = [selector(one) if isinstance(one, str) else dict(one) for one in selectors]
+    steps = list(set(frame["features"]) - set(frame["method"]))
+    for one in wanted:
+        if one.get("method") in steps:
+            one["features"] = one.pop("method")
+    return wanted
+
+
+def _concern(conditions: Mapping[str, Any], axis: str) -> bool:
+    """Whether a condition is on this stage or on one of its parameters."""
+    return any(name.partition("_")[0] == axis for name in conditions)

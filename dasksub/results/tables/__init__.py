@@ -1,0 +1,1 @@
+"""Tables, and their forms for the terminal, HTML, Markdown and LaTeX."""

@@ -1,0 +1,138 @@
+"""One figure from an evaluation's repeats, with its spread and its marks."""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Collection, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from dasksub.errors import InputError
+from dasksub.phrases import printable
+from dasksub.results.stats.metrics import Metric, wilson
+
+_MARKS = {
+    "*": "some repeats have no result",
+    "!": "a repeat or a candidate setting failed",
+    "~": "a solver or decomposition did not converge",
+    "?": "for some samples no class was singled out, which counts as wrong",
+}
+_NEEDED = [
+    *("key", "repeat", "status", "value", "n_done", "n_test", "n_validation"),
+    *("rival_failed", "n_unconverged", "n_undecided", "fitted_features_converged"),
+]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Numbers are in the metric's shown unit."""
+
+    mean: float = math.nan
+    repeats: int = 0  # that differ from each other
+    deviation: float | None = None
+    interval: tuple[float, float] | None = None  # of a single run
+    marks: str = ""
+    instead: str = "-"  # shown when there is no figure
+    digits: str = ".1f"
+
+    @property
+    def band(self) -> tuple[float, float]:
+        reach = self.deviation or 0
+        return self.interval or (self.mean - reach, self.mean + reach)
+
+    @property
+    def figure(self) -> str:
+        if not self.repeats:
+            return self.instead
+        if self.deviation is None:
+            return self._number(self.mean)
+        deviation = float(f"{self.deviation:.2g}") if "g" in self.digits else self.deviation
+        return f"{self._number(self.mean)} ± {self._number(deviation)}"
+
+    @property
+    def brief(self) -> str:
+        return self._number(self.mean) + self.marks if self.repeats else self.instead
+
+    @property
+    def bounds(self) -> str:
+        return "[{}, {}]".format(*map(self._number, self.interval)) if self.interval else ""
+
+    @property
+    def stacked(self) -> str:
+        """With the interval on a line of its own."""
+        return f"{self.figure}{self.marks}\n{self.bounds}".strip()
+
+    def __str__(self) -> str:
+        return f"{self.figure} {self.bounds}".strip() + self.marks
+
+    def _number(self, value: float) -> str:
+        written = format(denoised(value), self.digits)
+        return f"{value:.0f}" if "e+0" in written else written
+
+
+def denoised(value: float) -> float:
+    """Without the last bits, by which two sums of the same repeats round a tie differently."""
+    return float(f"{value:.12g}")
+
+
+def summarise(rows: pd.DataFrame, keys: Iterable[Any], metric: Metric) -> dict[Any, Cell]:
+    """A cell for each key. ``rows`` come from `reported`, with the metric as ``value``."""
+    groups: defaultdict[Hashable, dict[str, Any]] = defaultdict(dict)
+    owners: dict[Hashable, Hashable] = {}
+    for key, row in zip(keys, rows.reindex(columns=_NEEDED).itertuples(), strict=True):
+        # A cell has one setting in each repeat, so that nothing but repeats can be averaged.
+        if owners.setdefault((key, row.repeat), row.key) != row.key:
+            raise InputError(
+                f"Different datasets or settings would share the label {printable(str(key))}. "
+                "Rename one, or select one of them."
+            )
+        groups[key][row.key] = row  # repeats with one key are one measurement
+    return {key: _cell(list(repeats.values()), metric) for key, repeats in groups.items()}
+
+
+def legend(cells: Collection[Cell]) -> list[str]:
+    notes = []
+    if counts := sorted({cell.repeats for cell in cells if cell.deviation is not None}):
+        span = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
+        notes.append(f"Mean ± standard deviation over {span} repeats.")
+    if any(cell.interval for cell in cells):
+        notes.append("In brackets: the 95% Wilson interval of a single run.")
+    return notes + mark_notes(cells)
+
+
+def mark_notes(cells: Iterable[Cell]) -> list[str]:
+    used = {mark for cell in cells for mark in cell.marks}
+    return [f"Marked {mark}: {meaning}." for mark, meaning in _MARKS.items() if mark in used]
+
+
+def _cell(repeats: list[Any], metric: Metric) -> Cell:
+    finished = [row for row in repeats if not math.isnan(row.value)]
+    if not finished:
+        return Cell(instead=_why_no_figure(repeats))
+    flags = {
+        "*": len(finished) < len(repeats),
+        "!": any(row.status == "failed" or row.rival_failed for row in repeats),
+        "~": any(row.n_unconverged or row.fitted_features_converged == 0 for row in finished),
+        "?": any(row.n_undecided for row in finished),
+    }
+    values = [row.value * metric.scale for row in finished]
+    mean, deviation, interval = statistics.fmean(values), None, None
+    if len(values) > 1:
+        deviation = math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1))
+    elif metric.specs:
+        low, high = wilson(finished[0].value, getattr(finished[0], metric.specs))
+        interval = (low * metric.scale, high * metric.scale)
+    marks = "".join(mark for mark, applies in flags.items() if applies)
+    return Cell(mean, len(values), deviation, interval, marks, digits=metric.digits)
+
+
+def _why_no_figure(repeats: list[Any]) -> str:
+    statuses = {row.status for row in repeats}
+    if "failed" in statuses:
+        return "failed"
+    if "partial" in statuses:
+        done, wanted = sum(row.n_done for row in repeats), sum(row.n_test for row in repeats)
+        return f"partial {done * 100 // wanted}%"
+    return "-" if "complete" in statuses else "not chosen"

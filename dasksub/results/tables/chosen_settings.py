@@ -1,0 +1,56 @@
+"""Which settings the validation rows chose."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+import pandas as pd
+
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.points import AXES, TUNED_NOTE, Key, keys_of, labelled_points
+from dasksub.results.stats.metrics import METRICS
+from dasksub.results.tables.cells import legend, summarise
+from dasksub.results.tables.text_table import TextTable
+from dasksub.results.tuned_rows import best, reported
+from dasksub.results.values import listing
+
+
+def choices_grid(results: Evaluations) -> TextTable:
+    points, labels = labelled_points(results, METRICS["accuracy"], [], tune=True)
+    if not points["tuned"].any():
+        best(results)  # refuses if there is nothing to choose by
+    axes = [axis for axis in AXES if axis in ("dataset", "method") or labels[axis].nunique() > 1]
+    keys, chosen = keys_of(labels, axes), defaultdict[Key, list[str]](list)
+    for key, setting in zip(keys, _settings(results, points), strict=True):
+        chosen[key].append(setting)
+    tested = summarise(points, keys, METRICS["accuracy"])
+    validation = points.assign(value=points["validation_accuracy"])
+    validated = summarise(validation, keys, METRICS["validation_accuracy"])
+    rows = [
+        [*key, _tally(filter(None, settings)) or "-", validated[key].brief, str(tested[key])]
+        for key, settings in chosen.items()
+    ]
+    header = [*axes, "chosen", "validation", "test"]
+    notes = [*legend(tested.values()), TUNED_NOTE]
+    return TextTable("The chosen settings and their accuracy (%)", header, rows, len(axes), notes)
+
+
+def choice_lines(results: Evaluations) -> list[str]:
+    points = reported(results, tune=True)
+    settings = _settings(results, points)
+    by_method = settings[settings != ""].groupby(points["method"], sort=False)
+    return [f"{method} chose {_tally(own, 4)}." for method, own in by_method]
+
+
+def _settings(results: Evaluations, points: pd.DataFrame) -> pd.Series:
+    """The parameters of each choice that has been made; elsewhere empty."""
+    made = points[points["tuned"] & points["validation_accuracy"].notna()]
+    named = zip(results.labels(made)["method"], made["method"], strict=True)
+    settings = [label.removeprefix(f"{method} ") for label, method in named]
+    return pd.Series(settings, made.index, object).reindex(points.index, fill_value="")
+
+
+def _tally(settings: Iterable[str], most: int = 10) -> str:
+    counts = Counter(settings).most_common()
+    if len(counts) == 1:
+        return counts[0][0]
+    return listing((f"{setting} ({count:,}x)" for setting, count in counts), most)

@@ -1,0 +1,137 @@
+"""What a reader must know beside the figures: status, skips, failures and fitted values."""
+
+import re
+from collections import defaultdict
+from typing import NamedTuple
+
+from dasksub.phrases import counted, printable
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.values import in_order, is_number, listing, text
+from dasksub.sweep.split_checks import one_for_each_split
+from dasksub.tuning.states import NOT_CHOSEN
+
+_PARTICULARS = re.compile(r'"[^"]*"|\d[\d,.]*')
+
+
+class Fault(NamedTuple):
+    """One distinct failure."""
+
+    where: str
+    summary: str
+    traceback: str
+
+
+def status_line(results: Evaluations) -> str:
+    frame = results.frame
+    statuses = frame["status"].mask(frame["reason"] == NOT_CHOSEN, "not chosen").value_counts()
+    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+    shared = len(frame) - len(frame.drop_duplicates(["dataset", "config", "key"]))
+    once = " Repeats with nothing random in them were computed, and count, once." if shared else ""
+    return " ".join([f"{counted(len(frame), 'evaluation')}: {counts}.{once}", *_untrained(results)])
+
+
+def _untrained(results: Evaluations) -> list[str]:
+    frame = results.frame.reindex(columns=["dataset", "protocol", "protocol_classes"])
+    whole = (frame["protocol"] == "predefined") & frame["protocol_classes"].isna()
+    return [
+        f"In {results.dataset_label(name)}, test samples of classes that never train count as "
+        f"wrong: {listing(classes, 4)}."
+        for name in frame["dataset"][whole].unique()
+        if (classes := results.datasets[name].untrained)
+    ]
+
+
+def cautions(results: Evaluations, *, values: bool = True) -> list[str]:
+    """Why the figures may not mean what they seem to. ``values`` allows the data's own numbers."""
+    return changed_data(results) + _split_faults(results, values)
+
+
+def changed_data(results: Evaluations) -> list[str]:
+    changes = results.checks.changes
+    return [
+        printable(f'"{name}" has changed since these figures were computed. {changes[name]}')
+        for name in results.frame["dataset"].unique()
+        if name in changes
+    ]
+
+
+def _split_faults(results: Evaluations, values: bool) -> list[str]:
+    """For each dataset and protocol, the split with the largest share of copies."""
+    manifest, lines, copied = results.manifest, [], defaultdict(list)
+    entries = (manifest.entries[index] for index in results.frame.index)
+    for entry in one_for_each_split(manifest, entries).values():
+        if not (check := results.checks.split(entry)):
+            continue
+        name = results.dataset_label(manifest.datasets[entry.dataset].name)
+        protocol = manifest.configs[entry.config].columns["protocol"]
+        copied[name, protocol].append((check["copies"], entry.n_test))
+        if ends := check["far_ranges"]:
+            spans = ": {2:.4g} to {3:.4g} against {0:.4g} to {1:.4g}".format(*ends) * values
+            lines.append(
+                f"In {name}, the range of the test rows is far from that of the training rows"
+                f"{spans}. Import both on one scale."
+            )
+    for (name, protocol), counts in copied.items():
+        copies, tested = max(counts, key=lambda count: count[0] / count[1])
+        if copies:
+            lines.append(
+                f"In {name} under {protocol}, {'up to ' * (len(set(counts)) > 1)}{copies:,} of "
+                f"{tested:,} test rows are exact copies of training rows, which can overstate "
+                "the accuracy."
+            )
+    return list(dict.fromkeys(map(printable, lines)))
+
+
+def skips(results: Evaluations, *, brief: bool = False) -> list[str]:
+    """If ``brief``, one reason stands for those that differ only in numbers and names."""
+    frame, kinds = results.frame, defaultdict(list)
+    reasons = frame["reason"][(frame["status"] == "skipped") & (frame["reason"] != NOT_CHOSEN)]
+    for reason, count in reasons.value_counts(sort=False).items():
+        kinds[_PARTICULARS.sub("", str(reason)) if brief else reason].append((reason, count))
+    lines = []
+    for alike in kinds.values():
+        total, example = sum(count for _, count in alike), alike[0][0]
+        lines.append(f"Skipped {total:,}{', for instance' if len(alike) > 1 else ''}: {example}")
+    return lines
+
+
+def faults(results: Evaluations) -> list[Fault]:
+    failed = results.frame[results.frame["status"] == "failed"]
+    if failed.empty:
+        return []
+    labels, groups = results.labels(failed), defaultdict(list)
+    for index in failed.index:
+        groups[results.states[index].failure].append(index)
+    found = []
+    for failure, members in groups.items():
+        methods, datasets = (listing(labels[a][members].unique(), 4) for a in ("method", "dataset"))
+        where = f"{counted(len(members), 'evaluation')} of {methods} on {datasets}"
+        found.append(Fault(where, *failure))  # type: ignore[misc]
+    return found
+
+
+def fitted_values(results: Evaluations) -> list[str]:
+    """What each "auto" became, on each dataset."""
+    frame, lines = results.frame, []
+    for name in frame:
+        if not name.startswith("fitted_") or name == "fitted_features_converged":
+            continue
+        owner = "features" if name.startswith("fitted_features_") else "method"
+        parameter = name.removeprefix("fitted_").removeprefix("features_")
+        for stage, rows in frame[frame[name].notna()].groupby(owner, sort=False):
+            spans = {
+                results.dataset_label(str(dataset)): _span(in_order(values.tolist()))
+                for dataset, values in rows.groupby("dataset", sort=False)[name]
+            }
+            each = [f"{span} on {dataset}" for dataset, span in spans.items()]
+            same = set(spans.values())
+            became = same.pop() if len(same) == 1 else listing(each, 6)
+            lines.append(f'{stage}: {parameter} = "auto" became {became}.')
+    return lines
+
+
+def _span(values: list[object]) -> str:
+    if not all(map(is_number, values)):
+        return listing(values, 3)
+    ends = dict.fromkeys(text(float(f"{value:.4g}")) for value in (values[0], values[-1]))
+    return " to ".join(ends)

@@ -1,0 +1,114 @@
+"""A grid as HTML, Markdown or LaTeX. In each, a name stays the text that it is."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Iterator
+
+from dasksub.phrases import printable
+from dasksub.results.tables.plain_text import panels
+from dasksub.results.tables.text_table import TextTable
+
+_PAGE_ROWS, _PAGE_CHARACTERS = 40, 88
+_MOST_FLOATS = 12  # LaTeX can hold back only so many tables
+_MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)")
+_LATEX = {character: f"\\{character}" for character in "%&#$_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    '"': r"\texttt{\char34}",
+    "`": r"\textasciigrave{}",
+    "±": r"$\pm$",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "æ": r"\ae{}",
+    "ł": r"\l{}",
+}
+_COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327"
+_ACCENTS = dict(zip(_COMBINING, "`'^~=u.\"rHvc", strict=True))
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi"
+_LATEX |= {chr(0x3B1 + place): f"$\\{name}$" for place, name in enumerate(_GREEK.split())}
+_LATEX |= {"π": r"$\pi$", "ρ": r"$\rho$", "σ": r"$\sigma$", "τ": r"$\tau$"}
+
+
+def as_html(grid: TextTable) -> str:
+    def line(cells: list[str], tag: str) -> str:
+        return "<tr>{}</tr>".format(
+            "".join(f'<{tag} style="text-align:left">{_html(words)}</{tag}>' for words in cells)
+        )
+
+    body = "\n".join(line(row, "td") for row in grid.rows)
+    notes = "<br>".join(map(_html, grid.notes))
+    # The classes keep a notebook from reading a name between dollar signs as mathematics.
+    return (
+        '<div class="grid tex2jax_ignore mathjax_ignore"><table>'
+        f"<caption>{_html(grid.title)}</caption>\n<thead>{line(grid.header, 'th')}</thead>\n"
+        f"<tbody>{body}</tbody></table><p><small>{notes}</small></p></div>"
+    )
+
+
+def as_markdown(grid: TextTable) -> str:
+    header, *rows = [[_markdown(words) for words in row] for row in (grid.header, *grid.rows)]
+    table = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    return (
+        "\n\n".join([_markdown(grid.title), "\n".join(table), *map(_markdown, grid.notes)]) + "\n"
+    )
+
+
+def as_latex(grid: TextTable) -> str:
+    """For ``\\input``. A table too long or too wide for a page continues in others."""
+    lines = [r"% Needs \usepackage{booktabs}."]
+    for number, part in enumerate(_page_sized(grid)):
+        header, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in part]
+        alignment = "l" * grid.n_labels + "c" * (len(part[0]) - grid.n_labels)
+        caption = "Continued." if number else " ".join([f"{grid.title}.", *grid.notes])
+        lines += [
+            r"\begin{table}",
+            rf"\caption{{{_latex(caption)}}}",
+            r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
+            rf"\begin{{tabular}}{{{alignment}}}",
+            *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
+            r"\end{tabular}",
+            r"\end{table}",
+        ]
+        if (number + 1) % _MOST_FLOATS == 0:
+            lines.append(r"\clearpage")
+    return "\n".join(lines) + "\n"
+
+
+def _page_sized(grid: TextTable) -> Iterator[list[list[str]]]:
+    """Parts of the grid, each with the header and the labels."""
+    widths = [max(map(len, column)) for column in zip(grid.header, *grid.rows, strict=True)]
+    for start in range(0, max(len(grid.rows), 1), _PAGE_ROWS):
+        rows = [grid.header, *grid.rows[start : start + _PAGE_ROWS]]
+        for panel in panels(widths, range(grid.n_labels), _PAGE_CHARACTERS):
+            yield [[row[column] for column in panel] for row in rows]
+
+
+def _html(words: str) -> str:
+    return html.escape(printable(words))
+
+
+def _markdown(words: str) -> str:
+    if re.fullmatch(r"[\d.]+ \[[\d., ]+\]", words):  # a figure and its interval
+        return words
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", printable(words))
+
+
+def _latex(words: str) -> str:
+    written = "".join(map(_latex_character, unicodedata.normalize("NFC", printable(words))))
+    # Empty braces break up a ligature, and keep the line before from taking [ or * as its own.
+    return re.sub(r"(?<=-)(?=-)|(?<=')(?=')|^(?=\s*[\[*])", "{}", written)
+
+
+def _latex_character(character: str) -> str:
+    """pdflatex stops at a character that it has no glyph for, so that gets its code point."""
+    if character in _LATEX or character.isascii():
+        return _LATEX.get(character, character)
+    letter, *accents = list(unicodedata.normalize("NFD", character))
+    if letter.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
+        return f"\\{_ACCENTS[accents[0]]}{{{letter}}}"
+    return rf"\textless{{}}U+{ord(character):04X}\textgreater{{}}"

@@ -1,0 +1,138 @@
+"""The table that a paper would print, before it is drawn in any format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from operator import getitem
+from typing import Self
+
+import pandas as pd
+
+from dasksub.errors import InputError
+from dasksub.results.evaluations import Evaluations
+from dasksub.results.points import (
+    AXES,
+    TUNED,
+    TUNED_NOTE,
+    Key,
+    contenders,
+    first_few,
+    keys_of,
+    labelled_points,
+    parameter_label,
+    title,
+)
+from dasksub.results.stats.metrics import absence_notes, find_metric
+from dasksub.results.tables.cells import Cell, legend, summarise
+from dasksub.results.tables.text_table import TextTable, spelled
+from dasksub.results.values import in_order
+
+
+@dataclass(frozen=True)
+class ResultTable:
+    title: str
+    row_axes: Key
+    column_axes: Key
+    rows: list[Key]
+    columns: list[Key]
+    cells: dict[tuple[Key, Key], Cell]
+    is_pivoted: bool = False  # the user chose its sides
+    cut_from: tuple[int, int] | None = None  # how many rows and columns it had
+    notes: Sequence[str] = ()
+
+    def flipped(self) -> Self:
+        return replace(
+            self,
+            row_axes=self.column_axes,
+            column_axes=self.row_axes,
+            rows=self.columns,
+            columns=self.rows,
+            cells={(column, row): cell for (row, column), cell in self.cells.items()},
+        )
+
+    def upright(self) -> Self:
+        """Flipped if it is too wide for a page, and would then be narrower."""
+        is_wide = len(self.columns) > max(5, len(self.rows))
+        return self.flipped() if is_wide and not self.is_pivoted else self
+
+    def grid(self, *, stacked: bool = False) -> TextTable:
+        """With ``stacked``, an interval stands on a line of its own."""
+        header = [*self.row_axes, *(spelled(key, self.column_axes) for key in self.columns)]
+        rows, shown, blank = [], [], Cell()
+        for row in self.rows:
+            cells = [self.cells.get((row, column), blank) for column in self.columns]
+            rows.append([*row, *(cell.stacked if stacked else str(cell) for cell in cells)])
+            shown += cells
+        notes = [*legend(shown), *self.notes]
+        if any(TUNED in label for label in chain([self.title], header, *self.rows)):
+            notes.append(TUNED_NOTE)
+        if self.cut_from:
+            notes.append(
+                f"These are {len(self.rows):,} of {self.cut_from[0]:,} rows and "
+                f"{len(self.columns):,} of {self.cut_from[1]:,} columns, in the sweep's order. "
+                "`dasksub show` has --where NAME=VALUE to narrow them, and --full for all."
+            )
+        return TextTable(self.title, header, rows, len(self.row_axes), notes)
+
+    def shortened(self, n_rows: int, n_columns: int) -> Self:
+        if len(self.rows) <= n_rows and len(self.columns) <= n_columns:
+            return self
+        return replace(
+            self,
+            rows=first_few(self.rows, self.row_axes, n_rows),
+            columns=first_few(self.columns, self.column_axes, n_columns),
+            cut_from=(len(self.rows), len(self.columns)),
+        )
+
+
+def build_table(
+    results: Evaluations,
+    metric: str = "accuracy",
+    rows: str | Sequence[str] = (),
+    columns: str | Sequence[str] = (),
+    *,
+    tune: bool = True,
+) -> ResultTable:
+    """Whatever varies and is not named goes to the open side, so that only repeats are averaged."""
+    rows, columns = ([side] if isinstance(side, str) else side for side in (rows, columns))
+    measure, named = find_metric(metric), [*rows, *columns]
+    points, labels = labelled_points(results, measure, named, tune=tune)
+    varies = [axis for axis in AXES if labels[axis].nunique() > 1 and axis not in named]
+    if not named:
+        columns = [contenders(labels)]
+        rows = [axis for axis in varies if axis not in columns] or ["dataset"]
+    elif columns:
+        rows = [*rows, *varies] or [_spare_axis(named)]
+    else:
+        columns = varies or [_spare_axis(named)]
+    row_keys, column_keys = keys_of(labels, rows), keys_of(labels, columns)
+    return ResultTable(
+        title(results, measure, labels, [*rows, *columns]),
+        tuple(rows),
+        tuple(columns),
+        _sorted(row_keys, rows, points),
+        _sorted(column_keys, columns, points),
+        summarise(points, zip(row_keys, column_keys, strict=True), measure),
+        bool(named),
+        notes=absence_notes(points, measure),
+    )
+
+
+def _spare_axis(named: Sequence[str]) -> str:
+    """One for a side of the table along which nothing varies."""
+    for axis in ("method", *AXES):
+        if axis not in named:
+            return axis
+    raise InputError("Every axis is on one side of the table. Leave one for the other side.")
+
+
+def _sorted(keys: list[Key], axes: Sequence[str], points: pd.DataFrame) -> list[Key]:
+    """Names keep the sweep's order, and a parameter's values ascend."""
+    ranks = []
+    for place, axis in enumerate(axes):
+        order = [key[place] for key in keys]
+        if axis not in AXES:
+            values = [None, *in_order(points[axis].tolist())]
+            order = [parameter_label(axis, value) for value in values]
+        ranks.append({label: rank for rank, label in enumerate(dict.fromkeys(order))})
+    return sorted(set(keys), key=lambda key: list(map(getitem, ranks, key)))

@@ -1,0 +1,115 @@
+"""A grid as plain text of a given width."""
+
+import shutil
+import textwrap
+from itertools import zip_longest
+
+from rich.cells import cell_len, chop_cells
+
+from dasksub.phrases import printable
+from dasksub.results.tables.text_table import TextTable, spelled
+
+_GAP = 2
+_LONGEST_WORD = 24  # of a header or label, before it is broken
+
+
+def terminal_width() -> int:
+    return max(40, shutil.get_terminal_size((80, 24)).columns)
+
+
+def wrapped(words: str, width: int) -> list[str]:
+    return textwrap.wrap(printable(words), width, subsequent_indent="  ", break_on_hyphens=False)
+
+
+class Drawing:
+    """Headers wrap first; then leading labels become headings; then columns move to a panel."""
+
+    def __init__(self, grid: TextTable, width: int) -> None:
+        self.grid, self.width = grid, width
+        self._header = [printable(words) for words in grid.header]
+        self._rows = [
+            [printable(words) for words in row[: grid.n_labels]]
+            + ["\n".join(map(printable, words.split("\n"))) for words in row[grid.n_labels :]]
+            for row in grid.rows
+        ]
+        self._widths, self._n_headings = self._measure()
+        self.panels = panels(self._widths, range(self._n_headings, grid.n_labels), width)
+
+    def __str__(self) -> str:
+        lines = wrapped(self.grid.title, self.width)
+        for panel in self.panels:
+            lines += ["", *self._panel(panel)]
+        if self.grid.notes:
+            lines += ["", *(line for note in self.grid.notes for line in wrapped(note, self.width))]
+        return "\n".join(lines)
+
+    def _measure(self) -> tuple[list[int], int]:
+        n_labels = self.grid.n_labels
+        body = [
+            max((cell_len(line) for row in self._rows for line in row[i].split("\n")), default=1)
+            for i in range(len(self._header))
+        ]
+        widths = list(map(max, body, map(cell_len, self._header)))
+        if _total(widths) <= self.width:
+            return widths, 0
+        for column in range(n_labels, len(widths)):
+            word = max(map(cell_len, self._header[column].split()), default=1)
+            widths[column] = min(max(body[column], min(word, _LONGEST_WORD)), self.width // 2)
+        last = n_labels - 1
+        n_headings = next((n for n in range(last) if _total(widths[n:]) <= self.width), last)
+        room = self.width - _total(widths[n_labels:]) - _GAP
+        word = max((cell_len(word) for row in self._rows for word in row[last].split()), default=1)
+        fits = room >= max(self.width // 6, min(word, _LONGEST_WORD))
+        widths[last] = min(widths[last], room if fits else self.width * 2 // 5)
+        return widths, n_headings
+
+    def _panel(self, columns: list[int]) -> list[str]:
+        widths, first = [self._widths[column] for column in columns], self._n_headings
+        lines = _draw([self._header[column] for column in columns], widths)
+        lines.append((" " * _GAP).join("-" * size for size in widths))
+        for above, row in zip([[], *self._rows], self._rows, strict=False):
+            if first and row[:first] != above[:first]:
+                heading = spelled(row[:first], self._header[:first])
+                if above:
+                    lines.append("")
+                lines += wrapped(f"{heading}:", self.width)
+            repeats = [c for c in range(self.grid.n_labels - 1) if row[: c + 1] == above[: c + 1]]
+            lines += _draw(["" if c in repeats else row[c] for c in columns], widths)
+        return lines
+
+
+def panels(widths: list[int], labels: range, width: int) -> list[list[int]]:
+    """The columns after ``labels`` in groups that fit the width, each led by the labels."""
+    found = [[*labels]]
+    for column in range(labels.stop, len(widths)):
+        is_full = _total([widths[one] for one in [*found[-1], column]]) > width
+        if is_full and len(found[-1]) > len(labels):
+            found.append([*labels])
+        found[-1].append(column)
+    return found
+
+
+def _total(widths: list[int]) -> int:
+    return sum(widths) + _GAP * (len(widths) - 1)
+
+
+def _draw(cells: list[str], widths: list[int]) -> list[str]:
+    folded = [_fold(words, size) for words, size in zip(cells, widths, strict=True)]
+    return [
+        "".join(
+            words + " " * (size + _GAP - cell_len(words))
+            for words, size in zip(line, widths, strict=True)
+        ).rstrip()
+        for line in zip_longest(*folded, fillvalue="")
+    ]
+
+
+def _fold(words: str, width: int) -> list[str]:
+    lines = []
+    for line in words.split("\n"):
+        if cell_len(line) <= width:
+            lines.append(line)
+        else:
+            pieces = textwrap.wrap(line, width, break_on_hyphens=False)
+            lines += [chopped for piece in pieces for chopped in chop_cells(piece, width)]
+    return lines
