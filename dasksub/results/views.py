@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dasksub.results.plots import Plots
     from dasksub.results.stats.comparison import Comparison
     from dasksub.results.stats.pairing import Selector
+    from dasksub.results.tables.text_table import TextTable
 
 
 class Results(Evaluations):

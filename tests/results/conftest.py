@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 import dasksub
 from dasksub.cli import main
-from dasksub.store.blocks import Block
+from dasksub.store.blocks import ResultBlock
 from dasksub.store.reader import Failure
 from dasksub.store.writer import writing
 from dasksub.sweep.expansion import expand
@@ -69,7 +69,7 @@ def planted(sweep_of):
                     if isinstance(letters := outcome(row, part), Failure):
                         writer.fail(entry.key, letters)
                     elif len(samples := _samples(letters, size)):
-                        blocks.append(Block.of(entry.key, part, samples, notes(row), 0.1))
+                        blocks.append(ResultBlock.of(entry.key, part, samples, notes(row), 0.1))
             writer.add(blocks)
         return dasksub.open_results(expansion.sweep.results)
 

@@ -6,7 +6,7 @@ import pytest
 from dasksub.errors import InputError
 from dasksub.execution.clusters.profiles import choose_target, load_profile
 
-PROFILES = sorted((Path(__file__).parents[2] / "cluster").glob("*.toml"))
+PROFILES = sorted((Path(__file__).parents[3] / "cluster").glob("*.toml"))
 SLURM = {"kind": "slurm", "jobs": 2, "cores": 4, "memory": "8GB", "walltime": "01:00:00"}
 
 
