@@ -8,11 +8,10 @@ from pydantic import Field, field_validator, model_validator
 
 from dasksub.arrays import IntArray
 from dasksub.data.dataset import Dataset
+from dasksub.data.layout import TEST, TRAIN, VALIDATION
 from dasksub.errors import suggest
 from dasksub.seeds import shuffled
 from dasksub.stages.base import Count, OpenShare, Stage
-
-TRAIN, VALIDATION, TEST = range(3)
 
 
 class Infeasible(Exception):

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from dasksub.data.dataset import Dataset
+from dasksub.data.layout import TRAIN
 from dasksub.stages.corruptions import Corruption
 from dasksub.stages.features import Impute, Step
 from dasksub.stages.methods import Method
-from dasksub.stages.protocols import TRAIN, Infeasible, Protocol
+from dasksub.stages.protocols import Infeasible, Protocol
 
 
 @dataclass(frozen=True)

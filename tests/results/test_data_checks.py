@@ -32,6 +32,9 @@ def run(request, run):
         folder = run(sweep).folder
         for file in (folder / "sweeps").iterdir() if request.param == "without" else []:
             stored = json.loads(file.read_text())
+            for config in stored["configs"] if "origin" in stored else []:
+                if source := stored["origin"][1].get(config["columns"]["method"]):
+                    config["columns"]["source"] = source  # as such a store hashed the code
             kept = {key: stored[key] for key in ("sweep", "datasets", "configs", "entries")}
             file.write_text(json.dumps(kept))
         return dasksub.open_results(folder)
