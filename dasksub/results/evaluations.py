@@ -13,13 +13,14 @@ from dasksub.arrays import Array
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
 from dasksub.results.data_checks import DataChecks
-from dasksub.results.frame import build_frame, setting_columns
-from dasksub.results.naming import Names, Owner
+from dasksub.results.frame import build_frame, setting_columns, without_clashes
+from dasksub.results.naming import Names
 from dasksub.results.spelling import Spelling
 from dasksub.results.values import column, in_order, listing, matches, scalar, text
 from dasksub.store.manifest import DatasetInfo, Manifest
 from dasksub.store.reader import StoreReader
-from dasksub.tuning.states import evaluation_states
+from dasksub.store.settings import NamedStage
+from dasksub.tuning.choice import evaluation_states
 
 
 class NoMatch(InputError, KeyError):
@@ -33,7 +34,7 @@ class Evaluations:
 
     def __init__(self, store: StoreReader, manifest: Manifest) -> None:
         # Both were read once, so a run that goes on changes nothing here.
-        self.spelling = Spelling(manifest.configs)
+        self.spelling = Spelling(list(map(without_clashes, manifest.configs)))
         manifest = replace(manifest, configs=self.spelling.configs)
         self.folder, self.store, self.manifest = store.folder, store, manifest
         self.checks = DataChecks(store.folder, manifest)
@@ -101,7 +102,7 @@ class Evaluations:
         labels = self._names.labels(without).loc[rows["config"]].set_axis(rows.index)
         return labels.assign(dataset=list(map(self.dataset_label, rows["dataset"].tolist())))
 
-    def varying(self) -> dict[Owner, list[str]]:
+    def varying(self) -> dict[NamedStage, list[str]]:
         return self._names.varying(self.frame["config"].unique())
 
     def dataset_label(self, name: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,14 +12,27 @@ from dasksub.arrays import Array
 from dasksub.results.values import column, scalar
 from dasksub.store.manifest import Config, Manifest
 from dasksub.store.reader import StoreReader
+from dasksub.store.settings import STAGES, stage_of
 from dasksub.tuning.states import EvaluationState
 
-STAGES = ("method", "protocol", "corruption", "features", "seed")
+# The columns, variables and dimensions that the views add to a sweep's settings.
+OWN_NAMES = {
+    *("dataset", "config", "repeat", "key", "fingerprint", "recreation", "status", "reason"),
+    *("accuracy", "validation_accuracy", "nmi", "reconstruction_error", "recall", "top", "top_k"),
+    *("n_train", "n_validation", "n_test", "n_done", "n_unconverged", "n_undecided"),
+    *("n_candidates", "tuned", "value", "seconds", "seconds_per_sample", "sklearn_version"),
+    *("sample", "class", "row", "label", "prediction", "residuals"),
+    *("done", "converged", "undecided", "gap", "iterations"),
+}
 
 
-def stage_of(name: str, config: Config) -> str:
-    """The stage that one of the config's columns describes."""
-    return "method" if name in config.parameters or name == "source" else name.partition("_")[0]
+def without_clashes(config: Config) -> Config:
+    """The config, with ``method_`` before each parameter that has one of the views' own names."""
+    if OWN_NAMES.isdisjoint(config.parameters):
+        return config
+    renamed = {name: f"method_{name}" if name in OWN_NAMES else name for name in config.columns}
+    columns = {renamed[name]: value for name, value in config.columns.items()}
+    return replace(config, columns=columns, parameters=[renamed[n] for n in config.parameters])
 
 
 def setting_columns(configs: Sequence[Config]) -> dict[str, Array]:

@@ -1,10 +1,12 @@
 """Every sweep that a folder has seen, as one manifest."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
+from dasksub.results.frame import without_clashes
 from dasksub.store.manifest import Config, DatasetInfo, Entry, Manifest
+from dasksub.tuning.choice import as_older, group_key, tests_only_best
 
 
 def merged(manifests: Sequence[Manifest]) -> Manifest:
@@ -42,8 +44,7 @@ def _add(whole: Manifest, earlier: Manifest, age: int) -> None:
             continue
         if config.identity not in places:
             if _look(config) in looks:  # the same settings, under an earlier revision of a stage
-                columns = config.columns | {"source": f"older{age}"}
-                config = replace(config, columns=columns, context=f"{config.context} {age}")
+                config = as_older(config, age)
             places[config.identity] = len(whole.configs)
             whole.configs.append(config)
         whole.entries.append(entry._replace(config=places[config.identity]))
@@ -64,12 +65,13 @@ def _evaluation(entry: Entry) -> tuple[int, str, int]:
     return entry.dataset, entry.key, entry.repeat
 
 
-def _unit(entry: Entry, manifest: Manifest) -> tuple[int, str, int]:
+def _unit(entry: Entry, manifest: Manifest) -> Hashable:
     """Settings that competed for the test rows are kept or dropped together."""
     config = manifest.configs[entry.config]
-    competed = config.columns.get("protocol_test") == "best"
-    return entry.dataset, config.context if competed else config.identity, entry.repeat
+    if tests_only_best(config):
+        return group_key(entry, config)
+    return entry.dataset, config.identity, entry.repeat
 
 
 def _look(config: Config) -> str:
-    return repr(sorted(config.columns.items()))
+    return repr(sorted(without_clashes(config).columns.items()))

@@ -1,23 +1,25 @@
 """Short labels that say only what tells a sweep's configs apart."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property, lru_cache
 
 import pandas as pd
 
-from dasksub.results.frame import STAGES, stage_of
 from dasksub.results.values import scalar, text
 from dasksub.store.manifest import Config
+from dasksub.store.settings import (
+    NamedStage,
+    Parameters,
+    StageSettings,
+    stage_settings,
+    varying_parameters,
+)
 
 # How strong a corruption is: at 0, each leaves the data clean.
 STRENGTHS = {
     f"corruption_{name}" for name in ("fraction", "sigma", "degrees", "pixels", "count", "strength")
 }
 _HEADLINES = STRENGTHS | {"features_rank"}
-
-Owner = tuple[str, str]  # a stage and its name, such as ("method", "src")
-Parameters = tuple[tuple[str, str], ...]
 
 
 class Names:
@@ -27,18 +29,9 @@ class Names:
         self._configs = configs
         self._labels: dict[frozenset[str], pd.DataFrame] = {}
 
-    def varying(self, configs: Iterable[int]) -> dict[Owner, list[str]]:
+    def varying(self, configs: Iterable[int]) -> dict[NamedStage, list[str]]:
         """The parameters that have several values among these configs."""
-        settings: defaultdict[Owner, dict[Parameters, None]] = defaultdict(dict)
-        for number in configs:
-            for owner, parameters in self._stages[number]:
-                settings[owner][parameters] = None
-        found = {}
-        for owner, distinct in settings.items():
-            tables = [dict(one) for one in distinct]
-            names = dict.fromkeys(name for table in tables for name in table)
-            found[owner] = [name for name in names if len({t.get(name) for t in tables}) > 1]
-        return found
+        return varying_parameters(self._stages[number] for number in configs)
 
     def labels(self, without: Collection[str]) -> pd.DataFrame:
         """A row for each config, a column for each stage; ``family`` is the bare method."""
@@ -49,28 +42,21 @@ class Names:
             }
             rows = []
             for stages in self._stages:
-                row = {owner[0]: _label(owner, own, shown[owner]) for owner, own in stages}
-                method, own = stages[0]
+                row = {owner[0]: _label(owner, own, shown[owner]) for owner, own in stages.items()}
+                method, own = next(iter(stages.items()))
                 row["family"] = _label(method, own, shown[method] & {"source"})
                 rows.append(row | {"seed": f"seed {row['seed']}"})
             self._labels[key] = pd.DataFrame(rows, dtype=object)
         return self._labels[key]
 
     @cached_property
-    def _stages(self) -> list[list[tuple[Owner, Parameters]]]:
-        """For each config and stage, the parameters as text."""
-        found, as_text = [], lru_cache(maxsize=None, typed=True)(text)  # few values, often met
-        for config in self._configs:
-            own: dict[str, list[tuple[str, str]]] = {stage: [] for stage in STAGES}
-            for name, value in config.columns.items():
-                if name not in own:
-                    own[stage_of(name, config)].append((name, as_text(scalar(value))))
-            found.append([((s, str(config.columns[s])), tuple(own[s])) for s in STAGES])
-        return found
+    def _stages(self) -> list[StageSettings]:
+        as_text = lru_cache(maxsize=None, typed=True)(text)  # few values, often met
+        return [stage_settings(one, lambda value: as_text(scalar(value))) for one in self._configs]
 
 
 @lru_cache(maxsize=4096)
-def _label(owner: Owner, parameters: Parameters, wanted: frozenset[str]) -> str:
+def _label(owner: NamedStage, parameters: Parameters, wanted: frozenset[str]) -> str:
     stage, name = owner
     shown = [(key, value) for key, value in parameters if key in wanted]
     if len(shown) == 1 and shown[0][0] in _HEADLINES:

@@ -12,10 +12,10 @@ from dasksub import __version__
 from dasksub.arrays import Array
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.frame import STAGES
 from dasksub.results.naming import STRENGTHS
 from dasksub.results.stats import metrics
 from dasksub.results.values import in_order, listing
+from dasksub.store.settings import STAGES
 
 _MOST_CELLS = 5_000_000
 _COORDINATES = {"dataset", "config", "repeat", "recreation"}

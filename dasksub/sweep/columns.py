@@ -1,4 +1,4 @@
-"""How a combination of settings is named in the results."""
+"""A combination of settings as a manifest's `Config`, with a column for each parameter."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,17 +8,8 @@ from dasksub.stages.base import Stage, digest
 from dasksub.stages.baselines import Imported
 from dasksub.stages.methods import Method
 from dasksub.store.manifest import Config
-
-# A method's parameters are bare, unless that would clash with one of these.
-_RESERVED_NAMES = {
-    *("dataset", "config", "repeat", "method", "protocol", "corruption", "features", "seed"),
-    *("source", "key", "fingerprint", "recreation", "status", "reason", "tuned", "seconds"),
-    *("accuracy", "validation_accuracy", "nmi", "reconstruction_error", "recall", "top", "top_k"),
-    *("n_train", "n_validation", "n_test", "n_done"),
-    *("n_unconverged", "n_undecided", "n_candidates"),
-    *("sample", "class", "row", "label", "prediction", "residuals", "value"),
-    *("done", "converged", "undecided", "gap", "iterations"),
-}
+from dasksub.store.settings import STAGES
+from dasksub.tuning.hashes import context_hash, tie_break_hash
 
 
 class Part:
@@ -46,13 +37,14 @@ def chain_part(prefix: str, chain: Sequence[Stage]) -> Part:
 
 
 def method_parts(methods: Sequence[Method]) -> list[Part]:
+    """Parameters are bare, or ``method_name`` where the config has a column of that name."""
     shown: defaultdict[str, set[str]] = defaultdict(set)
     for method in methods:
         shown[method.title] |= method.shown
     parts = []
     for method in methods:
         columns = {"method": method.title} | {
-            f"method_{name}" if name in _RESERVED_NAMES else name: value
+            f"method_{name}" if name in (*STAGES, "source") else name: value
             for name, value in method.parameters.items()
             if name in shown[method.title]
         }
@@ -63,11 +55,12 @@ def method_parts(methods: Sequence[Method]) -> list[Part]:
 
 
 def configure(seed: int, protocol: Part, corruption: Part, features: Part, method: Part) -> Config:
+    """Join one part of each kind into a config."""
     before = (seed, protocol.identity, corruption.identity, features.identity)
     return Config(
         identity=digest(before, method.identity),
-        context=digest(before, method.columns["method"], method.columns.get("source")),
-        tie_break=digest(corruption.identity, features.identity, method.identity),
+        context=context_hash(before, method.columns["method"], method.columns.get("source")),
+        tie_break=tie_break_hash(corruption.identity, features.identity, method.identity),
         columns=method.columns
         | protocol.columns
         | corruption.columns

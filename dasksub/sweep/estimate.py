@@ -11,6 +11,7 @@ from dasksub.pipeline.split_loader import DatasetError
 from dasksub.seeds import shuffled
 from dasksub.sweep.plan import Job, Plan
 from dasksub.sweep.probe import Timing, probe
+from dasksub.tuning.choice import awaiting_choice
 
 _PROBING_SECONDS = 30  # after this, only methods and datasets not yet seen are timed
 _START_SECONDS = 5.0  # of a local cluster
@@ -94,9 +95,9 @@ def _probe_kinds(jobs: list[Job]) -> tuple[dict[Hashable, tuple[Job, Timing]], d
 
 def _after_tuning(plan: Plan) -> list[Job]:
     """Test rows for the settings that validation has yet to choose; a middle one stands in."""
-    groups = defaultdict(list)
-    for state, (spec, method) in zip(plan.states, plan.expansion.evaluations, strict=True):
-        if state.meets_test_rows is None:
-            job = Job(spec, "test", state.entry.n_test, (method,), (state.entry.key,), None)
-            groups[state.tuning_group].append(job)
-    return [fold for jobs in groups.values() for fold in jobs[len(jobs) // 2].by_fold()]
+    jobs = []
+    for group in awaiting_choice(plan.states):
+        index = group.candidates[len(group.candidates) // 2]
+        entry, (spec, method) = plan.states[index].entry, plan.expansion.evaluations[index]
+        jobs += Job(spec, "test", entry.n_test, (method,), (entry.key,), None).by_fold()
+    return jobs

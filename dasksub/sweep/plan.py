@@ -14,7 +14,8 @@ from dasksub.stages.methods import Method
 from dasksub.store.reader import StoreReader
 from dasksub.sweep.expansion import Expansion
 from dasksub.sweep.sklearn_versions import with_one_version
-from dasksub.tuning.states import EvaluationState, evaluation_states
+from dasksub.tuning.choice import awaiting_choice, evaluation_states
+from dasksub.tuning.states import EvaluationState
 
 
 @dataclass(frozen=True)
@@ -88,15 +89,15 @@ class Plan:
 
     def workload(self, part: str, among: list[EvaluationState] | None = None) -> Workload:
         """Where the best setting is not yet known, one candidate stands in for it."""
-        stored, missing, groups = Counter[str](), Counter[str](), set()
-        for state in self.states if among is None else among:
-            entry = state.entry
-            done, wanted = state.progress(part)
-            if part == "test" and state.meets_test_rows is None:
-                wanted = 0 if state.tuning_group in groups else entry.n_test
-                groups.add(state.tuning_group)
-            stored[entry.key] = max(stored[entry.key], done)
-            missing[entry.key] = max(missing[entry.key], wanted - done)
+        states = self.states if among is None else among
+        stored, missing = Counter[str](), Counter[str]()
+        for state in states:
+            key, (done, wanted) = state.entry.key, state.progress(part)
+            stored[key] = max(stored[key], done)
+            missing[key] = max(missing[key], wanted - done)
+        for group in awaiting_choice(states) if part == "test" else []:
+            entry = states[group.candidates[0]].entry
+            missing[entry.key] = max(missing[entry.key], entry.n_test)
         return Workload(stored.total(), missing.total())
 
     def whole_workload(self, among: list[EvaluationState] | None = None) -> Workload:

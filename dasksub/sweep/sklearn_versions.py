@@ -11,7 +11,7 @@ from dasksub.stages.base import digest
 from dasksub.store.manifest import Entry, Manifest
 from dasksub.store.reader import StoreReader
 from dasksub.sweep.expansion import Expansion
-from dasksub.tuning.states import evaluation_states
+from dasksub.tuning.choice import evaluation_states
 
 
 def with_one_version(expansion: Expansion, store: StoreReader) -> Expansion:

@@ -1,17 +1,17 @@
 """What a run tells whoever is watching."""
 
-import math
 from collections import Counter, defaultdict, deque
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-from dasksub.store.manifest import Manifest
+from dasksub.intervals import wilson
+from dasksub.store.manifest import Config, Manifest
 from dasksub.store.reader import Failure
+from dasksub.store.settings import stage_settings, varying_parameters
 from dasksub.sweep.plan import Plan
 from dasksub.tuning.states import EvaluationState
 
 _RECENT_SECONDS = 60.0
-_Z = 1.959964  # 95%
 
 
 class ProgressRow(NamedTuple):
@@ -92,12 +92,6 @@ class ProgressTracker:
         return (done - done_then) / (now - then), due * (now - then) / (spent - spent_then)
 
 
-def wilson(accuracy: float, count: int) -> tuple[float, float]:
-    spread = _Z * math.sqrt(accuracy * (1 - accuracy) / count + (_Z / (2 * count)) ** 2)
-    centre, scale = accuracy + _Z**2 / (2 * count), 1 + _Z**2 / count
-    return max(0.0, (centre - spread) / scale), min(1.0, (centre + spread) / scale)
-
-
 def _label(conditions: str, method: str, setting: str) -> str:
     return f"{method} {setting}".strip() + f" on {conditions}"
 
@@ -140,23 +134,22 @@ def _effort(states: list[EvaluationState]) -> tuple[float, float]:
 
 
 def _names(manifest: Manifest) -> dict[tuple[int, int], tuple[str, str, str]]:
-    """Each dataset and config, by what sets it apart."""
-    values = defaultdict(set)
-    for config in manifest.configs:
-        for name, value in config.columns.items():
-            owner = config.columns["method"] if name in config.parameters else None
-            values[owner, name].add(repr(value))
+    """For each dataset and config: a row's conditions, method and setting, naming what varies."""
+    settings = [stage_settings(config, repr) for config in manifest.configs]
+    varying = varying_parameters(settings)
+    n_names = Counter(stage for stage, _ in varying)
+    names = {}
+    for index, config in enumerate(manifest.configs):
+        method, *earlier = settings[index]
+        shown = []
+        for stage, name in earlier:
+            shown += [stage] * (n_names[stage] > 1) + varying[stage, name]
+        conditions, setting = _spelled(config, shown), ", ".join(_spelled(config, varying[method]))
+        for number, dataset in enumerate(manifest.datasets):
+            names[number, index] = ", ".join([dataset.name, *conditions]), method[1], setting
+    return names
 
-    def varying(columns: dict[str, Any], owner: str | None) -> list[str]:
-        names = [n for n in columns if len(values[owner, n]) > 1 and n not in ("method", "source")]
-        return [f"{name}={columns[name]}" for name in names]
 
-    return {
-        (number, index): (
-            ", ".join([dataset.name, *varying(config.columns, None)]),
-            config.columns["method"],
-            ", ".join(varying(config.columns, config.columns["method"])),
-        )
-        for number, dataset in enumerate(manifest.datasets)
-        for index, config in enumerate(manifest.configs)
-    }
+def _spelled(config: Config, columns: list[str]) -> list[str]:
+    values = config.columns
+    return [f"{name}={values[name]}" for name in columns if name in values and name != "source"]

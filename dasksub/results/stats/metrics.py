@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Callable
-from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
@@ -14,15 +13,13 @@ from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
 from dasksub.results.evaluations import Evaluations
 
-_Z = NormalDist().inv_cdf(0.975)
-
 
 class Metric(NamedTuple):
     name: str
     title: str
     scale: float = 100  # from the frame's unit to the title's
     digits: str = ".1f"
-    specs: str | None = None  # if it is a share of samples, the column that counts them
+    count_column: str | None = None  # if it is a share of samples, the column that counts them
     # If the frame does not hold it: from the results, a position in them and its records.
     of_records: Callable[[Evaluations, int, Array], float] | None = None
     why_absent: str = ""  # from a complete evaluation
@@ -80,8 +77,8 @@ def top_k(records: Array, k: int) -> float:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("accuracy", "Test accuracy (%)", specs="n_test"),
-        Metric("validation_accuracy", "Validation accuracy (%)", specs="n_validation"),
+        Metric("accuracy", "Test accuracy (%)", count_column="n_test"),
+        Metric("validation_accuracy", "Validation accuracy (%)", count_column="n_validation"),
         Metric(
             "balanced_accuracy",
             "Balanced test accuracy (%)",
@@ -100,7 +97,9 @@ def find_metric(name: str) -> Metric:
     if found := re.fullmatch(r"top_([1-9]\d{0,8})", name):
         k = int(found[1])
         title = f"Top-{k} test accuracy (%)"
-        return Metric(name, title, specs="n_test", of_records=lambda _, __, own: top_k(own, k))
+        return Metric(
+            name, title, count_column="n_test", of_records=lambda _, __, own: top_k(own, k)
+        )
     if name not in METRICS:
         known = [*METRICS, "top_2", "top_5"]
         raise InputError(f'There is no metric "{printable(name)}". {suggest(name, known)}')
@@ -126,10 +125,3 @@ def absence_notes(points: pd.DataFrame, metric: Metric) -> list[str]:
     """Why some complete evaluation has no ``value``."""
     lacks_some = points["value"][points["status"] == "complete"].isna().any()
     return [metric.why_absent] if lacks_some and metric.why_absent else []
-
-
-def wilson(share: float, specs: int) -> tuple[float, float]:
-    """The 95% score interval. It is written out since importing scipy.stats takes a second."""
-    pull = _Z**2 / specs
-    centre, reach = share + pull / 2, math.sqrt(pull * (share * (1 - share) + pull / 4))
-    return max(0, (centre - reach) / (1 + pull)), min(1, (centre + reach) / (1 + pull))

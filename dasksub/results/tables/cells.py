@@ -10,8 +10,9 @@ from typing import Any
 import pandas as pd
 
 from dasksub.errors import InputError
+from dasksub.intervals import wilson
 from dasksub.phrases import printable
-from dasksub.results.stats.metrics import Metric, wilson
+from dasksub.results.stats.metrics import Metric
 
 _MARKS = {
     "*": "some repeats have no result",
@@ -121,8 +122,8 @@ def _cell(repeats: list[Any], metric: Metric) -> Cell:
     mean, deviation, interval = statistics.fmean(values), None, None
     if len(values) > 1:
         deviation = math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1))
-    elif metric.specs:
-        low, high = wilson(finished[0].value, getattr(finished[0], metric.specs))
+    elif metric.count_column:
+        low, high = wilson(finished[0].value, getattr(finished[0], metric.count_column))
         interval = (low * metric.scale, high * metric.scale)
     marks = "".join(mark for mark, applies in flags.items() if applies)
     return Cell(mean, len(values), deviation, interval, marks, digits=metric.digits)

@@ -3,18 +3,23 @@ from dataclasses import replace
 
 import pytest
 from rich.console import Console
-from scipy.stats import binomtest
 
 import dasksub
-from dasksub.execution.diagnostics.progress import Progress, ProgressRow, ProgressTracker, wilson
+from dasksub.execution.diagnostics.progress import Progress, ProgressRow, ProgressTracker
 from dasksub.execution.diagnostics.terminal import Terminal
 from dasksub.store.reader import Failure
 
 
-@pytest.mark.parametrize(("correct", "count"), [(0, 5), (1, 1), (7, 20), (9990, 10_000)])
-def test_the_interval_is_wilsons(correct, count):
-    expected = binomtest(correct, count).proportion_ci(method="wilson")
-    assert wilson(correct / count, count) == pytest.approx(tuple(expected), abs=1e-7)
+def test_rows_are_named_by_what_varies(sweep_of):
+    sweep = sweep_of(
+        corruptions=[{"name": "none"}, {"name": "pixels", "fraction": [0.1, 0.2]}],
+        methods=[{"name": "nsc", "rank": 3}, {"name": "knn", "n_neighbors": [1, 3]}],
+    )
+    plan = dasksub.plan(sweep)
+    labels = [row.label for row in ProgressTracker(plan.manifest).measure(plan, 0, 1, "", 0).rows]
+    assert len(set(labels)) == 9
+    assert labels[0] == "nsc on digits, corruption=none"
+    assert labels[-1] == "knn n_neighbors=3 on digits, corruption=pixels, corruption_fraction=0.2"
 
 
 def test_a_resumed_run_starts_from_the_store_and_paces_only_new_work(sweep_of, run):

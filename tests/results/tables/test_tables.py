@@ -1,19 +1,11 @@
 import numpy as np
 import pytest
-from scipy import stats
 
 from dasksub.results.selectors import selector
-from dasksub.results.stats.metrics import wilson
 from dasksub.results.tables.cells import Cell
 from dasksub.store.reader import Failure
 
 HOLDOUT = {"name": "holdout", "max_test": 20}
-
-
-@pytest.mark.parametrize(("right", "n"), [(0, 5), (1, 1), (37, 60), (9820, 10000)])
-def test_the_interval_is_wilsons(right, n):
-    expected = stats.binomtest(right, n).proportion_ci(method="wilson")
-    np.testing.assert_allclose(wilson(right / n, n), expected, atol=1e-12)
 
 
 def test_repeats_give_a_sample_deviation(planted):
