@@ -1,39 +1,29 @@
-"""Distributed batch evaluation of robust subspace methods."""
+"""Distributed batch evaluation of robust subspace methods.
 
+The public names are listed in ``__init__.pyi``. Each is imported on first use, since the stack
+takes seconds to load and ``dasksub --help`` must not wait for it.
+"""
+
+import ast
 from importlib import import_module
-from typing import Any
+from pathlib import Path
 
 __version__ = "0.1.0"
 
-# Imported on first use: the stack takes seconds to load, and `dasksub --help` must not wait.
-_EXPORTS = {
-    "api": ["run", "plan"],
-    "errors": ["InputError"],
-    "data.dataset": ["open_dataset"],
-    "data.writer": ["save_dataset"],
-    "results.views": ["Results", "open_results"],
-    "estimators.nearest_subspace": ["NSC", "RobustNSC"],
-    "estimators.representation": ["SRC", "RobustSRC", "CRC"],
-    "estimators.decompositions": [
-        "PCA2D",
-        "L1PCA2D",
-        "FPCA2D",
-        "SVD2D",
-        "R1SVD2D",
-        "NuclearNPP2D",
-        "SparseNPP2D",
-        "GKRSL",
-    ],
+_MODULE_OF = {
+    alias.name: statement.module
+    for statement in ast.parse(Path(__file__).with_name("__init__.pyi").read_bytes()).body
+    if isinstance(statement, ast.ImportFrom)
+    for alias in statement.names
 }
-_HOME = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = list(_HOME)
+__all__ = list(_MODULE_OF)
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
+def __getattr__(name: str) -> object:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module 'dasksub' has no attribute {name!r}")
-    return getattr(import_module(f"dasksub.{_HOME[name]}"), name)
+    return getattr(import_module(_MODULE_OF[name]), name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_HOME})
+    return sorted({*globals(), *_MODULE_OF})

@@ -1,0 +1,24 @@
+# The public names. Editors and type checkers read this list, and so does __init__.py.
+
+from dasksub.api import plan as plan
+from dasksub.api import run as run
+from dasksub.data.dataset import open_dataset as open_dataset
+from dasksub.data.writer import save_dataset as save_dataset
+from dasksub.errors import InputError as InputError
+from dasksub.estimators.decompositions import FPCA2D as FPCA2D
+from dasksub.estimators.decompositions import GKRSL as GKRSL
+from dasksub.estimators.decompositions import L1PCA2D as L1PCA2D
+from dasksub.estimators.decompositions import PCA2D as PCA2D
+from dasksub.estimators.decompositions import R1SVD2D as R1SVD2D
+from dasksub.estimators.decompositions import SVD2D as SVD2D
+from dasksub.estimators.decompositions import NuclearNPP2D as NuclearNPP2D
+from dasksub.estimators.decompositions import SparseNPP2D as SparseNPP2D
+from dasksub.estimators.nearest_subspace import NSC as NSC
+from dasksub.estimators.nearest_subspace import RobustNSC as RobustNSC
+from dasksub.estimators.representation import CRC as CRC
+from dasksub.estimators.representation import SRC as SRC
+from dasksub.estimators.representation import RobustSRC as RobustSRC
+from dasksub.results.views import Results as Results
+from dasksub.results.views import open_results as open_results
+
+__version__: str
