@@ -1,8 +1,11 @@
-"""Cutting lines of text into cells: all at once where they are regular, else row by row."""
+"""Splitting lines of text into cells: with Arrow where they are regular, else with `csv`.
+
+``pyarrow.csv`` pays for each column of each batch, which makes tables of pixels up to three times
+slower to import. Nor does it split at runs of blanks, or tell which line a row came from.
+"""
 
 import csv
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,21 +13,22 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dasksub.arrays import Array, BoolArray, IntArray
 from dasksub.data.importing.files import split_lines
-from dasksub.data.importing.tables.buffers import is_true, pieces, span_floats, spans
+from dasksub.data.importing.tables.buffers import is_true, strings
 from dasksub.data.importing.tables.header import COMMENT_MARKS, is_comment
-from dasksub.data.importing.tables.numerals import NumberParser, small_integers
-from dasksub.data.importing.tables.table import InputTable, Row, Rows, batched
+from dasksub.data.importing.tables.table import Cells, InputTable, Row, Rows, batched
 from dasksub.data.threads import mapped
 from dasksub.errors import InputError
 
-_LINE_FEED = ord("\n")
+_BLANKS = {" ", "\t", "\xa0", "\u3000"}
 _MARKED = rf"^\s*({'|'.join(COMMENT_MARKS)})"
 
 
 def csv_reader(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[list[str]]:
-    """A blank as the delimiter stands for any run of blanks and tabs."""
+    """A `csv.reader` of ``lines``.
+
+    A blank as the delimiter stands for any run of blanks and tabs.
+    """
     if delimiter == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
     ended = (line + "\n" for line in lines)
@@ -48,39 +52,12 @@ def records(
 
 
 @dataclass(frozen=True)
-class _Spans:
-    """Rows as the positions of their cells in the text, with a row of positions for each."""
+class _TextBatch:
+    """Whole lines of text and, if Arrow could split them, their cells."""
 
-    lines: IntArray
-    encoded: bytes
-    starts: IntArray
-    ends: IntArray
-    wrapping: str  # what may have to be trimmed from a cell
-
-    def numbers(self, parser: NumberParser) -> tuple[Array, BoolArray]:
-        if parser.only_met_numbers and not self.wrapping:
-            with suppress(pa.ArrowInvalid):
-                values = small_integers(self.encoded, self.starts, self.ends)
-                if values is None:
-                    values = span_floats(self.encoded, self.starts, self.ends)
-                return values, np.zeros(values.shape, bool)
-        return parser.parse(self._strings(slice(None)), len(self.lines))
-
-    def text(self, column: int) -> pa.Array:
-        return self._strings(column)
-
-    def _strings(self, columns: int | slice) -> pa.Array:
-        cells = spans(self.encoded, self.starts[:, columns], self.ends[:, columns])
-        if '"' in self.wrapping:
-            cells = pc.ascii_trim(cells, ' \t"')
-        return pc.utf8_trim_whitespace(cells) if self.wrapping else cells
-
-
-@dataclass(frozen=True)
-class _Batch:
     text: str
     n_lines: int
-    rows: _Spans | None  # with lines counted from 0, if the batch is regular
+    rows: Cells | None  # with lines counted from 0
 
 
 @dataclass
@@ -94,7 +71,7 @@ class Body:
 
     def read(self, texts: Iterable[str], first: int) -> Iterator[Rows]:
         """The rows in ``texts``, which start at line ``first``."""
-        batches = mapped(self._batch, texts)
+        batches = mapped(self._split, texts)
         for batch in batches:
             if batch.rows and not any(0 <= line - first < batch.n_lines for line in self.skip):
                 yield replace(batch.rows, lines=first + batch.rows.lines)
@@ -107,54 +84,48 @@ class Body:
         if self.n_comments:
             self.table.notes.append(f"Skipped {self.n_comments:,} comment lines among the data.")
 
-    def _batch(self, text: str) -> _Batch:
-        encoded = text.encode()
-        ends = np.flatnonzero(np.frombuffer(encoded, np.uint8) == _LINE_FEED)
-        lines = pieces(encoded, ends + 1)
+    def _split(self, text: str) -> _TextBatch:
+        """Split a batch with Arrow, unless it has comments, ragged rows or intricate quoting."""
+        lines = pc.split_pattern(strings([text]), "\n").flatten()[:-1]
         has_comments = pc.match_substring_regex(lines, _MARKED).true_count
         if has_comments or ('"' in text and not self._simply_quoted(lines)):
-            return _Batch(text, len(ends), None)
-        filled = ~is_true(pc.match_substring_regex(lines, rf'^[\s"{_escaped(self.delimiter)}]*$'))
-        if (cut := self._cut(encoded, ends, filled)) is None:
-            return _Batch(text, len(ends), None)
-        blanks = {'"', " ", "\t", "\xa0", "\u3000"} - {self.delimiter}
-        wrapping = "".join(blank for blank in blanks if blank in text)
-        return _Batch(text, len(ends), _Spans(np.flatnonzero(filled), encoded, *cut, wrapping))
+            return _TextBatch(text, len(lines), None)
+        filled = pc.match_substring_regex(lines, rf'[^\s"{_escaped(self.delimiter)}]')
+        if (cells := self._cells(lines.filter(filled))) is None:
+            return _TextBatch(text, len(lines), None)
+        if '"' in text:
+            cells = pc.ascii_trim(cells, ' \t"')
+        if any(blank in text for blank in _BLANKS - {self.delimiter}):
+            cells = pc.utf8_trim_whitespace(cells)
+        return _TextBatch(text, len(lines), Cells(np.flatnonzero(is_true(filled)), cells))
 
-    def _cut(
-        self, text: bytes, line_ends: IntArray, filled: BoolArray
-    ) -> tuple[IntArray, IntArray] | None:
-        """Where the cells of the filled lines start and end, if no line is ragged."""
-        data, width = np.frombuffer(text, np.uint8), self.table.width
-        is_end = data == ord(self.delimiter)
-        if self.delimiter == " " and b"\t" in text:
-            is_end |= data == ord("\t")
-        is_end[line_ends] = True
-        ends: IntArray = np.flatnonzero(is_end)
-        starts: IntArray = np.empty_like(ends)
-        starts[0] = 0
-        np.add(ends[:-1], 1, out=starts[1:])
-        if self.delimiter == " " and not (wanted := starts < ends).all():
-            starts, ends = starts[wanted], ends[wanted]
-        lengths = np.diff(np.searchsorted(ends, line_ends, side="right"), prepend=0)
-        if not filled.all():
-            wanted = np.repeat(filled, lengths)
-            starts, ends, lengths = starts[wanted], ends[wanted], lengths[filled]
-        if not len(lengths) or lengths.min() != lengths.max() or lengths[0] < width:
+    def _cells(self, lines: pa.Array) -> pa.Array | None:
+        """The cells of ``lines``, row after row, or None if any line is ragged."""
+        if self.delimiter == " ":
+            rows = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+        else:
+            rows = pc.split_pattern(lines, self.delimiter)
+        lengths, width = rows.value_lengths().unique().to_pylist(), self.table.width
+        if len(lengths) != 1 or lengths[0] < width:
             return None
-        starts, ends = starts.reshape(len(lengths), -1), ends.reshape(len(lengths), -1)
-        if (starts[:, width:] < ends[:, width:]).any():  # more than trailing separators
+        if lengths[0] == width:
+            return rows.flatten()
+        surplus = pc.list_slice(rows, width).flatten()  # trailing separators leave empty cells
+        if pc.match_substring_regex(surplus, ".").true_count:
             return None
-        return starts[:, :width], ends[:, :width]
+        return pc.list_slice(rows, 0, width).flatten()
 
     def _simply_quoted(self, lines: pa.Array) -> bool:
         """Whether quotes only ever wrap a whole cell that has no separator in it."""
         apart = _escaped(self.delimiter)
         cell = rf'( *"[^"{apart}]*" *|[^"{apart}]*)'
-        return not pc.match_substring_regex(lines, rf"^{cell}({apart}{cell})*\n$").false_count
+        return not pc.match_substring_regex(lines, rf"^{cell}({apart}{cell})*$").false_count
 
-    def _rows(self, lines: list[str], first: int, later: Iterator[_Batch]) -> Iterator[Row]:
-        """Where a quoted cell runs on past ``lines``, the next batch is added to them."""
+    def _rows(self, lines: list[str], first: int, later: Iterator[_TextBatch]) -> Iterator[Row]:
+        """Split ``lines`` with `csv`.
+
+        Where a quoted cell runs on past ``lines``, the next batch is added to them.
+        """
         taken = 0
 
         def feed() -> Iterator[str]:
@@ -175,4 +146,5 @@ class Body:
 
 
 def _escaped(delimiter: str) -> str:
+    """The delimiter as a regular expression."""
     return r"\s" if delimiter == " " else rf"\x{{{ord(delimiter):x}}}"

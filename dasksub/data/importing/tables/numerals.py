@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
+from dasksub.arrays import Array, BoolArray, FloatArray
 from dasksub.data.importing.tables.buffers import is_true, strings, to_arrow, to_numpy
 
 MISSING = frozenset(
@@ -53,24 +53,6 @@ def _number(cell: str) -> float | None:
     return float(plain) if re.fullmatch(_NUMBER, plain) else None
 
 
-def small_integers(text: bytes, starts: IntArray, ends: IntArray) -> Array | None:
-    """The cells ``text[start:end]``, if they hold all its digits and each is one to four of them.
-
-    Pixels are mostly written so, and parse five times faster this way than as floats.
-    """
-    if b"." in text:
-        return None
-    digits, lengths = np.frombuffer(text, np.uint8) - np.uint8(ord("0")), ends - starts
-    is_digit, longest = digits < 10, lengths.max()
-    if longest > 4 or lengths.min() == 0 or np.count_nonzero(is_digit) != lengths.sum():
-        return None
-    values, in_run = digits.astype(np.int16), is_digit  # of the numeral that ends at each byte
-    for place in range(1, longest):
-        in_run = in_run[1:] & is_digit[:-place]
-        values[place:] += digits[:-place] * in_run * np.int16(10**place)
-    return values.take(ends - 1)
-
-
 class NumberParser:
     """Parses the batches of one table. Without a given decimal mark, the first one sets it."""
 
@@ -80,12 +62,7 @@ class NumberParser:
         self._has_gaps = False
         self._wordy: BoolArray | None = None  # columns in which text has turned up
 
-    @property
-    def only_met_numbers(self) -> bool:
-        """Whether every cell so far was a plain number."""
-        return self.decimal == "." and not self._has_gaps and self._wordy is None
-
-    def parse(self, cells: pa.Array, n_rows: int) -> tuple[FloatArray, BoolArray]:
+    def parse(self, cells: pa.Array, n_rows: int) -> tuple[Array, BoolArray]:
         """Row-major ``cells`` as a matrix of numbers or NaN, and where it held text."""
         cells = self._plain(cells)
         shape = (n_rows, len(cells) // n_rows)
@@ -116,16 +93,24 @@ class NumberParser:
         cells = pc.replace_substring(self._marks_as_nan(cells), ".", "_")
         return pc.replace_substring(cells, ",", ".")
 
-    def _cast(self, cells: pa.Array) -> FloatArray:
+    def _cast(self, cells: pa.Array) -> Array:
         if not self._has_gaps:
             with suppress(pa.ArrowInvalid):
-                return _floats(cells)
+                return _numbers(cells)
         values = _floats(self._marks_as_nan(cells))
         self._has_gaps = True
         return values
 
     def _marks_as_nan(self, cells: pa.Array) -> pa.Array:
         return pc.if_else(pc.is_in(cells, self._marks), _NAN, cells)
+
+
+def _numbers(cells: pa.Array) -> Array:
+    """Integers if the cells hold only digits, as pixels mostly do, since that is faster."""
+    if bytes(cells.buffers()[2]).isdigit():
+        with suppress(pa.ArrowInvalid):
+            return to_numpy(cells.cast(pa.int32()))
+    return _floats(cells)
 
 
 def _floats(cells: pa.Array) -> FloatArray:

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
+from dasksub.arrays import Array, BoolArray, IntArray
 from dasksub.data.block import block_rows
 from dasksub.data.importing.tables.buffers import to_arrow
 from dasksub.data.importing.tables.numerals import NumberParser
@@ -40,7 +40,7 @@ class Cells:
     lines: IntArray
     cells: pa.Array
 
-    def numbers(self, parser: NumberParser) -> tuple[FloatArray, BoolArray]:
+    def numbers(self, parser: NumberParser) -> tuple[Array, BoolArray]:
         return parser.parse(self.cells, len(self.lines))
 
     def text(self, column: int) -> pa.Array:
