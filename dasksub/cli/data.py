@@ -5,9 +5,8 @@ from pathlib import Path
 import click
 
 from dasksub.cli.data_import import import_command, overwrite_option
+from dasksub.data import catalogue
 from dasksub.errors import InputError
-
-KINDS = ["basic", "rot", "bg-rand", "bg-img", "bg-img-rot"]
 
 
 @click.group("data")
@@ -19,10 +18,8 @@ command.add_command(import_command)
 
 
 def _is_catalogue_name(text: str) -> bool:
-    """A dataset at that path comes first."""
-    from dasksub.data.catalogue import NAMES
-
-    return text in NAMES and not Path(text, "zarr.json").exists()
+    """Whether ``text`` names a dataset of the catalogue, and none at that path."""
+    return text in catalogue.NAMES and not Path(text, "zarr.json").exists()
 
 
 @command.command()
@@ -31,13 +28,12 @@ def _is_catalogue_name(text: str) -> bool:
 def info(dataset: str, verify: bool) -> None:
     """Describe DATASET: a path, a URL, or a catalogue name that has been fetched."""
     from dasksub.cli.data_view import describe
-    from dasksub.data.catalogue import cached
     from dasksub.data.dataset import open_dataset
 
     by_name = _is_catalogue_name(dataset)
-    if by_name and not cached(dataset).exists():
+    if by_name and not catalogue.cached(dataset).exists():
         raise InputError(f"{dataset} is not in the cache yet. Run: dasksub data fetch {dataset}")
-    opened = open_dataset(cached(dataset) if by_name else dataset)
+    opened = open_dataset(catalogue.cached(dataset) if by_name else dataset)
     if verify:
         opened.verify()
     else:
@@ -66,7 +62,6 @@ def list_catalogue() -> None:
 def fetch(names: tuple[str, ...], folder: Path | None, out: str | None, overwrite: bool) -> None:
     """Download and import datasets of the catalogue."""
     from dasksub.cli.data_view import describe, progress_bar
-    from dasksub.data import catalogue
     from dasksub.data.dataset import open_dataset
 
     if out and len(names) > 1:
@@ -81,7 +76,7 @@ def fetch(names: tuple[str, ...], folder: Path | None, out: str | None, overwrit
 
 @command.command()
 @click.argument("base")
-@click.argument("kind", type=click.Choice(KINDS))
+@click.argument("kind", type=click.Choice(catalogue.VARIATIONS))
 @click.option("--out", required=True, metavar="X.zarr", help="Where to write the variation.")
 @click.option("--seed", default=0, show_default=True, help="Fixes the split and every draw.")
 @click.option(
@@ -108,9 +103,8 @@ def variant(
 ) -> None:
     """Re-create an MNIST variation from the images in BASE, a dataset or catalogue name."""
     from dasksub.cli.data_view import describe, progress_bar
-    from dasksub.data import catalogue
+    from dasksub.data.catalogue.variations import Variation, write_variation
     from dasksub.data.dataset import open_dataset
-    from dasksub.data.variations import Variation, write_variation
 
     by_name = _is_catalogue_name(base)
     with progress_bar() as progress:

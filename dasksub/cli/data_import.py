@@ -87,13 +87,13 @@ def import_command(
     """
     from dasksub.cli.data_view import describe, progress_bar
     from dasksub.data.importing.importer import import_dataset
-    from dasksub.data.importing.job import Options
+    from dasksub.data.importing.job import ImportOptions
 
     with progress_bar() as progress:
         dataset = import_dataset(
             sources,
             out,
-            Options(**flags),
+            ImportOptions(**flags),
             test=test,
             validation=validation,
             overwrite=overwrite,

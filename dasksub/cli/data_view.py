@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import click
 
+from dasksub.data.catalogue import ENTRIES, cache_folder, cached
 from dasksub.data.dataset import Dataset, redact_url
 from dasksub.data.layout import PARTS
 from dasksub.phrases import printable, shape_text
@@ -44,8 +45,6 @@ def describe(dataset: Dataset) -> None:
 
 def show_catalogue() -> None:
     """One line for each dataset that has a name."""
-    from dasksub.data.catalogue import ENTRIES, cache_folder, cached
-
     _print(f"{'name':<17}{'samples':>8}{'features':>10}{'classes':>9}  {'cached':<8}about")
     for entry in ENTRIES.values():
         size = f"{entry.n_samples:>8,}{shape_text(entry.shape):>10}{entry.n_classes:>9}"

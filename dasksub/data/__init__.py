@@ -1,1 +1,1 @@
-"""The zarr dataset, its readers, the catalogue and the MNIST variations."""
+"""The zarr dataset and its writer, the importing of users' files, and the catalogue."""

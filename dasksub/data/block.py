@@ -1,4 +1,4 @@
-"""The pieces in which samples travel from a reader to the writer."""
+"""Blocks of samples, in which a reader hands its data to the writer."""
 
 import math
 from collections.abc import Iterable, Iterator

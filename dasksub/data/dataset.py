@@ -31,7 +31,7 @@ class Unreachable(InputError):
 
 
 @dataclass(frozen=True)
-class _Stored:
+class _StoredArray:
     """One array, with the size and checksum that each chunk had when it was written."""
 
     name: str
@@ -42,7 +42,7 @@ class _Stored:
     checksums: list[int]
 
     @classmethod
-    def described_by(cls, name: str, metadata: dict[str, Any]) -> "_Stored":
+    def described_by(cls, name: str, metadata: dict[str, Any]) -> "_StoredArray":
         stored = cls(
             name,
             tuple(metadata["shape"]),
@@ -61,14 +61,52 @@ class _Stored:
 
 
 class Dataset:
-    """Labelled samples in zarr. Get one from `open_dataset`."""
+    """Labelled samples in zarr. Get one from `open_dataset` or `save_dataset`.
+
+    Every read checks the chunks that it touches, and raises `InputError` if one is damaged.
+
+    Attributes
+    ----------
+    location : str
+        The absolute path or the URL.
+    n_samples : int
+    sample_shape : tuple of int
+    dtype : numpy.dtype
+    classes : ndarray of shape (n_classes,)
+        The labels, integers or text, in natural order.
+    counts : ndarray of shape (3, n_classes)
+        The size of each class in the train, validation and test parts.
+    has_parts : bool
+        Whether rows were given parts. If not, all count as training rows.
+    n_missing : int
+        The number of NaNs among the samples.
+    stored_bytes : int
+        The size of the compressed chunks.
+    fingerprint : str
+        A SHA-256 of the samples, labels and parts.
+    recreation : bool
+        Whether it re-creates a published dataset from its recipe.
+    credit : str
+        Whom to cite.
+    notes : list of str
+        What the import understood.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> dataset = dasksub.save_dataset("d.zarr", [[1, 2], [3, 4], [5, 6]], ["b", "a", "b"])
+    >>> dataset.n_samples, dataset.sample_shape
+    (3, (2,))
+    >>> dataset.counts[0].tolist()
+    [1, 2]
+    """
 
     def __init__(self, location: str, group: dict[str, Any]) -> None:
         facts, arrays = group["attributes"], group["consolidated_metadata"]["metadata"]
         self.location = location
         self.has_parts = "part" in arrays
         names = ["x", "y", "part"] if self.has_parts else ["x", "y"]
-        self._arrays = {name: _Stored.described_by(name, arrays[name]) for name in names}
+        self._arrays = {name: _StoredArray.described_by(name, arrays[name]) for name in names}
         self.n_samples = self._arrays["x"].shape[0]
         self.sample_shape = self._arrays["x"].shape[1:]
         self.dtype = self._arrays["x"].dtype
@@ -88,17 +126,61 @@ class Dataset:
         return f"<Dataset {redact_url(self.location)}: {shape}, {len(self.classes)} classes>"
 
     def labels(self) -> IntArray:
-        """Every row's position in ``classes``."""
+        """Read every row's class.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Positions in ``classes``.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dataset = dasksub.save_dataset("d.zarr", [[1, 2], [3, 4], [5, 6]], ["b", "a", "b"])
+        >>> dataset.classes[dataset.labels()].tolist()
+        ['b', 'a', 'b']
+        """
         return self._codes("y", self.classes.tolist(), np.int32)
 
     def parts(self) -> IntArray:
-        """Every row's part: 0 train, 1 validation, 2 test."""
+        """Read every row's part.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            0 for train, 1 for validation and 2 for test.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dataset = dasksub.save_dataset("d.zarr", [[1], [2]], [0, 1], test=([[3]], [1]))
+        >>> dataset.parts().tolist()
+        [0, 0, 2]
+        """
         if not self.has_parts:
             return np.zeros(self.n_samples, np.int8)
         return self._codes("part", PARTS, np.int8)
 
     def read(self, rows: ArrayLike) -> Array:
-        """The samples at ``rows``, in that order. Each chunk that they touch is read once."""
+        """Read some samples. Each chunk that they touch is read once.
+
+        Parameters
+        ----------
+        rows : array-like of int
+            Positions from 0, in any order.
+
+        Returns
+        -------
+        ndarray of shape (len(rows), ...)
+            The samples, in the order of ``rows``.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dataset = dasksub.save_dataset("d.zarr", [[1, 2], [3, 4], [5, 6]], ["b", "a", "b"])
+        >>> dataset.read([2, 0]).tolist()
+        [[5, 6], [1, 2]]
+        """
         x, rows = self._arrays["x"], np.asarray(rows).ravel()
         samples = np.empty((len(rows), *self.sample_shape), self.dtype)
         if not len(rows):
@@ -114,7 +196,20 @@ class Dataset:
         return samples
 
     def blocks(self) -> Iterator[Array]:
-        """All samples in order, a chunk at a time."""
+        """Read all samples in order, a chunk at a time.
+
+        Yields
+        ------
+        ndarray of shape (n_rows, ...)
+            About a megabyte of samples.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dataset = dasksub.save_dataset("d.zarr", [[1, 2], [3, 4], [5, 6]], ["b", "a", "b"])
+        >>> sum(len(block) for block in dataset.blocks())
+        3
+        """
         x = self._arrays["x"]
         for index, chunk in enumerate(self._chunks(x, range(len(x.sizes)))):
             yield chunk[: self.n_samples - index * x.chunk_rows]
@@ -147,7 +242,19 @@ class Dataset:
                 raise _damaged(self.location, f"{name} has been resized since it was written")
 
     def verify(self) -> None:
-        """Read every chunk and compare it with its checksum."""
+        """Read every chunk and compare it with its checksum.
+
+        Raises
+        ------
+        InputError
+            If the dataset has changed since it was written.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dataset = dasksub.save_dataset("d.zarr", [[1, 2], [3, 4], [5, 6]], ["b", "a", "b"])
+        >>> dataset.verify()
+        """
         self.check_shapes()
         for array in self._arrays.values():
             deque(self._chunks(array, range(len(array.sizes))), maxlen=0)
@@ -187,7 +294,7 @@ class Dataset:
                 raise _damaged(self.location, "its list of classes has been edited") from None
         return codes
 
-    def _chunks(self, array: _Stored, indices: Sequence[int]) -> Iterator[Array]:
+    def _chunks(self, array: _StoredArray, indices: Sequence[int]) -> Iterator[Array]:
         files, root = _locate(self.location)
         for start in range(0, len(indices), _CHUNKS_AT_ONCE):
             batch = indices[start : start + _CHUNKS_AT_ONCE]
@@ -197,7 +304,7 @@ class Dataset:
                 self._verify(array, index, stored)
                 yield decode(stored, array.dtype).reshape(array.chunk_rows, *array.shape[1:])
 
-    def _verify(self, array: _Stored, index: int, stored: bytes | Exception) -> None:
+    def _verify(self, array: _StoredArray, index: int, stored: bytes | Exception) -> None:
         if isinstance(stored, FileNotFoundError):
             fault = "is missing"
         elif isinstance(stored, Exception):
@@ -212,7 +319,29 @@ class Dataset:
 
 
 def open_dataset(location: str | Path) -> Dataset:
-    """Open the dataset at a path or fsspec URL. This reads its metadata and nothing else."""
+    """Open a stored dataset. This reads its metadata and nothing else.
+
+    Parameters
+    ----------
+    location : str or Path
+        A path or an fsspec URL. Credentials come from the environment.
+
+    Returns
+    -------
+    Dataset
+
+    Raises
+    ------
+    InputError
+        If there is no dataset there, or it is damaged or of a newer format.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> dataset = dasksub.save_dataset("d.zarr", [[1, 2], [3, 4], [5, 6]], ["b", "a", "b"])
+    >>> dasksub.open_dataset("d.zarr")
+    <Dataset ...d.zarr: (3, 2), 2 classes>
+    """
     location = str(location)
     if "://" not in location:
         location = str(user_path(location).absolute())
@@ -246,6 +375,7 @@ def redact_url(location: str) -> str:
 
 
 def _locate(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
+    """The file system of a location, and the dataset's root in it."""
     if "://" not in location:  # a folder's name may hold "::", which chains URLs
         return fsspec.filesystem("file"), Path(location).as_posix()
     files, root = fsspec.url_to_fs(location)

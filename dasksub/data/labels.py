@@ -1,4 +1,4 @@
-"""Labels are integers or text. This turns whatever a file or a caller has into those."""
+"""Turning the labels of a file or a caller into classes, which are integers or text."""
 
 import re
 from collections.abc import Hashable, Sequence
@@ -62,8 +62,8 @@ class LabelCoder:
         return label_array(classes), recode[np.concatenate(self._blocks)]
 
 
-def refuse_respelt(classes: Array, trains: BoolArray, scored: BoolArray) -> None:
-    """A class written one way in the train part and another elsewhere could never be right."""
+def check_spellings(classes: Array, trains: BoolArray, scored: BoolArray) -> None:
+    """Refuse a class that is spelled one way in the train part and another way elsewhere."""
     unscored = {_bare(label): label for label in classes[trains & ~scored].tolist()}
     for label in classes[scored & ~trains].tolist():
         if _bare(label) in unscored:
@@ -74,6 +74,7 @@ def refuse_respelt(classes: Array, trains: BoolArray, scored: BoolArray) -> None
 
 
 def _bare(label: int | str) -> str:
+    """A label without case, blanks or trailing marks."""
     return re.sub(r"\s+|[_.]+$", "", str(label)).casefold()
 
 
@@ -85,6 +86,7 @@ def _hashable(label: Any) -> Any:
 
 
 def _plain(label: Any) -> int | str:
+    """A label as an integer or text. Raises ValueError for any other."""
     label = label.item() if isinstance(label, np.generic) else label
     label = label.decode(errors="backslashreplace") if isinstance(label, bytes) else label
     if isinstance(label, str) and label.strip():

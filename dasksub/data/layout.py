@@ -1,4 +1,4 @@
-"""How a dataset lies on disk: what its writer and its reader must agree on.
+"""The dataset format: its version, its parts, and the names and encoding of its chunks.
 
 Chunks are encoded here rather than by zarr, which reads a lost chunk as fill values and gives
 no access to the stored bytes that the checksums cover.

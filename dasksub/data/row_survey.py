@@ -33,17 +33,19 @@ class Coincidences(NamedTuple):
 
 @dataclass(frozen=True)
 class RowSurvey:
+    """What one pass over the rows found."""
+
     hashes: IntArray  # of each row's values
     coincidences: Coincidences
     far_ranges: list[float] | None  # the train part's low and high, then the test part's
 
 
 def survey_rows(dataset: Dataset) -> RowSurvey:
-    """Read every chunk once. Memory grows by a few numbers a row, whatever its length."""
+    """Survey the rows, reading every chunk once. Memory grows by a few numbers a row."""
     labels, parts, count = dataset.labels(), dataset.parts(), dataset.n_samples
     width = math.prod(dataset.sample_shape)
-    sampled = _some(np.arange(count), max(1, _SAMPLED_VALUES // width))
-    ranged = [_some(np.flatnonzero(parts == part), _RANGE_ROWS) for part in (TRAIN, TEST)]
+    sampled = _subsample(np.arange(count), max(1, _SAMPLED_VALUES // width))
+    ranged = [_subsample(np.flatnonzero(parts == part), _RANGE_ROWS) for part in (TRAIN, TEST)]
     hashes, sample, start = np.empty(count, np.uint64), [], 0
     extremes: list[list[Array]] = [[], []]
     hasher = _RowHasher(width * dataset.dtype.itemsize)
@@ -81,7 +83,7 @@ class _RowHasher:
         return np.einsum("ij,j->i", words ^ (words >> 16), self._weights)
 
 
-def _some(rows: IntArray, most: int) -> IntArray:
+def _subsample(rows: IntArray, most: int) -> IntArray:
     if len(rows) <= most:
         return rows
     return np.sort(stream("row survey").choice(rows, most, replace=False))
@@ -94,7 +96,7 @@ def _rows_in(block: Array, start: int, rows: IntArray) -> Array:
 
 
 def _coincidences(x: Array, labels: IntArray, n_rows: int, hasher: _RowHasher) -> Coincidences:
-    """Judged from a sample ``x`` of the ``n_rows``, by how much detail a row holds."""
+    """How many of ``n_rows`` may be equal by chance, judged from the detail in a sample ``x``."""
     in_sample = is_repeated(hasher(_shuffled(x, labels))).mean()
     share = 2 * float(1 - (1 - in_sample) ** (n_rows / len(x)))  # twice, as columns are related
     ordered = np.sort(np.nan_to_num(x), axis=0)

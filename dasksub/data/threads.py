@@ -1,4 +1,4 @@
-"""Overlapping the stages that make a dataset, whose heavy calls all release the GIL."""
+"""A threaded ``map`` for making datasets, whose heavy calls all release the GIL."""
 
 import os
 from collections import deque
@@ -13,7 +13,7 @@ Result = TypeVar("Result")
 N_THREADS = min(os.cpu_count() or 1, 4)
 
 
-def mapped(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def threaded_map(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """``map``, working a few items ahead. The first item is done before any other starts."""
     items = iter(items)
     yield from map(function, islice(items, 1))

@@ -12,13 +12,13 @@ import numpy as np
 
 from dasksub.arrays import Array, IntArray
 from dasksub.data import layout
+from dasksub.data.array_writer import ArrayWriter, close_group
 from dasksub.data.block import MIXED_PARTS, SampleBlock, array_blocks, as_numbers
 from dasksub.data.dataset import Dataset, open_dataset
 from dasksub.data.destination import staged
-from dasksub.data.labels import LabelCoder, refuse_respelt
+from dasksub.data.labels import LabelCoder, check_spellings
 from dasksub.data.layout import PARTS
 from dasksub.data.limits import check_size
-from dasksub.data.storage import ArrayWriter, close_group
 from dasksub.data.threads import N_THREADS
 from dasksub.errors import InputError
 from dasksub.phrases import shape_text
@@ -52,9 +52,38 @@ def save_dataset(
     validation: tuple[Any, Any] | None = None,
     overwrite: bool = False,
 ) -> Dataset:
-    """Store samples ``x`` of shape (n, ...) and their labels ``y``, integers or text.
+    """Store labelled samples as a dataset that a sweep can read.
 
-    With ``test=(x, y)`` or ``validation=(x, y)``, the first pair is the training part.
+    Parameters
+    ----------
+    path : str or Path
+        The local folder to write, such as ``"digits.zarr"``. It appears whole or not at all.
+    x : array-like or sparse matrix of shape (n_samples, ...)
+        Numbers, kept in their own shape and dtype. NaN and masked values are missing.
+    y : array-like of shape (n_samples,)
+        The labels: integers or text.
+    test, validation : tuple of (x, y), optional
+        Samples for these parts. With either, ``x`` and ``y`` are the training part.
+    overwrite : bool, default=False
+        Whether to replace a dataset at ``path``. No other folder is ever replaced.
+
+    Returns
+    -------
+    Dataset
+        The stored dataset.
+
+    Raises
+    ------
+    InputError
+        If a label is missing, a value is infinite, shapes disagree, or ``path`` is taken.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> x, y = [[0.1, 2.0], [0.2, 1.5], [3.0, 0.5]], ["cat", "cat", "dog"]
+    >>> dataset = dasksub.save_dataset("pets.zarr", x, y, test=([[2.5, 0.4]], ["dog"]))
+    >>> dataset.n_samples, dataset.classes.tolist()
+    (4, ['cat', 'dog'])
     """
     pairs = {"train": (x, y)}
     for part, pair in [("validation", validation), ("test", test)]:
@@ -73,20 +102,24 @@ def save_dataset(
 
 
 def write_dataset(
-    path: str | Path, blocks: Iterable[SampleBlock], about: Description, *, overwrite: bool = False
+    path: str | Path,
+    blocks: Iterable[SampleBlock],
+    description: Description,
+    *,
+    overwrite: bool = False,
 ) -> Dataset:
     """Write ``blocks`` as a dataset, which appears at ``path`` whole or not at all."""
     # Once it has freed a large block, glibc reuses smaller ones instead of mapping fresh pages.
     np.empty(2**24, np.uint8)
     with staged(path, overwrite) as folder, ThreadPoolExecutor(N_THREADS) as pool:
-        draft = _Draft(folder, pool)
+        draft = _DatasetWriter(folder, pool)
         for block in blocks:
             draft.add(block)
-        draft.finish(about)
+        draft.finish(description)
     return open_dataset(path)
 
 
-class _Draft:
+class _DatasetWriter:
     """A dataset under way. Its metadata comes last, so until then it cannot be opened."""
 
     def __init__(self, folder: Path, pool: Executor) -> None:
@@ -122,7 +155,7 @@ class _Draft:
         self._hash.update(x.data)
         self._x.append(x)
 
-    def finish(self, about: Description) -> None:
+    def finish(self, description: Description) -> None:
         if self._x is None:
             raise InputError("There are no samples to store.")
         classes, labels = self._labels.finish()
@@ -132,24 +165,24 @@ class _Draft:
             raise InputError(MIXED_PARTS)
         if self._parts:
             arrays.append(self._write_coded("part", layout.label_array(list(PARTS)), parts))
-        if about.feature_names:
-            self._x.attributes["feature_names"] = about.feature_names
+        if description.feature_names:
+            self._x.attributes["feature_names"] = description.feature_names
         kind = [self._x.dtype.name, self._x.sample_shape, classes.tolist(), len(arrays)]
         for content in (labels.data, parts.data, json.dumps(kind).encode()):
             self._hash.update(content)
         counts = [
             np.bincount(labels[parts == i], minlength=len(classes)) for i in range(len(PARTS))
         ]
-        refuse_respelt(classes, trains=counts[0] > 0, scored=counts[1] + counts[2] > 0)
+        check_spellings(classes, trains=counts[0] > 0, scored=counts[1] + counts[2] > 0)
         facts = {
             layout.FORMAT_KEY: layout.FORMAT,
             "fingerprint": self._hash.hexdigest(),
             "classes": classes.tolist(),
             "counts": np.ravel(counts).tolist(),
             "n_missing": self._n_missing,
-            "recreation": int(about.recreation),
-            "credit": about.credit,
-            "notes": "\n".join(about.notes),
+            "recreation": int(description.recreation),
+            "credit": description.credit,
+            "notes": "\n".join(description.notes),
         }
         close_group(self._folder, arrays, facts)
 
@@ -161,6 +194,7 @@ class _Draft:
 
 
 def _count_missing(x: Array, source: str, first_row: int) -> int:
+    """The number of NaNs. An infinite value is refused."""
     if len(infinite := np.argwhere(np.isinf(x.reshape(len(x), -1)))):
         row, feature = infinite[0]
         raise InputError(

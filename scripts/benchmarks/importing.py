@@ -15,8 +15,8 @@ from pathlib import Path
 
 import numpy as np
 
+from dasksub.data.catalogue import VARIATIONS
 from dasksub.data.dataset import open_dataset
-from dasksub.data.variations import KINDS
 from dasksub.data.writer import save_dataset
 
 ROWS, PIXELS, DISTINCT_ROWS = 50_000, 784, 1_000
@@ -87,7 +87,7 @@ def mnist(folder: Path, originals: Path) -> None:
     base = folder / "mnist.zarr"
     print("| Command | s | MB held |")
     print("| import MNIST | {:.2f} | {:.0f} |".format(*data_command("import", originals, out=base)))
-    for kind in KINDS:
+    for kind in VARIATIONS:
         seconds, held = data_command("variant", base, kind, out=folder / f"{kind}.zarr")
         print(f"| variant {kind} | {seconds:.2f} | {held:.0f} |")
 

@@ -13,10 +13,11 @@ from dasksub.errors import InputError, suggest
 from dasksub.paths import user_path
 
 if TYPE_CHECKING:
-    from dasksub.data.importing.job import Progress
+    from dasksub.data.importing.job import ProgressCallback
 
 ENTRIES = {entry.name: entry for entry in (*IMAGE_SETS, *UCI_SETS)}
 NAMES = tuple(ENTRIES)
+VARIATIONS = ("basic", "rot", "bg-rand", "bg-img", "bg-img-rot")
 
 
 def entry_for(name: str) -> CatalogueEntry:
@@ -43,7 +44,7 @@ def fetch(
     out: str | Path | None = None,
     *,
     overwrite: bool = False,
-    progress: "Progress | None" = None,
+    progress: "ProgressCallback | None" = None,
 ) -> Path:
     """The dataset's path, importing it only if it is not in the cache yet.
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 
 from dasksub.data.block import SampleBlock
-from dasksub.data.catalogue.entry import CatalogueEntry, Original
+from dasksub.data.catalogue.entry import CatalogueEntry, OriginalFile
 from dasksub.data.catalogue.originals import download, find
 from dasksub.data.importing.files import reading
 from dasksub.data.importing.importer import read_sources, with_parts, write_blocks
-from dasksub.data.importing.job import ImportJob, Options, Progress, no_progress
+from dasksub.data.importing.job import ImportJob, ImportOptions, ProgressCallback, no_progress
 from dasksub.data.layout import TRAIN, VALIDATION
 from dasksub.data.writer import Description
 from dasksub.paths import user_path
@@ -25,12 +25,12 @@ def build(
     downloads: Path,
     out: str | Path,
     overwrite: bool,
-    progress: Progress | None,
+    progress: ProgressCallback | None,
 ) -> None:
     """Write the dataset to ``out``, from the files in ``folder`` or else from downloads."""
     scratch = user_path(out).resolve().parent
     job = ImportJob(
-        Options(**entry.flags), scratch, progress or no_progress, Description(entry.credit)
+        ImportOptions(**entry.flags), scratch, progress or no_progress, Description(entry.credit)
     )
     write_blocks(out, lambda: _blocks(entry, folder, downloads, job), job, overwrite)
 
@@ -38,7 +38,7 @@ def build(
 def _blocks(
     entry: CatalogueEntry, folder: Path | None, downloads: Path, job: ImportJob
 ) -> Iterator[SampleBlock]:
-    def obtain(file: Original) -> Path:
+    def obtain(file: OriginalFile) -> Path:
         if folder:
             return find(entry, file, folder)
         return download(entry, file, downloads, job.progress)
@@ -50,10 +50,14 @@ def _blocks(
                 by_name = {Path(member).name: member for member in archive.namelist()}
                 train, test = [[Path(archive.extract(by_name[m], unpacked))] for m in entry.members]
         blocks = read_sources(with_parts(train, [], test), job)
-        yield from _validating(blocks, entry.validation_from) if entry.validation_from else blocks
+        yield from (
+            _with_validation_part(blocks, entry.validation_from)
+            if entry.validation_from
+            else blocks
+        )
 
 
-def _validating(blocks: Iterable[SampleBlock], first_row: int) -> Iterator[SampleBlock]:
+def _with_validation_part(blocks: Iterable[SampleBlock], first_row: int) -> Iterator[SampleBlock]:
     done = 0
     for block in blocks:
         rows = np.arange(done, done + len(block.x))

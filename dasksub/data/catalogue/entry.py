@@ -13,7 +13,7 @@ class Unpacked:
 
 
 @dataclass(frozen=True)
-class Original:
+class OriginalFile:
     """A file as its publisher distributes it."""
 
     name: str
@@ -32,8 +32,8 @@ class CatalogueEntry:
     shape: tuple[int, ...]
     n_classes: int
     mirrors: tuple[str, ...]  # each is completed by a file's name
-    files: tuple[Original, ...]
-    test_files: tuple[Original, ...] = ()
+    files: tuple[OriginalFile, ...]
+    test_files: tuple[OriginalFile, ...] = ()
     flags: dict[str, Any] = field(default_factory=dict)
     members: tuple[str, ...] = ()  # the training and test tables, if they share one zip file
     validation_from: int | None = None  # the first row of the training file that validates

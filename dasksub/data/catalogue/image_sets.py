@@ -1,6 +1,6 @@
 """The catalogue's digits, clothes and faces."""
 
-from dasksub.data.catalogue.entry import CatalogueEntry, Original, Unpacked
+from dasksub.data.catalogue.entry import CatalogueEntry, OriginalFile, Unpacked
 
 _MNIST_CREDIT = (
     "MNIST is by Yann LeCun, Corinna Cortes and Christopher Burges. "
@@ -9,10 +9,10 @@ _MNIST_CREDIT = (
 _YALE_FOLDER = "http://vision.ucsd.edu/extyaleb/CroppedYaleBZip/"
 
 
-def _idx(stem: str, md5: str, unpacked_md5: str | None = None) -> Original:
+def _idx(stem: str, md5: str, unpacked_md5: str | None = None) -> OriginalFile:
     pattern = stem.replace("-idx", "[-.]idx")  # the name inside the gzip file has a dot
     unpacked = Unpacked(pattern, f"md5:{unpacked_md5}") if unpacked_md5 else None
-    return Original(f"{stem}.gz", f"md5:{md5}", unpacked)
+    return OriginalFile(f"{stem}.gz", f"md5:{md5}", unpacked)
 
 
 def _variation(
@@ -24,7 +24,7 @@ def _variation(
         f"Cite Larochelle, Erhan, Courville, Bergstra and Bengio (ICML 2007). {_MNIST_CREDIT}",
         62_000, (28, 28), 10,
         mirrors=("http://www.iro.umontreal.ca/~lisa/icml2007data/",),
-        files=(Original(archive, f"sha1:{sha1}"),),
+        files=(OriginalFile(archive, f"sha1:{sha1}"),),
         flags={"shape": (28, 28), "order": order},
         members=(f"{stem}_{train}.amat", f"{stem}_test.amat"),
         validation_from=10_000,
@@ -74,7 +74,7 @@ IMAGE_SETS = (
         "Credit AT&T Laboratories Cambridge, and cite Samaria and Harter (1994).",
         400, (112, 92), 40,
         mirrors=("https://www.cl.cam.ac.uk/research/dtg/attarchive/pub/data/",),
-        files=(Original(
+        files=(OriginalFile(
             "att_faces.zip", "509d763bd2276aa054d260d7f1000e8be212738134f2f83d8ff13bc2adf1c8ec",
             Unpacked("s*/*.pgm",
                      "33b5c0d83c0b76ea67e164a52000802b458297d8f6f3bde290669b3dcb923500"),
@@ -87,7 +87,7 @@ IMAGE_SETS = (
         "Georghiades, Belhumeur and Kriegman (PAMI 2001) and Lee, Ho and Kriegman (PAMI 2005).",
         2_414, (192, 168), 38,
         mirrors=(_YALE_FOLDER, f"https://web.archive.org/web/20220127084451id_/{_YALE_FOLDER}"),
-        files=(Original(
+        files=(OriginalFile(
             "CroppedYale.zip", "8bbabf3836d077d60626c9ee3c54c2d2851a8d2c15c8b7e13b9bc162e86ea573",
             Unpacked("yaleB*/*_P00A*.pgm",
                      "010baaee375131acdf141dc1c7655d4bb4650c2bee3daa08d5a608fe0b24ceaf"),

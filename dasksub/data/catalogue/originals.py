@@ -7,20 +7,22 @@ from pathlib import Path
 
 import pooch
 
-from dasksub.data.catalogue.entry import CatalogueEntry, Original, Unpacked
-from dasksub.data.importing.job import Progress
+from dasksub.data.catalogue.entry import CatalogueEntry, OriginalFile, Unpacked
+from dasksub.data.importing.job import ProgressCallback
 from dasksub.errors import InputError
 
 _SECONDS_OF_SILENCE = 30
 _SEARCH_DEPTH = 3
 
 
-def download(entry: CatalogueEntry, file: Original, folder: Path, progress: Progress) -> Path:
+def download(
+    entry: CatalogueEntry, file: OriginalFile, folder: Path, progress: ProgressCallback
+) -> Path:
     """Try each mirror in turn. A file appears in ``folder`` only whole and verified."""
     pooch.get_logger().setLevel(logging.WARNING)
     faults = []
     for url in (mirror + file.name for mirror in entry.mirrors):
-        bar = _Bar(f"Downloading {file.name}, kB", progress)
+        bar = _DownloadProgress(f"Downloading {file.name}, kB", progress)
         get = pooch.HTTPDownloader(progressbar=bar, chunk_size=2**16, timeout=_SECONDS_OF_SILENCE)
         try:
             return Path(pooch.retrieve(url, file.checksum, file.name, folder, downloader=get))
@@ -34,7 +36,7 @@ def download(entry: CatalogueEntry, file: Original, folder: Path, progress: Prog
     )
 
 
-def find(entry: CatalogueEntry, file: Original, folder: Path) -> Path:
+def find(entry: CatalogueEntry, file: OriginalFile, folder: Path) -> Path:
     """Look in and below ``folder`` for the file, or for what unpacking it leaves."""
     altered = None
     for place in _places(folder):
@@ -58,7 +60,7 @@ def _places(folder: Path) -> Iterator[Path]:
         yield from sorted(folder.glob("[!.]*/" * depth)) if depth else [folder]
 
 
-def _candidates(place: Path, file: Original) -> Iterator[tuple[Path, bool]]:
+def _candidates(place: Path, file: OriginalFile) -> Iterator[tuple[Path, bool]]:
     if (place / file.name).is_file():
         yield place / file.name, _matches(place / file.name, file.checksum)
     if not (unpacked := file.unpacked):
@@ -90,10 +92,10 @@ def _cause(error: OSError) -> str:
     return causes.get(type(error).__name__, str(error))
 
 
-class _Bar:
+class _DownloadProgress:
     """The part of tqdm's interface that pooch drives."""
 
-    def __init__(self, stage: str, progress: Progress) -> None:
+    def __init__(self, stage: str, progress: ProgressCallback) -> None:
         self._stage, self._progress, self._done, self.total = stage, progress, 0, 0
 
     def update(self, n_bytes: int) -> None:

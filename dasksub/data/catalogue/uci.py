@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from dasksub.data.catalogue.entry import CatalogueEntry, Original, Unpacked
+from dasksub.data.catalogue.entry import CatalogueEntry, OriginalFile, Unpacked
 
 _REPOSITORY = "https://archive.ics.uci.edu/ml/machine-learning-databases/"
 _UNPACKED = {
@@ -21,7 +21,9 @@ def _uci(
     checksums: dict[str, str],
     **flags: Any,
 ) -> CatalogueEntry:
-    files = [Original(file, checksum, _UNPACKED.get(file)) for file, checksum in checksums.items()]
+    files = [
+        OriginalFile(file, checksum, _UNPACKED.get(file)) for file, checksum in checksums.items()
+    ]
     held_out = tuple(file for file in files if file.name.endswith((".test", ".tst")))
     return CatalogueEntry(
         name,

@@ -76,7 +76,7 @@ def text_batches(file: IO[str], path: Path, scale: int = 1) -> Iterator[str]:
 
 
 def split_lines(batch: str) -> list[str]:
-    """Unlike ``splitlines``, this does not break at form feeds and the like."""
+    """A batch's lines. Unlike ``splitlines``, this does not break at form feeds and the like."""
     return batch.split("\n")[:-1]
 
 

@@ -11,15 +11,15 @@ import numpy as np
 from dasksub.arrays import Array
 from dasksub.data.block import SampleBlock
 from dasksub.data.dataset import Dataset, redact_url
+from dasksub.data.importing.formats import Format, format_of
 from dasksub.data.importing.job import (
     ImportJob,
+    ImportOptions,
     InputSource,
-    Options,
-    Progress,
+    ProgressCallback,
     WrongGuess,
     no_progress,
 )
-from dasksub.data.importing.readers import Format, format_of
 from dasksub.data.layout import TEST, TRAIN, VALIDATION
 from dasksub.data.writer import write_dataset
 from dasksub.errors import InputError
@@ -32,15 +32,15 @@ Paths = Sequence[str | Path]
 def import_dataset(
     sources: Paths,
     out: str | Path,
-    options: Options | None = None,
+    options: ImportOptions | None = None,
     *,
     test: Paths = (),
     validation: Paths = (),
     overwrite: bool = False,
-    progress: Progress = no_progress,
+    progress: ProgressCallback = no_progress,
 ) -> Dataset:
     """Do what ``dasksub data import`` does."""
-    job = ImportJob(options or Options(), user_path(out).resolve().parent, progress)
+    job = ImportJob(options or ImportOptions(), user_path(out).resolve().parent, progress)
     all_sources = with_parts(sources, validation, test)
     return write_blocks(out, lambda: read_sources(all_sources, job), job, overwrite)
 
@@ -50,9 +50,9 @@ def write_blocks(
 ) -> Dataset:
     """Write what ``blocks`` reads, starting again if the reader has guessed wrongly."""
     with suppress(WrongGuess):
-        return write_dataset(out, blocks(), job.about, overwrite=overwrite)
-    job.may_guess, job.about = False, replace(job.about, notes=[], feature_names=[])
-    return write_dataset(out, blocks(), job.about, overwrite=overwrite)
+        return write_dataset(out, blocks(), job.description, overwrite=overwrite)
+    job.may_guess, job.description = False, replace(job.description, notes=[], feature_names=[])
+    return write_dataset(out, blocks(), job.description, overwrite=overwrite)
 
 
 def with_parts(train: Paths, validation: Paths, test: Paths) -> list[InputSource]:
@@ -79,14 +79,15 @@ def read_sources(sources: list[InputSource], job: ImportJob) -> Iterator[SampleB
         line = order.removesuffix("s")
         job.note(f"Samples are filled {line} by {line} (--order changes that).")
     done = 0
-    for block in _with_real_classes(formats[0].reader.read(sources, job)):
+    for block in _checking_classes(formats[0].reader.read(sources, job)):
         yield replace(block, x=_shaped(block, job.options.shape, order))
         done += len(block.x)
         if job.n_samples:  # else the reader is still counting, and shows that itself
             job.progress("Writing", done, job.n_samples)
 
 
-def _check_flags(sources: list[InputSource], formats: list[Format], options: Options) -> None:
+def _check_flags(sources: list[InputSource], formats: list[Format], options: ImportOptions) -> None:
+    """Refuse a mix of formats, and any flag that does not apply to them."""
     first = f"{sources[0].path} is {formats[0].title}"
     for source, entry in zip(sources, formats, strict=True):
         if entry.family != formats[0].family:
@@ -111,7 +112,8 @@ def _shaped(block: SampleBlock, shape: tuple[int, ...] | None, order: str) -> Ar
     return np.reshape(block.x, (len(block.x), *shape), order="C" if order == "rows" else "F")
 
 
-def _with_real_classes(blocks: Iterable[SampleBlock]) -> Iterator[SampleBlock]:
+def _checking_classes(blocks: Iterable[SampleBlock]) -> Iterator[SampleBlock]:
+    """Pass the blocks on, and then refuse a single class, or one for each sample."""
     classes, n_samples, source = set(), 0, ""
     for block in blocks:
         yield block

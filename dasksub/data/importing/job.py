@@ -6,11 +6,11 @@ from pathlib import Path
 
 from dasksub.data.writer import Description
 
-Progress = Callable[[str, int, int | None], None]  # stage, samples so far, samples in all
+ProgressCallback = Callable[[str, int, int | None], None]  # stage, samples so far, samples in all
 
 
 @dataclass(frozen=True)
-class Options:
+class ImportOptions:
     """The flags of ``dasksub data import``, under the same names."""
 
     shape: tuple[int, ...] | None = None
@@ -54,14 +54,14 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
 class ImportJob:
     """One import under way."""
 
-    options: Options
+    options: ImportOptions
     scratch: Path  # on the output's disk, since the temporary folder may live in memory
-    progress: Progress = no_progress
-    about: Description = field(default_factory=Description)
+    progress: ProgressCallback = no_progress
+    description: Description = field(default_factory=Description)
     n_samples: int | None = None  # once a reader knows
     may_guess: bool = True
 
     def note(self, text: str) -> None:
         """Tell the user what was understood. The note is stored with the dataset."""
-        if text not in self.about.notes:
-            self.about.notes.append(text)
+        if text not in self.description.notes:
+            self.description.notes.append(text)

@@ -3,16 +3,18 @@
 import pickle
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 
 class Spill:
-    """Parsed blocks that wait on disk until all files have been seen."""
+    """Parsed blocks that wait on disk until all files have been seen, in a file without a name."""
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._count = file, 0
+    def __init__(self, folder: Path) -> None:
+        self._file, self._count = tempfile.TemporaryFile(dir=folder), 0  # noqa: SIM115
+
+    def close(self) -> None:
+        self._file.close()
 
     def add(self, block: Any) -> None:
         pickle.dump(block, self._file, protocol=5)
@@ -21,10 +23,3 @@ class Spill:
     def __iter__(self) -> Iterator[Any]:
         self._file.seek(0)
         return (pickle.load(self._file) for _ in range(self._count))
-
-
-@contextmanager
-def spilling(folder: Path) -> Iterator[Spill]:
-    """A spill in a private file that has no name and so outlives nothing."""
-    with tempfile.TemporaryFile(dir=folder) as file:
-        yield Spill(file)

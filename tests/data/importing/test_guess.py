@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dasksub.data.importing.tables.guess import Guess
+from dasksub.data.importing.tables.guess import EncodingGuess
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -38,13 +38,13 @@ def table(**columns):
     ],
 )
 def test_later_rows_confirm_or_refute_the_guess(columns, holds, load, monkeypatch):
-    outcome, after, confirm = [], Guess.after, Guess.confirm
-    monkeypatch.setattr(Guess, "after", lambda *a: outcome.append(after(*a)) or outcome[0])
-    monkeypatch.setattr(Guess, "confirm", lambda *a: outcome.append(confirm(*a)))
+    outcome, after, confirm = [], EncodingGuess.after, EncodingGuess.confirm
+    monkeypatch.setattr(EncodingGuess, "after", lambda *a: outcome.append(after(*a)) or outcome[0])
+    monkeypatch.setattr(EncodingGuess, "confirm", lambda *a: outcome.append(confirm(*a)))
     guessed = load(table(**columns))
     assert outcome[0] is not None
     assert (len(outcome) == 2) == holds
-    monkeypatch.setattr(Guess, "after", lambda *a: None)
+    monkeypatch.setattr(EncodingGuess, "after", lambda *a: None)
     assert guessed.said == load("a.csv").said  # notes and fingerprint
 
 

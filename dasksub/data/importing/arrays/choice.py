@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 
 from dasksub.data.importing.arrays.variable import Variable
-from dasksub.data.importing.job import Options
+from dasksub.data.importing.job import ImportOptions
+from dasksub.data.importing.names import PART_WORDS, SHORT_NAME, part_in
 from dasksub.data.layout import TEST, TRAIN, VALIDATION
-from dasksub.data.names import PART_WORDS, SHORT_NAME, part_in
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import listed
 
@@ -16,7 +16,7 @@ _Y_NAMES = {"y", "label", "labels", "gnd", "target", "targets", "class", "classe
 
 
 @dataclass(frozen=True)
-class Pair:
+class VariablePair:
     """Samples and labels that belong together."""
 
     x: Variable
@@ -33,8 +33,8 @@ class Pair:
 
 
 def choose_pairs(
-    variables: list[Variable], source: str, options: Options
-) -> dict[int | None, Pair]:
+    variables: list[Variable], source: str, options: ImportOptions
+) -> dict[int | None, VariablePair]:
     """The file's one pair or, under names such as ``x_train`` and ``x_test``, one for each part."""
     if not (options.x or options.y) and (by_part := _pairs_by_part(variables, source)):
         return by_part
@@ -46,7 +46,9 @@ def choose_pairs(
     return {None: pairs[0]}
 
 
-def sample_axis(pair: Pair, source: str, options: Options, rows_are_usual: bool) -> int:
+def sample_axis(
+    pair: VariablePair, source: str, options: ImportOptions, rows_are_usual: bool
+) -> int:
     """The one axis that fits the labels, or the one that the user chose."""
     if options.samples:
         return 0 if options.samples == "rows" else len(pair.x.shape) - 1
@@ -58,9 +60,9 @@ def sample_axis(pair: Pair, source: str, options: Options, rows_are_usual: bool)
     return pair.axes[0]
 
 
-def _pairs_by_part(variables: list[Variable], source: str) -> dict[int | None, Pair]:
+def _pairs_by_part(variables: list[Variable], source: str) -> dict[int | None, VariablePair]:
     """Empty unless there are several. A pair whose names speak of no part is for training."""
-    found: dict[int | None, list[Pair]] = {}
+    found: dict[int | None, list[VariablePair]] = {}
     for part in (None, TRAIN, VALIDATION, TEST):
         group = [variable for variable in variables if part_in(variable.name) == part]
         roles = set(map(_role, group))
@@ -75,11 +77,11 @@ def _pairs_by_part(variables: list[Variable], source: str) -> dict[int | None, P
 
 def _pairs(
     xs: list[Variable], ys: list[Variable], x_given: bool = False, y_given: bool = False
-) -> list[Pair]:
+) -> list[VariablePair]:
     xs = [v for v in xs if len(v.shape) > 1 and (x_given or v.dtype.kind in "biuf")]
     ys = [v for v in ys if v.is_vector or (len(v.shape) == 2 and (y_given or _role(v) in _Y_NAMES))]
     ys = [v for v in ys if y_given or v.dims != (v.name,) or _role(v) in _Y_NAMES]  # not an index
-    pairs = [Pair(x, y) for x in xs for y in ys if x is not y and Pair(x, y).axes]
+    pairs = [VariablePair(x, y) for x in xs for y in ys if x is not y and VariablePair(x, y).axes]
     pairs = [pair for pair in pairs if not pair.x.is_vector] or pairs
     pairs = [pair for pair in pairs if _role(pair.x) in _X_NAMES] or pairs
     # In a gridded file, y is an axis of the images.

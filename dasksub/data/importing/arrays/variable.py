@@ -43,7 +43,7 @@ class Variable:
         return f"{self.name} ({shape_text(self.shape) or 'one value'})"
 
 
-class Samples:
+class SampleReader:
     """A variable with its axes in the order of ``axes``, read along the first from end to end."""
 
     def __init__(self, variable: Variable, axes: list[int], source: str) -> None:

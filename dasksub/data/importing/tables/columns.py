@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from dasksub.arrays import IntArray
-from dasksub.data.importing.job import Options
+from dasksub.data.importing.job import ImportOptions
+from dasksub.data.importing.names import to_nfc
 from dasksub.data.importing.tables.header import LABEL_NAMES, plain_name
 from dasksub.data.importing.tables.table import InputTable
-from dasksub.data.names import composed
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import listed
 
@@ -30,7 +30,7 @@ class Columns:
     categorical: frozenset[int]
 
     @classmethod
-    def of(cls, table: InputTable, options: Options) -> "Columns":
+    def of(cls, table: InputTable, options: ImportOptions) -> "Columns":
         def resolve(flag: str, given: tuple[str, ...]) -> frozenset[int]:
             return frozenset(i for text in given for i in _positions(table, flag, text))
 
@@ -119,12 +119,12 @@ class Columns:
 
 
 def _folded(names: list[str]) -> list[str]:
-    return [composed(name).strip().casefold() for name in names]
+    return [to_nfc(name).strip().casefold() for name in names]
 
 
 def _positions(table: InputTable, flag: str, text: str) -> list[int]:
     """The columns that ``text`` stands for: a name, a number, ``last``, ``2-5`` or ``1,3``."""
-    names, folded = table.names or [], composed(text).casefold()
+    names, folded = table.names or [], to_nfc(text).casefold()
     named = [i for i, name in enumerate(names) if name == text]
     named = named or [i for i, name in enumerate(_folded(names)) if name == folded]
     if text.isdecimal() and 1 <= int(text) <= table.width:

@@ -14,10 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksub.data.importing.files import split_lines
-from dasksub.data.importing.tables.buffers import is_true, strings
+from dasksub.data.importing.tables.arrow_arrays import is_true, strings
 from dasksub.data.importing.tables.header import COMMENT_MARKS, is_comment
 from dasksub.data.importing.tables.table import Cells, InputTable, Row, Rows, batched
-from dasksub.data.threads import mapped
+from dasksub.data.threads import threaded_map
 from dasksub.errors import InputError
 
 _BLANKS = {" ", "\t", "\xa0", "\u3000"}
@@ -61,7 +61,7 @@ class _TextBatch:
 
 
 @dataclass
-class Body:
+class DelimitedRows:
     """The data lines of a table."""
 
     table: InputTable
@@ -71,7 +71,7 @@ class Body:
 
     def read(self, texts: Iterable[str], first: int) -> Iterator[Rows]:
         """The rows in ``texts``, which start at line ``first``."""
-        batches = mapped(self._split, texts)
+        batches = threaded_map(self._split, texts)
         for batch in batches:
             if batch.rows and not any(0 <= line - first < batch.n_lines for line in self.skip):
                 yield replace(batch.rows, lines=first + batch.rows.lines)

@@ -8,23 +8,24 @@ import numpy as np
 from dasksub.arrays import Array, IntArray
 from dasksub.data.block import SampleBlock, block_rows
 from dasksub.data.importing.job import ImportJob
-from dasksub.data.importing.tables.parsed import narrowest_dtype
-from dasksub.data.importing.tables.roles import Roles
-from dasksub.data.importing.tables.survey import BatchSurvey, Survey
+from dasksub.data.importing.names import PART_WORDS
+from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats
+from dasksub.data.importing.tables.parsing import narrowest_dtype
+from dasksub.data.importing.tables.roles import ColumnRoles
 from dasksub.data.importing.tables.table import InputTable
 from dasksub.data.labels import typed_labels
 from dasksub.data.limits import check_columns
-from dasksub.data.names import PART_WORDS, natural_order
+from dasksub.data.names import natural_order
 from dasksub.errors import InputError
 from dasksub.phrases import listed
 
 
-class Encoder:
+class TableEncoder:
     """Makes features of the parsed rows. A missing category is NaN in all of its features."""
 
-    def __init__(self, survey: Survey, roles: Roles, job: ImportJob) -> None:
-        self._survey, self.roles = survey, roles
-        self.labels = typed_values(survey, roles.label)
+    def __init__(self, stats: ColumnStats, roles: ColumnRoles, job: ImportJob) -> None:
+        self._stats, self.roles = stats, roles
+        self.labels = typed_values(stats, roles.label)
         self._numeric = [i for i in roles.features if i not in roles.categorical]
         self._sources = _as_index(self._numeric)
         self._targets: list[int] = []  # the feature of each numeric column
@@ -33,13 +34,13 @@ class Encoder:
         self._seen = np.zeros((2, len(names)), bool)  # one-hot features in training rows; in others
         self.width, self._step = len(names), block_rows([len(names)])
         self.dtype = self._exact_dtype()
-        if not job.options.shape and (survey.columns.first.names or roles.categorical):
-            job.about.feature_names = names
+        if not job.options.shape and (stats.columns.first.names or roles.categorical):
+            job.description.feature_names = names
         if self._one_hot:
             job.note(self._one_hot_note())
 
     def blocks(
-        self, batch: BatchSurvey, table: InputTable, part: int | None
+        self, batch: CodedBatch, table: InputTable, part: int | None
     ) -> Iterator[SampleBlock]:
         """The rows of ``batch``. They are of ``part``, unless a column gives each its own."""
         y = self._labels(batch, table)
@@ -53,7 +54,7 @@ class Encoder:
             yield SampleBlock(x, y[rows], str(table.path), parts)
 
     def note_untrained(self, job: ImportJob) -> None:
-        """After the last block: the categories that a method will meet without having seen."""
+        """Note the categories that no training row has. Call this after the last block."""
         untrained = [
             name
             for span, _ in self._one_hot.values()
@@ -68,14 +69,14 @@ class Encoder:
 
     def _lay_out(self) -> list[str]:
         """Give each column its place among the features, and return their names."""
-        columns, names = self._survey.columns, list[str]()
+        columns, names = self._stats.columns, list[str]()
         for column in self.roles.features:
             name = columns.names[column] or f"column {column + 1}"
             if column not in self.roles.categorical:
                 self._targets.append(len(names))
                 names.append(name)
                 continue
-            values: list[Any] = typed_values(self._survey, column).tolist()
+            values: list[Any] = typed_values(self._stats, column).tolist()
             levels = {level: i for i, level in enumerate(natural_order(set(values) - {None}))}
             span = slice(len(names), len(names) + len(levels))
             self._one_hot[column] = span, np.array([levels.get(value, -1) for value in values])
@@ -85,7 +86,7 @@ class Encoder:
 
     def _one_hot_note(self) -> str:
         each = [
-            f"{self._survey.columns.title(column)} into {span.stop - span.start}"
+            f"{self._stats.columns.title(column)} into {span.stop - span.start}"
             for column, (span, _) in self._one_hot.items()
         ]
         return (
@@ -93,20 +94,20 @@ class Encoder:
             f"{len(self.roles.features):,} columns make {self.width:,} features."
         )
 
-    def _labels(self, batch: BatchSurvey, table: InputTable) -> Array:
-        survey, column = self._survey, self.roles.label
+    def _labels(self, batch: CodedBatch, table: InputTable) -> Array:
+        stats, column = self._stats, self.roles.label
         codes = batch.codes_of(column)
         labels = self.labels[codes]
         if len(gaps := np.flatnonzero(np.equal(labels, None))):  # type: ignore[call-overload]
-            mark = survey.words[column].words[codes[gaps[0]]]
+            mark = stats.words[column].words[codes[gaps[0]]]
             also = f' If "{mark}" is a class, name the real marks with --missing.' if mark else ""
             raise InputError(
-                f"{table.place(batch.lines[gaps[0]])}: the label in {survey.columns.title(column)} "
+                f"{table.place(batch.lines[gaps[0]])}: the label in {stats.columns.title(column)} "
                 f"is missing. Fill it in, or remove the row.{also}"
             )
         return labels
 
-    def _features(self, batch: BatchSurvey, rows: slice) -> Array:
+    def _features(self, batch: CodedBatch, rows: slice) -> Array:
         numbers = batch.numbers[rows, self._sources].astype(self.dtype, copy=False)
         if not self._one_hot:
             return numbers
@@ -119,29 +120,29 @@ class Encoder:
                 x[levels < 0, span] = np.nan
         return x
 
-    def _parts(self, batch: BatchSurvey, column: int) -> IntArray:
-        words = self._survey.words[column].words
+    def _parts(self, batch: CodedBatch, column: int) -> IntArray:
+        words = self._stats.words[column].words
         return np.array([PART_WORDS.get(word.lower(), 0) for word in words])[batch.codes_of(column)]
 
     def _exact_dtype(self) -> np.dtype[Any]:
-        survey, numeric = self._survey, self._numeric
-        filled = (survey.n_numbers + survey.n_texts)[self.roles.features]
-        if filled.min() < survey.n_rows or not survey.whole[numeric].all():
+        stats, numeric = self._stats, self._numeric
+        filled = (stats.n_numbers + stats.n_texts)[self.roles.features]
+        if filled.min() < stats.n_rows or not stats.whole[numeric].all():
             return np.dtype(float)
         return narrowest_dtype(
-            survey.low[numeric].min(initial=0), survey.high[numeric].max(initial=1)
+            stats.low[numeric].min(initial=0), stats.high[numeric].max(initial=1)
         )
 
 
-def typed_values(survey: Survey, column: int) -> Array:
+def typed_values(stats: ColumnStats, column: int) -> Array:
     """For each code, its value as an integer or text, or None if it is missing."""
-    present = list(survey.values(column))
+    present = list(stats.values(column))
     typed = dict(zip(present, typed_labels(present), strict=True))
-    return np.array([typed.get(word) for word in survey.words[column].words], object)
+    return np.array([typed.get(word) for word in stats.words[column].words], object)
 
 
 def _as_index(columns: list[int]) -> slice | IntArray:
-    """A run of columns is copied several times faster as a slice."""
+    """An index for ``columns``: a slice if they are a run, which is copied several times faster."""
     if columns and columns[-1] - columns[0] + 1 == len(columns):
         return slice(columns[0], columns[-1] + 1)
     return np.array(columns, int)

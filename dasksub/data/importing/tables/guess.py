@@ -9,48 +9,54 @@ from collections.abc import Iterator
 
 from dasksub.data.block import SampleBlock
 from dasksub.data.importing.job import ImportJob, WrongGuess
-from dasksub.data.importing.tables.encoder import Encoder, typed_values
+from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats
+from dasksub.data.importing.tables.encoder import TableEncoder, typed_values
 from dasksub.data.importing.tables.label_column import choose_label
 from dasksub.data.importing.tables.roles import assign_roles
-from dasksub.data.importing.tables.survey import BatchSurvey, Survey
 from dasksub.data.importing.tables.table import InputTable
 from dasksub.errors import InputError
 
 _MOST_CLASSES = 2_000  # each new one has them all typed again
 
 
-class Guess:
+class EncodingGuess:
     """The coding that the first batch calls for."""
 
-    def __init__(self, survey: Survey, encoder: Encoder) -> None:
-        self._survey, self._encoder = survey, encoder
+    def __init__(self, stats: ColumnStats, encoder: TableEncoder) -> None:
+        self._stats, self._encoder = stats, encoder
 
     @classmethod
     def after(
-        cls, first: BatchSurvey, survey: Survey, take_parts: bool, job: ImportJob
-    ) -> "Guess | None":
-        """None where later rows often change the coding: with categories, or whole numbers."""
-        spec = ImportJob(job.options, job.scratch)  # its notes are not for the user
+        cls, first: CodedBatch, stats: ColumnStats, take_parts: bool, job: ImportJob
+    ) -> "EncodingGuess | None":
+        """The guess from the first batch.
+
+        None where later rows often change the coding: with categories, or whole numbers.
+        """
+        silent_job = ImportJob(job.options, job.scratch)  # its notes are not for the user
         try:
-            roles = assign_roles(survey, choose_label(survey)[0], [first], take_parts, spec)
+            roles = assign_roles(stats, choose_label(stats)[0], [first], take_parts, silent_job)
         except InputError:
             return None
-        if roles.categorical or survey.whole[roles.features].all():
+        if roles.categorical or stats.whole[roles.features].all():
             return None
         if job.options.shape and math.prod(job.options.shape) != len(roles.features):
             return None
-        return cls(survey, Encoder(survey, roles, spec))
+        return cls(stats, TableEncoder(stats, roles, silent_job))
 
     def blocks(
-        self, batch: BatchSurvey, table: InputTable, part: int | None
+        self, batch: CodedBatch, table: InputTable, part: int | None
     ) -> Iterator[SampleBlock]:
-        """Any fault may be the guess's own, so naming it is left to the two passes."""
-        survey, encoder = self._survey, self._encoder
-        words = survey.words[encoder.roles.label]
-        if survey.first_infinite or words.overflowed or len(words.words) > _MOST_CLASSES:
+        """Encode a batch, or raise `WrongGuess`.
+
+        Any fault may be the guess's own, so naming it is left to the two passes.
+        """
+        stats, encoder = self._stats, self._encoder
+        words = stats.words[encoder.roles.label]
+        if stats.first_infinite or words.overflowed or len(words.words) > _MOST_CLASSES:
             raise WrongGuess
         if len(words.words) > len(encoder.labels):
-            before, encoder.labels = encoder.labels, typed_values(survey, encoder.roles.label)
+            before, encoder.labels = encoder.labels, typed_values(stats, encoder.roles.label)
             if before.tolist() != encoder.labels[: len(before)].tolist():  # integers became text
                 raise WrongGuess
         try:
@@ -58,7 +64,7 @@ class Guess:
         except InputError:
             raise WrongGuess from None
 
-    def confirm(self, final: Encoder) -> None:
+    def confirm(self, final: TableEncoder) -> None:
         """Check that the whole table calls for the same coding."""
         if (final.roles, final.dtype) != (self._encoder.roles, self._encoder.dtype):
             raise WrongGuess

@@ -7,20 +7,21 @@ from dataclasses import dataclass
 from itertools import dropwhile, takewhile
 from pathlib import Path
 
-from dasksub.data.importing.job import Options
+from dasksub.data.importing.job import ImportOptions
 from dasksub.data.importing.tables.numerals import MISSING, MissingMarks, looks_numeric
 from dasksub.data.importing.tables.table import Row
 from dasksub.data.limits import check_columns
 from dasksub.errors import InputError
 from dasksub.phrases import listed
 
+HEAD_ROWS = 200  # from which the layout is worked out
 COMMENT_MARKS = ("#", "%", ";;;", "//")
 LABEL_NAMES = {"label", "labels", "class", "classes", "classlabel", "target", "y"}
 _SPACED_MARK = re.compile(r"(#+:?|%+|;;;|//)(\s+|$)")
 
 
 @dataclass(frozen=True)
-class Start:
+class TableStart:
     """The width of a table, its names, and the line on which its data begins."""
 
     width: int
@@ -30,7 +31,10 @@ class Start:
 
 
 def is_comment(cells: list[str], width: int) -> bool:
-    """A row as wide as the table may start with a value such as ``#N/A``, ``#3`` or ``%``."""
+    """Whether a row is a comment.
+
+    A row as wide as the table may start with a value such as ``#N/A``, ``#3`` or ``%``.
+    """
     if not cells[0].startswith(COMMENT_MARKS) or cells[0] in MISSING:
         return False
     return len(cells) != width or bool(_SPACED_MARK.match(cells[0]) and " " in cells[0])
@@ -41,7 +45,7 @@ def plain_name(name: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
-def find_start(head: list[Row], path: Path, options: Options) -> Start:
+def find_start(head: list[Row], path: Path, options: ImportOptions) -> TableStart:
     """Pass over titles and comments, and take the names if there is a row of them."""
     if not head:
         raise InputError(f"{path} is empty. Export the data again.")
@@ -54,7 +58,9 @@ def find_start(head: list[Row], path: Path, options: Options) -> Start:
             f"{path} has a single column, and needs features and a label. "
             "If it has more, name their separator with --delimiter."
         )
-    top = _Top([row for row in head if not is_comment(row[1], length)] or head, length, options)
+    top = _FirstRows(
+        [row for row in head if not is_comment(row[1], length)] or head, length, options
+    )
     header, body = top.header_and_body(head, options.header, path)
     if not body:
         raise InputError(f"{path} has a header and no data. Export the data again.")
@@ -63,24 +69,27 @@ def find_start(head: list[Row], path: Path, options: Options) -> Start:
     line = body[0][0]
     skipped = [f"line {row[0]}" for row in head if row[0] < line and row != header]
     notes = [f"Skipped titles or comments: {listed(skipped, 5)}."] if skipped else []
-    return Start(width, names and (names + [""] * width)[:width], line, notes)
+    return TableStart(width, names and (names + [""] * width)[:width], line, notes)
 
 
-class _Top:
+class _FirstRows:
     """The first rows, of which most have ``length`` cells."""
 
-    def __init__(self, rows: list[Row], length: int, options: Options) -> None:
+    def __init__(self, rows: list[Row], length: int, options: ImportOptions) -> None:
         self.rows, self.length = rows, length
         self._missing = MissingMarks(options.missing)
         full = [cells for _, cells in rows if len(cells) == length] or [[""] * length]
         self.width = max(len(_trimmed(cells)) for cells in full)  # without trailing separators
         columns = zip(*full[len(full) // 2 :][:20], strict=True)
-        self._numeric = [i for i, column in enumerate(columns) if self._lean(column) > 0]
+        self._numeric = [i for i, column in enumerate(columns) if self._net_numbers(column) > 0]
 
     def header_and_body(
         self, head: list[Row], has_header: bool | None, path: Path
     ) -> tuple[Row | None, list[Row]]:
-        """``head`` has the comments too, and ``has_header`` is the user's word, if any."""
+        """The row of names, if any, and the rows of data.
+
+        ``head`` has the comments too, and ``has_header`` is the user's word, if any.
+        """
         if has_header is False:
             return None, self._after_titles()
         if header := self._row_of_names(path):
@@ -146,36 +155,38 @@ class _Top:
         )
 
     def _commented_names(self, above: list[Row]) -> Row | None:
-        """numpy writes its header as a comment."""
+        """The names in the last comment above the data, which is where numpy writes them."""
         if above and self._numeric:
             cells = _unmarked(above[-1][1])
             if cells != above[-1][1] and len(cells) == self.length and self._could_name(cells):
                 return above[-1]
         return None
 
-    def _lean(self, cells: list[str] | tuple[str, ...]) -> int:
+    def _net_numbers(self, cells: list[str] | tuple[str, ...]) -> int:
         """How many more numbers than words there are."""
         return sum(1 if looks_numeric(c) else -1 for c in cells if c not in self._missing)
 
-    def _lean_where_numeric(self, cells: list[str]) -> int:
+    def _numeric_evidence(self, cells: list[str]) -> int:
         same_columns = len(cells) == self.length
-        return self._lean([cells[i] for i in self._numeric] if same_columns else cells)
+        return self._net_numbers([cells[i] for i in self._numeric] if same_columns else cells)
 
     def _is_data(self, cells: list[str]) -> bool:
         is_full = len(cells) == self.length and _filled(cells) > self.width / 2
-        return is_full and self._lean_where_numeric(cells) >= 0
+        return is_full and self._numeric_evidence(cells) >= 0
 
     def _could_name(self, cells: list[str]) -> bool:
         fits = self.width - 1 <= len(cells) and len(_trimmed(cells)) <= self.length
         is_full = _filled(cells) > max(1, self.width / 2)
-        return fits and is_full and self._lean_where_numeric(cells) < 0
+        return fits and is_full and self._numeric_evidence(cells) < 0
 
     def _is_title(self, row: Row) -> bool:
         cells = row[1]
         if _filled(cells) == 1 or len(cells) == self.length:
-            return _filled(cells) == 1 and self._lean(cells) < 0
+            return _filled(cells) == 1 and self._net_numbers(cells) < 0
         # Names for half the columns or more may be a header above unquoted decimal commas.
-        return not self.length / 2 <= len(cells) <= self.length + 1 and self._lean(cells) <= 0
+        return (
+            not self.length / 2 <= len(cells) <= self.length + 1 and self._net_numbers(cells) <= 0
+        )
 
 
 def _filled(cells: list[str]) -> int:

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dasksub.arrays import Array, BoolArray, FloatArray
-from dasksub.data.importing.tables.buffers import is_true, strings, to_arrow, to_numpy
+from dasksub.data.importing.tables.arrow_arrays import is_true, strings, to_arrow, to_numpy
 
 MISSING = frozenset(
     {"", "?", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NULL", "null"}
@@ -60,29 +60,31 @@ class NumberParser:
         self.missing, self.decimal = missing, decimal
         self._marks = strings(missing.words)
         self._has_gaps = False
-        self._wordy: BoolArray | None = None  # columns in which text has turned up
+        self._text_columns: BoolArray | None = None  # columns in which text has turned up
 
     def parse(self, cells: pa.Array, n_rows: int) -> tuple[Array, BoolArray]:
         """Row-major ``cells`` as a matrix of numbers or NaN, and where it held text."""
         cells = self._plain(cells)
         shape = (n_rows, len(cells) // n_rows)
         values, is_text = np.empty(shape), np.zeros(shape, bool)
-        wordy = np.zeros(shape[1], bool) if self._wordy is None else self._wordy
+        text_columns = (
+            np.zeros(shape[1], bool) if self._text_columns is None else self._text_columns
+        )
         try:
-            if not wordy.any():
+            if not text_columns.any():
                 return self._cast(cells).reshape(shape), is_text
-            numeric = cells.filter(to_arrow(np.tile(~wordy, n_rows)))
-            values[:, ~wordy] = self._cast(numeric).reshape(n_rows, -1)
-            doubtful = wordy
+            numeric = cells.filter(to_arrow(np.tile(~text_columns, n_rows)))
+            values[:, ~text_columns] = self._cast(numeric).reshape(n_rows, -1)
+            doubtful = text_columns
         except pa.ArrowInvalid:
-            doubtful = np.ones_like(wordy)
+            doubtful = np.ones_like(text_columns)
         # Matching a pattern is several times slower than casting, so only these cells pay for it.
         rest = self._marks_as_nan(cells.filter(to_arrow(np.tile(doubtful, n_rows))))
         rest = pc.replace_substring(rest, _MINUS, "-")
         is_number = pc.match_substring_regex(rest, _NUMBER)
         values[:, doubtful] = _floats(pc.if_else(is_number, rest, _NAN)).reshape(n_rows, -1)
         is_text[:, doubtful] = ~is_true(is_number).reshape(n_rows, -1)
-        self._wordy = wordy | is_text.any(axis=0)
+        self._text_columns = text_columns | is_text.any(axis=0)
         return values, is_text
 
     def _plain(self, cells: pa.Array) -> pa.Array:

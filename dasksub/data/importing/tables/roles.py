@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from dasksub.data.importing.job import ImportJob
+from dasksub.data.importing.names import PART_WORDS
+from dasksub.data.importing.tables.column_stats import FEW_VALUES, CodedBatch, ColumnStats
 from dasksub.data.importing.tables.header import plain_name
-from dasksub.data.importing.tables.survey import FEW_VALUES, BatchSurvey, Survey
 from dasksub.data.limits import MAX_CATEGORIES
-from dasksub.data.names import PART_WORDS
 from dasksub.errors import InputError
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -19,13 +19,13 @@ _DATE = re.compile(
 )
 _DATE_NAME = re.compile(r"(\b|_)(date|datetime|timestamp)(\b|_)", re.IGNORECASE)
 _DATE_RANGES = [(19000101, 21001231), (36526, 55153)]  # as 20240131, and as Excel's 2000 to 2050
-_DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-−]?\d[\d.,'\s]*([eEdD][-+]?\d+)?[-)%$€£¥]?")
+_FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-−]?\d[\d.,'\s]*([eEdD][-+]?\d+)?[-)%$€£¥]?")
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+)? ?[^\d\s]{1,6}")
 _FEWEST_TO_COUNT = 5  # rows from which 1, 2, 3, ... is no coincidence
 
 
 @dataclass
-class Roles:
+class ColumnRoles:
     """The columns that make up the features, in their order in the table, and the others."""
 
     label: int
@@ -34,26 +34,26 @@ class Roles:
     part: int | None = None
 
 
-def why_not_a_feature(survey: Survey, column: int) -> str | None:
+def why_not_a_feature(stats: ColumnStats, column: int) -> str | None:
     """The reason to leave out a column about which the user said nothing."""
-    columns, n_rows = survey.columns, survey.n_rows
-    n_numbers, n_texts = survey.n_numbers[column], survey.n_texts[column]
+    columns, n_rows = stats.columns, stats.n_rows
+    n_numbers, n_texts = stats.n_numbers[column], stats.n_texts[column]
     if not n_numbers + n_texts:
         return "is empty"
     if column in columns.wanted or column in columns.coded:
         return None
-    words = survey.words.get(column)
-    values = survey.values(column) if words else {}
+    words = stats.words.get(column)
+    values = stats.values(column) if words else {}
     unique = bool(words and (words.overflowed or len(values) > 0.9 * n_rows))
-    if unique and columns.named_as_id(column) and survey.whole[column]:
+    if unique and columns.named_as_id(column) and stats.whole[column]:
         return "is an id"
     if n_numbers >= n_texts:
         if _DATE_NAME.search(columns.names[column]):
             return "holds dates"
-        return "only numbers the rows" if _numbers_the_rows(survey, column) else None
+        return "only numbers the rows" if _numbers_the_rows(stats, column) else None
     if _mostly(_DATE, values):
         return "holds dates or times"
-    if not words or _mostly(_DRESSED_NUMBER, values) or _has_units(values):
+    if not words or _mostly(_FORMATTED_NUMBER, values) or _has_units(values):
         return None  # these are faults to report, and not text to drop
     all_differ = len(values) == n_rows >= _FEWEST_TO_COUNT
     if words.overflowed or all_differ or len(values) > max(FEW_VALUES, n_texts / 2):
@@ -61,93 +61,92 @@ def why_not_a_feature(survey: Survey, column: int) -> str | None:
     return "holds free text" if sum(v.count(" ") for v in values) > 5 * len(values) else None
 
 
-def is_part_column(survey: Survey, column: int) -> bool:
+def is_part_column(stats: ColumnStats, column: int) -> bool:
     """Whether every row says train, validation or test here."""
-    if survey.n_texts[column] < survey.n_rows or column in survey.columns.categorical:
+    if stats.n_texts[column] < stats.n_rows or column in stats.columns.categorical:
         return False
-    words = {value.lower() for value in survey.values(column)}
+    words = {value.lower() for value in stats.values(column)}
     return len(words) > 1 and words <= PART_WORDS.keys()
 
 
 def assign_roles(
-    survey: Survey, label: int, batches: Iterable[BatchSurvey], take_parts: bool, job: ImportJob
-) -> Roles:
+    stats: ColumnStats, label: int, batches: Iterable[CodedBatch], take_parts: bool, job: ImportJob
+) -> ColumnRoles:
     """Decide on every column but the label."""
-    columns, roles = survey.columns, Roles(label)
+    columns, roles = stats.columns, ColumnRoles(label)
     dropped: dict[str, list[int]] = {"as asked": sorted(columns.drop)} if columns.drop else {}
     suspects: dict[str, list[int]] = {}
     for column in (i for i in columns.used if i != label):
-        if take_parts and roles.part is None and is_part_column(survey, column):
+        if take_parts and roles.part is None and is_part_column(stats, column):
             roles.part = column
             job.note(f"Parts from {columns.title(column)}.")
-        elif reason := why_not_a_feature(survey, column) or _leak(survey, column, label, batches):
+        elif reason := why_not_a_feature(stats, column) or _leak(stats, column, label, batches):
             undo = "" if reason == "is empty" else " (--keep undoes that)"
             dropped.setdefault(f"which {reason}{undo}", []).append(column)
         else:
             roles.features.append(column)
-            if _is_categorical(survey, column):
+            if _is_categorical(stats, column):
                 roles.categorical.add(column)
-                note_lookalikes(survey, column, job)
-            elif suspicion := _suspicion(survey, column):
+                note_lookalikes(stats, column, job)
+            elif suspicion := _suspicion(stats, column):
                 suspects.setdefault(suspicion, []).append(column)
     for reason, group in dropped.items():
         job.note(f"Dropped {columns.titles(group)}, {reason}.")
     for suspicion, group in suspects.items():
         job.note(f"Kept {columns.titles(group)}, which {suspicion}; if so, use --drop.")
     if not roles.features:
-        raise InputError(
-            f"{columns.first.path} has no feature beside its label. {' '.join(job.about.notes)}"
-        )
+        notes = " ".join(job.description.notes)
+        raise InputError(f"{columns.first.path} has no feature beside its label. {notes}")
     return roles
 
 
-def note_lookalikes(survey: Survey, column: int, job: ImportJob) -> None:
+def note_lookalikes(stats: ColumnStats, column: int, job: ImportJob) -> None:
     """Point out values that are probably one word typed in two ways."""
     seen: dict[str, str] = {}
-    for value in survey.values(column):
+    for value in stats.values(column):
         letters = plain_name(value)
         if len(letters) > 1 and letters.isalpha() and seen.setdefault(letters, value) != value:
             job.note(
-                f'In {survey.columns.title(column)}, "{seen[letters]}" and "{value}" are spelled '
+                f'In {stats.columns.title(column)}, "{seen[letters]}" and "{value}" are spelled '
                 "differently and count as two values."
             )
             return
 
 
-def _leak(survey: Survey, column: int, label: int, batches: Iterable[BatchSurvey]) -> str | None:
+def _leak(stats: ColumnStats, column: int, label: int, batches: Iterable[CodedBatch]) -> str | None:
     """The reason to leave out a column that might have been the label, had another not been."""
-    columns, words = survey.columns, survey.words.get(column)
+    columns, words = stats.columns, stats.words.get(column)
     if not words or column in columns.wanted:
         return None
-    if columns.named_as_id(column) and survey.whole[column] and not survey.n_texts[column]:
+    if columns.named_as_id(column) and stats.whole[column] and not stats.n_texts[column]:
         return "is an id"
     # A table often has its classes twice, as codes and as names.
-    sizes = sorted(survey.words[label].counts)
-    if survey.n_rows < FEW_VALUES or sorted(words.counts) != sizes or len(columns.used) < 3:
+    sizes = sorted(stats.words[label].counts)
+    if stats.n_rows < FEW_VALUES or sorted(words.counts) != sizes or len(columns.used) < 3:
         return None
     pairs: set[tuple[int, int]] = set()
     for batch in batches:
         codes = (batch.codes_of(i).tolist() for i in (label, column))
         pairs.update(zip(*codes, strict=True))
-        if len(pairs) > len(survey.values(label)):
+        if len(pairs) > len(stats.values(label)):
             return None
     return "repeats the label"
 
 
-def _is_categorical(survey: Survey, column: int) -> bool:
-    columns = survey.columns
+def _is_categorical(stats: ColumnStats, column: int) -> bool:
+    columns = stats.columns
     if column not in columns.coded:
-        if not survey.n_texts[column]:
-            if place := survey.first_infinite.get(column):
+        if not stats.n_texts[column]:
+            if place := stats.first_infinite.get(column):
                 raise InputError(
                     f"{place}: {columns.title(column)} is infinite. "
                     "Replace it with a number, or leave the cell empty if it is unknown."
                 )
             return False
-        values = survey.values(column) if column in survey.words else {}
-        if survey.n_numbers[column] or _mostly(_DRESSED_NUMBER, values) or _has_units(values):
-            raise _not_a_number(survey, column)
-    if survey.words[column].overflowed or len(survey.values(column)) > MAX_CATEGORIES:
+        values = stats.values(column) if column in stats.words else {}
+        if stats.n_numbers[column] or _mostly(_FORMATTED_NUMBER, values) or _has_units(values):
+            raise _not_a_number(stats, column)
+    if stats.words[column].overflowed or len(stats.values(column)) > MAX_CATEGORIES:
         raise InputError(
             f"{columns.first.path}: {columns.title(column)} has more than {MAX_CATEGORIES:,} "
             f"different values, the limit for categories. Leave it out with --drop {column + 1}."
@@ -155,44 +154,44 @@ def _is_categorical(survey: Survey, column: int) -> bool:
     return True
 
 
-def _not_a_number(survey: Survey, column: int) -> InputError:
-    place, value = survey.first_text[column]
+def _not_a_number(stats: ColumnStats, column: int) -> InputError:
+    place, value = stats.first_text[column]
     fix = (
         "Correct the cell, or use --missing if it marks a missing value, "
         "--skip if the line is not a sample"
     )
-    if _DRESSED_NUMBER.fullmatch(value):
+    if _FORMATTED_NUMBER.fullmatch(value):
         fix = (
             "Save numbers with no thousands separator or symbol, "
             "or use --decimal , if the comma is their decimal mark"
         )
     return InputError(
-        f'{place}: {survey.columns.title(column)} holds numbers, but "{value[:60]}" is not a plain '
+        f'{place}: {stats.columns.title(column)} holds numbers, but "{value[:60]}" is not a plain '
         f"number. {fix}, --categorical {column + 1} if the values are categories, "
         f"or --drop {column + 1}."
     )
 
 
-def _numbers_the_rows(survey: Survey, column: int) -> bool:
-    n_rows, low, high = survey.n_rows, survey.low[column], survey.high[column]
-    if not survey.whole[column] or survey.n_numbers[column] < n_rows or n_rows < _FEWEST_TO_COUNT:
+def _numbers_the_rows(stats: ColumnStats, column: int) -> bool:
+    n_rows, low, high = stats.n_rows, stats.low[column], stats.high[column]
+    if not stats.whole[column] or stats.n_numbers[column] < n_rows or n_rows < _FEWEST_TO_COUNT:
         return False
-    is_first = column == survey.columns.used[0]
-    shuffled = high - low + 1 == n_rows and survey.total[column] == (low + high) * n_rows / 2
-    if n_rows >= FEW_VALUES and (shuffled or (is_first and survey.rising[column])):
+    is_first = column == stats.columns.used[0]
+    shuffled = high - low + 1 == n_rows and stats.total[column] == (low + high) * n_rows / 2
+    if n_rows >= FEW_VALUES and (shuffled or (is_first and stats.rising[column])):
         return True
-    return bool(survey.counting[column] and (is_first or n_rows >= FEW_VALUES) and high - low > 1)
+    return bool(stats.counting[column] and (is_first or n_rows >= FEW_VALUES) and high - low > 1)
 
 
-def _suspicion(survey: Survey, column: int) -> str | None:
-    columns, words = survey.columns, survey.words.get(column)
+def _suspicion(stats: ColumnStats, column: int) -> str | None:
+    columns, words = stats.columns, stats.words.get(column)
     if column in columns.keep:
         return None
-    whole, low, high = survey.whole[column], survey.low[column], survey.high[column]
-    all_differ = survey.rising[column] or (whole and words and max(words.counts) == 1)
+    whole, low, high = stats.whole[column], stats.low[column], stats.high[column]
+    all_differ = stats.rising[column] or (whole and words and max(words.counts) == 1)
     if whole and any(first <= low < high <= last for first, last in _DATE_RANGES):
         return "may hold dates"
-    if columns.named_as_id(column) or (all_differ and survey.n_rows >= FEW_VALUES):
+    if columns.named_as_id(column) or (all_differ and stats.n_rows >= FEW_VALUES):
         return "may be an id"
     return None
 
@@ -202,6 +201,6 @@ def _mostly(pattern: re.Pattern[str], values: Collection[str]) -> bool:
 
 
 def _has_units(values: Collection[str]) -> bool:
-    """``3.5 kg`` is a measurement, while ``1st`` and ``4wd`` are categories."""
+    """Whether these are measurements like ``3.5 kg``, not categories like ``1st`` or ``4wd``."""
     measured = len(values) > FEW_VALUES or any(" " in v or "." in v for v in values)
     return measured and _mostly(_WITH_UNIT, values)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from dasksub.arrays import Array, BoolArray, IntArray
 from dasksub.data.block import block_rows
-from dasksub.data.importing.tables.buffers import to_arrow
+from dasksub.data.importing.tables.arrow_arrays import to_arrow
 from dasksub.data.importing.tables.numerals import NumberParser
 from dasksub.errors import InputError
 from dasksub.phrases import counted

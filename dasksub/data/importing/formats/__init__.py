@@ -35,7 +35,7 @@ class Format:
     def reader(self) -> ModuleType:
         """The module with ``read``. Tables share one, and so do arrays."""
         if self.family in ("tables", "arrays"):
-            return import_module(f"dasksub.data.importing.{self.family}.blocks")
+            return import_module(f"dasksub.data.importing.{self.family}.reader")
         return self.module
 
 
@@ -48,7 +48,7 @@ FORMATS = {
         Format("text", "tables", "a text table", ".csv .tsv .amat", f"{_CELLS} delimiter encoding"),
         Format("excel", "tables", "a workbook", ".xlsx .xlsm", f"{_CELLS} sheet"),
         Format("parquet", "tables", "a Parquet file", ".parquet .pq", _COLUMNS),
-        Format("weka", "tables", "an ARFF file", ".arff", f"{_COLUMNS} encoding"),
+        Format("arff", "tables", "an ARFF file", ".arff", f"{_COLUMNS} encoding"),
         Format("npy", "arrays", "a NumPy file", ".npy .npz", _ARRAYS),
         Format("matlab", "arrays", "a MATLAB file", ".mat", _ARRAYS),
         Format("netcdf", "arrays", "a netCDF file", ".nc .nc4 .cdf", _ARRAYS),

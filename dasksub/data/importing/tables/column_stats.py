@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
-from dasksub.data.importing.tables.buffers import to_numpy
+from dasksub.data.importing.names import to_nfc
+from dasksub.data.importing.tables.arrow_arrays import to_numpy
 from dasksub.data.importing.tables.columns import Columns
 from dasksub.data.importing.tables.numerals import MissingMarks
-from dasksub.data.importing.tables.parsed import Parsed
+from dasksub.data.importing.tables.parsing import ParsedBatch
 from dasksub.data.importing.tables.table import InputTable, Rows
 from dasksub.data.limits import MAX_CATEGORIES, MAX_CLASSES
-from dasksub.data.names import composed
 
 FEW_VALUES = 20  # so many may be categories or classes, however few the rows
 
@@ -33,7 +33,7 @@ class Vocabulary:
         coded = cells.dictionary_encode()
         indices, codes = to_numpy(coded.indices), np.zeros(len(coded.dictionary), np.int32)
         counts = np.bincount(indices).tolist()
-        for i, word in enumerate(map(composed, coded.dictionary.to_pylist())):
+        for i, word in enumerate(map(to_nfc, coded.dictionary.to_pylist())):
             code = self._code.setdefault(word, len(self.words))
             if code == len(self.words):
                 self.words.append(word)
@@ -50,8 +50,8 @@ class Vocabulary:
 
 
 @dataclass(frozen=True)
-class BatchSurvey:
-    """Rows that wait for the second pass."""
+class CodedBatch:
+    """Rows as numbers and vocabulary codes, ready for the encoder."""
 
     table: int
     lines: IntArray
@@ -59,12 +59,12 @@ class BatchSurvey:
     codes: dict[int, IntArray]
 
     def codes_of(self, column: int) -> IntArray:
-        """A column that was empty so far has no codes yet."""
+        """A column's codes; all 0 if it had only empty cells up to this batch."""
         return self.codes.get(column, np.zeros(len(self.lines), np.int32))
 
 
-class Survey:
-    """Running facts about all columns, as arrays with one entry for each."""
+class ColumnStats:
+    """Running statistics of all columns, as arrays with one entry for each."""
 
     def __init__(self, columns: Columns, missing: MissingMarks) -> None:
         width = len(columns.names)
@@ -82,8 +82,8 @@ class Survey:
         self._last: tuple[int, FloatArray] | None = None
 
     def add(
-        self, index: int, table: InputTable, parsed: Parsed, positions: IntArray
-    ) -> BatchSurvey:
+        self, index: int, table: InputTable, parsed: ParsedBatch, positions: IntArray
+    ) -> CodedBatch:
         """Take in the next rows of the table with this index."""
         rows, numbers = parsed.rows, parsed.numbers
         if parsed.is_text.any():
@@ -97,7 +97,7 @@ class Survey:
                 words.limit = FEW_VALUES  # a column of measurements; no need to list them all
             if not words.overflowed:
                 codes[column] = words.encode(rows.text(positions[column]))
-        return BatchSurvey(index, rows.lines, numbers, codes)
+        return CodedBatch(index, rows.lines, numbers, codes)
 
     def values(self, column: int) -> dict[str, int]:
         """The count of each value in a column that has a vocabulary."""
@@ -121,7 +121,7 @@ class Survey:
                 self.words.setdefault(column, Vocabulary(MAX_CATEGORIES))
         self.n_texts += counts
 
-    def _add_numbers(self, table: InputTable, parsed: Parsed) -> None:
+    def _add_numbers(self, table: InputTable, parsed: ParsedBatch) -> None:
         for column in np.flatnonzero(np.isinf(parsed.low) | np.isinf(parsed.high)).tolist():
             line = parsed.rows.lines[np.isinf(parsed.numbers[:, column]).argmax()]
             self.first_infinite.setdefault(column, table.place(line))
@@ -132,6 +132,7 @@ class Survey:
             self.total += parsed.total
 
     def _add_steps(self, table: int, numbers: FloatArray) -> None:
+        """Track which columns only rise, or count up in ones, as row numbers do."""
         rising = np.flatnonzero(self.rising)  # after one batch, hardly any are left
         run = numbers[:, rising].astype(float)
         if self._last and self._last[0] == table:

@@ -24,7 +24,7 @@ _PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsig
 def open_variables(path: Path, job: ImportJob) -> Iterator[list[Variable]]:
     """Every array in the store. A nested one is named by its path."""
     root = zarr.open(path, mode="r")
-    job.about.inherit(root.attrs)
+    job.description.inherit(root.attrs)
     if FORMAT_KEY in root.attrs and not (job.options.x or job.options.y):
         open_dataset(path).verify()
     members = [(path.stem, root)] if isinstance(root, zarr.Array) else root.members(max_depth=None)

@@ -10,7 +10,8 @@ from typing import IO
 
 from dasksub.data.importing.files import reading
 from dasksub.data.importing.job import ImportJob, InputSource
-from dasksub.data.names import IMAGE_SUFFIXES, PART_WORDS, composed, natural_key, part_in
+from dasksub.data.importing.names import PART_WORDS, part_in, to_nfc
+from dasksub.data.names import IMAGE_SUFFIXES, natural_key
 from dasksub.errors import InputError
 from dasksub.phrases import listed
 
@@ -77,7 +78,7 @@ def _images_among(names: list[str], root: Path, job: ImportJob) -> list[str]:
     pattern = job.options.glob
     images: list[str] = []
     others: list[str] = []
-    for name in sorted(names, key=lambda name: [natural_key(p) for p in composed(name).split("/")]):
+    for name in sorted(names, key=lambda name: [natural_key(p) for p in to_nfc(name).split("/")]):
         path = PurePosixPath(name)
         if not any(piece.startswith((".", "__MACOSX")) for piece in path.parts):
             wanted = path.suffix.lower() in IMAGE_SUFFIXES and (not pattern or path.match(pattern))
@@ -95,9 +96,9 @@ def _images_among(names: list[str], root: Path, job: ImportJob) -> list[str]:
 
 def _class_folders(names: list[str], root: Path) -> Folders:
     """Each image's folders, without those that wrap the whole collection."""
-    folders = [composed(name).split("/")[:-1] for name in names]
+    folders = [to_nfc(name).split("/")[:-1] for name in names]
     if not any(folders):  # the source is itself the folder of one class
-        return [[composed(root.absolute().name if root.is_dir() else root.stem)]] * len(names)
+        return [[to_nfc(root.absolute().name if root.is_dir() else root.stem)]] * len(names)
     while all(folders) and len({path[0] for path in folders}) == 1 and max(map(len, folders)) > 1:
         folders = [path[1:] for path in folders]
     return folders

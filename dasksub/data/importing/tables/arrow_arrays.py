@@ -1,4 +1,4 @@
-"""Arrays into and out of Arrow. Its own converters import pandas, which doubles the start-up."""
+"""Converting to and from Arrow, whose own converters import pandas and double the start-up."""
 
 from collections.abc import Iterable
 

@@ -10,7 +10,7 @@ from typing import IO, Any
 import arff
 
 from dasksub.data.importing.files import open_text, split_lines, text_batches
-from dasksub.data.importing.job import Options
+from dasksub.data.importing.job import ImportOptions
 from dasksub.data.importing.tables.table import InputTable, Row, batched
 from dasksub.data.limits import check_columns
 from dasksub.errors import InputError
@@ -22,10 +22,10 @@ _PLAIN_TYPE = re.compile(
 
 
 @contextmanager
-def open_table(path: Path, options: Options) -> Iterator[InputTable]:
-    """As in Weka, the last attribute is the class if it is nominal."""
+def open_table(path: Path, options: ImportOptions) -> Iterator[InputTable]:
+    """Open an ARFF file. As in Weka, the last attribute is the class if it is nominal."""
     with open_text(path, options.encoding) as file:
-        lines = _Lines(file, path)
+        lines = _NumberedLines(file, path)
         with lines.located():
             content = arff.load(lines, return_type=arff.DENSE_GEN)
         names = [name for name, _ in content["attributes"]]
@@ -42,7 +42,7 @@ def open_table(path: Path, options: Options) -> Iterator[InputTable]:
         )
 
 
-class _Lines:
+class _NumberedLines:
     """Feeds the parser, and knows which line it has reached."""
 
     def __init__(self, file: IO[str], path: Path) -> None:

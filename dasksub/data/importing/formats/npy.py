@@ -18,7 +18,7 @@ from dasksub.errors import InputError
 
 @contextmanager
 def open_variables(path: Path, job: ImportJob) -> Iterator[list[Variable]]:
-    """A .npy file's array takes the file's name."""
+    """Every array in the file. A .npy file's array takes the file's name."""
     if path.suffix.lower() == ".npy":
         with path.open("rb") as file:
             _refuse_pickle(path, path.stem, _header(file)[1])

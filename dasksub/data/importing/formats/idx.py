@@ -14,10 +14,10 @@ import numpy as np
 from dasksub.arrays import Array
 from dasksub.data.block import SampleBlock, block_rows
 from dasksub.data.importing.files import open_unpacked, reading
+from dasksub.data.importing.formats import IDX_NAME
 from dasksub.data.importing.job import ImportJob, InputSource
-from dasksub.data.importing.readers import IDX_NAME
+from dasksub.data.importing.names import part_in
 from dasksub.data.limits import check_size
-from dasksub.data.names import part_in
 from dasksub.errors import InputError
 from dasksub.phrases import listed
 
@@ -26,7 +26,7 @@ _ROLE_WORDS = re.compile(r"images?|labels?|idx\d?|ubyte|\.(gz|bz2|xz)$|[-_. ]")
 
 
 @dataclass(frozen=True)
-class _File:
+class _IdxFile:
     path: Path
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
@@ -52,9 +52,9 @@ class _File:
                 raise InputError(f"{self.path} is longer than its header says. Get a new copy.")
 
 
-class _Pair(NamedTuple):
-    images: _File
-    labels: _File
+class _FilePair(NamedTuple):
+    images: _IdxFile
+    labels: _IdxFile
     part: int | None
 
 
@@ -89,21 +89,21 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
             yield SampleBlock(x.astype(dtype, copy=False), y, str(images.path), part)
 
 
-def _pairs(paths: list[Path], part: int | None) -> list[_Pair]:
+def _pairs(paths: list[Path], part: int | None) -> list[_FilePair]:
     files = []
     for path in paths:
         files += _in_folder(path, part) if path.is_dir() else [_header(path)]
     images = [file for file in files if len(file.shape) > 1]
     labels = [file for file in files if len(file.shape) == 1]
     if len(paths) == len(files) == 2 and len(images) == 1:
-        return [_Pair(images[0], labels[0], part)]
+        return [_FilePair(images[0], labels[0], part)]
     for file in labels:
         if file.set_name not in {other.set_name for other in images}:
             raise InputError(f"{file.path} holds labels, and their image file is missing. Add it.")
-    return [_Pair(file, _labels_for(file, labels), part) for file in images]
+    return [_FilePair(file, _labels_for(file, labels), part) for file in images]
 
 
-def _labels_for(images: _File, given: list[_File]) -> _File:
+def _labels_for(images: _IdxFile, given: list[_IdxFile]) -> _IdxFile:
     folder = images.path.parent
     beside_first = sorted(given, key=lambda file: file.path.parent != folder)
     for file in beside_first or map(_header, _idx_paths(folder)):
@@ -112,7 +112,7 @@ def _labels_for(images: _File, given: list[_File]) -> _File:
     raise InputError(f"{images.path} holds images, and their label file is missing. Add it.")
 
 
-def _in_folder(folder: Path, part: int | None) -> list[_File]:
+def _in_folder(folder: Path, part: int | None) -> list[_IdxFile]:
     # A file often lies beside its own compressed copy; the plain one, which sorts first, wins.
     files = {(f.set_name, len(f.shape)): f for f in map(_header, _idx_paths(folder)[::-1])}
     images = [file.path.name for file in files.values() if len(file.shape) > 1]
@@ -131,13 +131,13 @@ def _idx_paths(folder: Path) -> list[Path]:
     return sorted(path for path in found if path.is_file())
 
 
-def _header(path: Path) -> _File:
+def _header(path: Path) -> _IdxFile:
     with _opened(path) as (_, header):
         return header
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[tuple[IO[bytes], _File]]:
+def _opened(path: Path) -> Iterator[tuple[IO[bytes], _IdxFile]]:
     with reading(path), open_unpacked(path) as file:
         magic = file.read(4)
         if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _DTYPES or not magic[3]:
@@ -149,4 +149,4 @@ def _opened(path: Path) -> Iterator[tuple[IO[bytes], _File]]:
         if 0 in shape:
             raise InputError(f"{path} holds no samples. Get a new copy.")
         check_size(path, shape[0], shape[1:])
-        yield file, _File(path, np.dtype(_DTYPES[magic[2]]), shape)
+        yield file, _IdxFile(path, np.dtype(_DTYPES[magic[2]]), shape)

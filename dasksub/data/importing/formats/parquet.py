@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from dasksub.arrays import BoolArray, FloatArray, IntArray
 from dasksub.data.block import block_rows
-from dasksub.data.importing.job import Options
+from dasksub.data.importing.job import ImportOptions
 from dasksub.data.importing.tables.numerals import NumberParser
 from dasksub.data.importing.tables.table import InputTable
 from dasksub.data.limits import check_columns, check_size
@@ -22,8 +22,8 @@ _PAD = "Give all one length, or save the table without that column."
 
 
 @contextmanager
-def open_table(path: Path, options: Options) -> Iterator[InputTable]:
-    """A pandas category stays categorical even if its values are numerals."""
+def open_table(path: Path, options: ImportOptions) -> Iterator[InputTable]:
+    """Open a Parquet file. A pandas category stays categorical even if its values are numerals."""
     with pq.ParquetFile(path) as file:
         first = next(file.iter_batches(1), None)
         schema = file.schema_arrow if first is None else _spread(first, path).schema
@@ -36,14 +36,14 @@ def open_table(path: Path, options: Options) -> Iterator[InputTable]:
         )
 
 
-def _batches(file: pq.ParquetFile, names: list[str], path: Path) -> Iterator["_Columns"]:
+def _batches(file: pq.ParquetFile, names: list[str], path: Path) -> Iterator["_ParquetRows"]:
     first = 1
     for batch in filter(len, file.iter_batches(block_rows([len(names)]))):
         if (spread := _spread(batch, path)).schema.names != names:
             raise InputError(
                 f"{path}, row {first}: a list has another length than in row 1. {_PAD}"
             )
-        yield _Columns(first + np.arange(len(batch)), spread)
+        yield _ParquetRows(first + np.arange(len(batch)), spread)
         first += len(batch)
 
 
@@ -70,7 +70,7 @@ def _is_number(kind: pa.DataType) -> bool:
 
 
 @dataclass(frozen=True)
-class _Columns:
+class _ParquetRows:
     lines: IntArray
     batch: pa.RecordBatch
 

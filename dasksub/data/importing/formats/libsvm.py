@@ -3,6 +3,7 @@
 import io
 import math
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,15 +14,15 @@ from dasksub.arrays import FloatArray
 from dasksub.data.block import SampleBlock, array_blocks
 from dasksub.data.importing.files import open_text, reading, split_lines, text_batches
 from dasksub.data.importing.job import ImportJob, InputSource
-from dasksub.data.importing.spill import spilling
+from dasksub.data.importing.spill import Spill
 from dasksub.data.limits import check_columns, check_size
 from dasksub.errors import InputError
 
 
 def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
-    """All files get one width, that of the highest index in any of them."""
+    """Read all files. All files get one width, that of the highest index in any of them."""
     first, end, n_samples = 1, 0, 0
-    with spilling(job.scratch) as spill:
+    with closing(Spill(job.scratch)) as spill:
         for source in sources:
             before = n_samples
             for x, y in _batches(source.path, job):

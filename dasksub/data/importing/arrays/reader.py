@@ -9,19 +9,19 @@ import numpy as np
 
 from dasksub.arrays import Array, IntArray
 from dasksub.data.block import SampleBlock, array_blocks
-from dasksub.data.importing.arrays.choice import Pair, choose_pairs, sample_axis
-from dasksub.data.importing.arrays.variable import Samples, Variable
+from dasksub.data.importing.arrays.choice import VariablePair, choose_pairs, sample_axis
+from dasksub.data.importing.arrays.variable import SampleReader, Variable
 from dasksub.data.importing.files import reading
+from dasksub.data.importing.formats import format_of
 from dasksub.data.importing.job import ImportJob, InputSource
-from dasksub.data.importing.readers import format_of
+from dasksub.data.importing.names import PART_WORDS
 from dasksub.data.layout import PARTS
-from dasksub.data.names import PART_WORDS
 from dasksub.errors import InputError
 from dasksub.phrases import listed
 
 
 @dataclass(frozen=True)
-class _Labelled:
+class _LabelledArray:
     x: Any
     dtype: np.dtype[Any]
     y: Array
@@ -32,7 +32,7 @@ class _Labelled:
 def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
     """The samples of every source, in one dtype that holds them all."""
     with ExitStack() as open_files:
-        found: list[_Labelled] = []
+        found: list[_LabelledArray] = []
         for group in _groups(sources):
             variables: list[Variable] = []
             for path in (source.path for source in group):
@@ -61,7 +61,9 @@ def _groups(sources: list[InputSource]) -> list[list[InputSource]]:
     return list(groups.values())
 
 
-def _labelled(variables: list[Variable], source: InputSource, job: ImportJob) -> list[_Labelled]:
+def _labelled(
+    variables: list[Variable], source: InputSource, job: ImportJob
+) -> list[_LabelledArray]:
     name = str(source.path)
     if job.options.label or (len(variables) == 1 and not job.options.y):
         return [_split_matrix(variables, source, job)]
@@ -75,7 +77,7 @@ def _labelled(variables: list[Variable], source: InputSource, job: ImportJob) ->
     found = []
     for part, pair in pairs.items():
         axis = sample_axis(pair, name, job.options, rows_are_usual)
-        x = Samples(pair.x, _axis_order(pair.x, axis, job), name)
+        x = SampleReader(pair.x, _axis_order(pair.x, axis, job), name)
         where = "" if axis == 0 else f", along axis {axis + 1}"
         role = "Samples" if part is None else f"{PARTS[part].capitalize()} samples"
         job.note(f"{role} from {pair.x}{where}; labels from {pair.y}.")
@@ -83,7 +85,7 @@ def _labelled(variables: list[Variable], source: InputSource, job: ImportJob) ->
         if parts is None:
             parts = _parts_by_row(variables, x.shape[0], used, job)
         labels = _labels(pair, x.shape[0], name, job)
-        found.append(_Labelled(x, pair.x.dtype, labels, f"{name} ({pair.x.name})", parts))
+        found.append(_LabelledArray(x, pair.x.dtype, labels, f"{name} ({pair.x.name})", parts))
     if unused := [variable for variable in variables if variable.name not in used]:
         job.note(f"Not used: {listed(unused)}.")
     return found
@@ -97,7 +99,7 @@ def _axis_order(x: Variable, samples: int, job: ImportJob) -> list[int]:
     return [samples, *others]
 
 
-def _labels(pair: Pair, n_samples: int, source: str, job: ImportJob) -> Array:
+def _labels(pair: VariablePair, n_samples: int, source: str, job: ImportJob) -> Array:
     labels = pair.y.whole()
     if pair.y.is_vector:
         return labels.reshape(-1)
@@ -124,7 +126,7 @@ def _parts_by_row(
     return None
 
 
-def _split_matrix(variables: list[Variable], source: InputSource, job: ImportJob) -> _Labelled:
+def _split_matrix(variables: list[Variable], source: InputSource, job: ImportJob) -> _LabelledArray:
     """A matrix that has its labels in one of its columns."""
     column = job.options.label or ""
     matrices = [v for v in variables if len(v.shape) == 2 and job.options.x in (None, v.name)]
@@ -143,4 +145,4 @@ def _split_matrix(variables: list[Variable], source: InputSource, job: ImportJob
     x = np.delete(matrix, number - 1, axis=1)
     if len(x) > 4 and (np.diff(x[:, :1], axis=0) == 1).all():
         job.note("Its first feature only numbers the rows. If that is an id, remove it first.")
-    return _Labelled(x, x.dtype, matrix[:, number - 1], str(source.path), source.part)
+    return _LabelledArray(x, x.dtype, matrix[:, number - 1], str(source.path), source.part)

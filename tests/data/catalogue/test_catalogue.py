@@ -11,7 +11,7 @@ import pytest
 
 from dasksub import InputError, open_dataset
 from dasksub.data import catalogue
-from dasksub.data.catalogue.entry import Original
+from dasksub.data.catalogue.entry import OriginalFile
 
 TABLE = b"5.1,3.5,a\n4.9,3.0,a\n7.0,3.2,b\n6.4,3.2,b\n"
 
@@ -45,7 +45,7 @@ def publish(server, monkeypatch):
     def serve(*mirrors, name="iris", content=TABLE, **changes):
         server.content, entry = content, catalogue.ENTRIES[name]
         urls = tuple(f"http://127.0.0.1:{server.server_port}/{mirror}/" for mirror in mirrors)
-        file = Original(entry.files[0].name, hashlib.sha256(content).hexdigest())
+        file = OriginalFile(entry.files[0].name, hashlib.sha256(content).hexdigest())
         monkeypatch.setitem(
             catalogue.ENTRIES, name, replace(entry, mirrors=urls, files=(file,), **changes)
         )

@@ -1,4 +1,4 @@
-"""The work on a batch of rows that needs no other batch, and so can run in a thread."""
+"""Parsing one batch of rows into numbers. This needs no other batch, and so runs in a thread."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +11,7 @@ from dasksub.data.importing.tables.table import Rows
 
 
 @dataclass(frozen=True)
-class Parsed:
+class ParsedBatch:
     """Rows as numbers, and a summary of each column."""
 
     rows: Rows
@@ -24,7 +24,7 @@ class Parsed:
     whole: BoolArray
 
 
-def parse(rows: Rows, parser: NumberParser, positions: IntArray) -> Parsed:
+def parse(rows: Rows, parser: NumberParser, positions: IntArray) -> ParsedBatch:
     """Parse ``rows`` and put their columns in the order of ``positions``."""
     numbers, is_text = rows.numbers(parser)
     if parser.missing.numbers:
@@ -42,7 +42,7 @@ def parse(rows: Rows, parser: NumberParser, positions: IntArray) -> Parsed:
     whole = _is_whole(known)
     if whole.all() and known is numbers:
         numbers = numbers.astype(narrowest_dtype(low.min(), high.max()), copy=False)
-    return Parsed(rows, numbers, is_text, n_numbers, low, high, total, whole)
+    return ParsedBatch(rows, numbers, is_text, n_numbers, low, high, total, whole)
 
 
 def _is_whole(numbers: Array) -> BoolArray:

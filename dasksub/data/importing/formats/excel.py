@@ -10,24 +10,22 @@ from typing import Any
 import openpyxl
 from openpyxl.cell.read_only import EMPTY_CELL
 
-from dasksub.data.importing.job import Options
-from dasksub.data.importing.tables.header import find_start
+from dasksub.data.importing.job import ImportOptions
+from dasksub.data.importing.tables.header import HEAD_ROWS, find_start
 from dasksub.data.importing.tables.table import InputTable, Row, batched
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import listed
 
-_HEAD_ROWS = 200
-
 
 @contextmanager
-def open_table(path: Path, options: Options) -> Iterator[InputTable]:
+def open_table(path: Path, options: ImportOptions) -> Iterator[InputTable]:
     """The only sheet that holds a table, or the one that the user names."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it cannot keep
         with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
             sheet = _chosen_sheet({sheet.title: sheet for sheet in book.worksheets}, path, options)
             rows = (row for row in _rows(sheet, path) if row[0] not in options.skip)
-            head = list(islice(rows, _HEAD_ROWS))
+            head = list(islice(rows, HEAD_ROWS))
             length = max((len(cells) for _, cells in head), default=0)
             start = find_start([_padded(row, length) for row in head], path, options)
             body = (_padded(row, start.width) for row in chain(head, rows) if row[0] >= start.line)
@@ -36,7 +34,7 @@ def open_table(path: Path, options: Options) -> Iterator[InputTable]:
             yield InputTable(path, start.width, start.names, batches, "row", [note, *start.notes])
 
 
-def _chosen_sheet(sheets: dict[str, Any], path: Path, options: Options) -> Any:
+def _chosen_sheet(sheets: dict[str, Any], path: Path, options: ImportOptions) -> Any:
     if name := options.sheet:
         if name not in sheets:
             raise InputError(f'{path} has no sheet "{name}". {suggest(name, sheets)}')
@@ -48,8 +46,8 @@ def _chosen_sheet(sheets: dict[str, Any], path: Path, options: Options) -> Any:
 
 
 def _holds_a_table(sheet: Any) -> bool:
-    """As opposed to nothing, or a few lines of prose."""
-    rows = islice(_numbered(sheet), _HEAD_ROWS)
+    """Whether a sheet has more than nothing, or a few lines of prose."""
+    rows = islice(_numbered(sheet), HEAD_ROWS)
     return sum(sum(cell.value is not None for cell in row) > 1 for _, row in rows) > 1
 
 

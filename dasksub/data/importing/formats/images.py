@@ -13,7 +13,7 @@ from PIL import ExifTags, Image, ImageOps
 from dasksub.arrays import Array, IntArray
 from dasksub.data.block import MIXED_PARTS, SampleBlock, block_rows
 from dasksub.data.importing.files import reading
-from dasksub.data.importing.image_files import ImageFile, find_images
+from dasksub.data.importing.formats.image_files import ImageFile, find_images
 from dasksub.data.importing.job import ImportJob, InputSource
 from dasksub.data.labels import typed_labels
 from dasksub.data.layout import label_array
@@ -26,14 +26,14 @@ _QUARTER_TURNS = {5, 6, 7, 8}
 
 
 @dataclass(frozen=True, slots=True)
-class _Header:
+class _ImageHeader:
     size: tuple[int, ...]
     dtype: type
     colour: bool
 
 
 def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
-    """Check every header first, so that a misfit is named before any pixels are read."""
+    """Read the images. All headers are checked first, so that a misfit is named early."""
     with ExitStack() as archives:
         files = [file for source in sources for file in find_images(source, archives, job)]
         job.n_samples, parts = len(files), _parts(files)
@@ -87,7 +87,7 @@ def _check_alike(files: list[ImageFile], traits: list[str], fix: str) -> None:
             )
 
 
-def _header(file: ImageFile) -> _Header:
+def _header(file: ImageFile) -> _ImageHeader:
     with reading(file), file.open() as stream, _open(stream) as image:
         if image.format == "TIFF" and getattr(image, "is_animated", False):
             raise InputError(f"{file} has several pages. Save each as an image of its own.")
@@ -97,7 +97,7 @@ def _header(file: ImageFile) -> _Header:
         colour = Image.getmodebase(image.mode) != "L"
         if image.mode == "P":
             colour = bool(np.ptp(np.reshape(image.getpalette() or [], (-1, 3)), axis=1).any())
-        return _Header(size, _DEEP_MODES.get(image.mode, np.uint8), colour)
+        return _ImageHeader(size, _DEEP_MODES.get(image.mode, np.uint8), colour)
 
 
 def _pixels(file: ImageFile, shape: tuple[int, ...], job: ImportJob) -> Array:
@@ -122,7 +122,10 @@ def _open(stream: Any) -> Image.Image:
 
 
 def _has_exif(image: Image.Image) -> bool:
-    """Pillow turns a TIFF by itself, and would decode a whole PNG to look for a late tag."""
+    """Whether to look for an orientation tag.
+
+    Pillow turns a TIFF by itself, and would decode a whole PNG to look for a late tag.
+    """
     return image.format != "TIFF" and "exif" in image.info
 
 
@@ -142,7 +145,7 @@ def _opaque(image: Image.Image, job: ImportJob) -> Image.Image:
 
 
 def _check_line_ends(file: ImageFile, content: bytes, image: Any) -> None:
-    """Such copies of ORL circulate. They open without complaint, with their pixels shifted."""
+    """Refuse a PGM file that was copied as text, like some copies of ORL: its pixels shift."""
     if content[:2] == b"P5" and image.mode == "L" and b"\r\n" in content:
         extra = len(content) - image.tile[0][2] - image.width * image.height
         if extra > 0:

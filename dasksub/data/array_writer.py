@@ -70,7 +70,7 @@ class ArrayWriter:
 
 
 def _store(chunk: Array, path: Path) -> tuple[int, int]:
-    """Returns the file's size and checksum."""
+    """Write one chunk, and return the file's size and checksum."""
     stored = encode(chunk)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(stored)

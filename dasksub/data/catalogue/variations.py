@@ -13,16 +13,16 @@ import numpy as np
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.data import imaging
 from dasksub.data.block import SampleBlock, block_rows
+from dasksub.data.catalogue import VARIATIONS
 from dasksub.data.dataset import Dataset, redact_url
-from dasksub.data.importing.job import Progress, no_progress
+from dasksub.data.importing.job import ProgressCallback, no_progress
 from dasksub.data.layout import PARTS
-from dasksub.data.threads import mapped
+from dasksub.data.threads import threaded_map
 from dasksub.data.writer import Description, write_dataset
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import shape_text
 from dasksub.seeds import row_streams, stream
 
-KINDS = ("basic", "rot", "bg-rand", "bg-img", "bg-img-rot")
 PUBLISHED_SPLIT = (10_000, 2_000, 50_000)
 _RECIPE_CREDIT = (
     "A re-creation of the recipe of Larochelle, Erhan, Courville, Bergstra and Bengio "
@@ -32,7 +32,10 @@ _RECIPE_CREDIT = (
 
 @dataclass(frozen=True)
 class Variation:
-    """With one seed, all kinds share their rows, their angles and their backgrounds."""
+    """A variation's recipe.
+
+    With one seed, all kinds share their rows, their angles and their backgrounds.
+    """
 
     kind: str
     seed: int = 0
@@ -69,25 +72,25 @@ def write_variation(
     out: str | Path,
     *,
     overwrite: bool = False,
-    progress: Progress = no_progress,
+    progress: ProgressCallback = no_progress,
 ) -> Dataset:
     """Write the variation of ``base`` to ``out``, a few chunks at a time."""
     _check(base, variation)
     photos = imaging.PHOTO_CREDIT if variation.on_photos and not variation.backgrounds else ""
     name = redact_url(base.location).rstrip("/").rsplit("/", 1)[-1]
-    about = Description(
+    description = Description(
         credit=" ".join(filter(None, [_RECIPE_CREDIT, base.credit, photos])),
         recreation=True,
         notes=[f'Re-creation of "{variation.kind}" from {name}, with seed {variation.seed}.'],
     )
-    return write_dataset(out, _blocks(base, variation, progress), about, overwrite=overwrite)
+    return write_dataset(out, _blocks(base, variation, progress), description, overwrite=overwrite)
 
 
 def _check(base: Dataset, variation: Variation) -> None:
     shown = redact_url(base.location)
-    if variation.kind not in KINDS:
+    if variation.kind not in VARIATIONS:
         raise InputError(
-            f'There is no variation "{variation.kind}". {suggest(variation.kind, KINDS)}'
+            f'There is no variation "{variation.kind}". {suggest(variation.kind, VARIATIONS)}'
         )
     if len(base.sample_shape) not in (2, 3):
         raise InputError(
@@ -115,17 +118,19 @@ def _rows_and_parts(base: Dataset, variation: Variation) -> tuple[IntArray, IntA
     return rows[np.lexsort((rows, parts))], parts  # in the base's order, to read few chunks
 
 
-def _blocks(base: Dataset, variation: Variation, progress: Progress) -> Iterator[SampleBlock]:
+def _blocks(
+    base: Dataset, variation: Variation, progress: ProgressCallback
+) -> Iterator[SampleBlock]:
     rows, parts = _rows_and_parts(base, variation)
     labels, step = base.labels(), block_rows(base.sample_shape)
     pieces = [slice(start, start + step) for start in range(0, len(rows), step)]
-    ranges = np.array(list(mapped(partial(_range, base), (rows[piece] for piece in pieces))))
+    ranges = np.array(list(threaded_map(partial(_range, base), (rows[piece] for piece in pieces))))
     low, high = float(ranges.min()), float(ranges.max())
 
     def varied(piece: slice) -> Array:
         return variation.apply(base.read(rows[piece]), rows[piece], low, high)
 
-    for piece, x in zip(pieces, mapped(varied, pieces), strict=True):
+    for piece, x in zip(pieces, threaded_map(varied, pieces), strict=True):
         y = base.classes[labels[rows[piece]]]
         yield SampleBlock(x, y, redact_url(base.location), None if parts is None else parts[piece])
         progress("Varying", piece.start + len(x), len(rows))

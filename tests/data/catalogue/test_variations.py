@@ -6,9 +6,8 @@ from PIL import Image
 from scipy import ndimage
 
 from dasksub import open_dataset, save_dataset
-from dasksub.cli.data import KINDS as OFFERED
 from dasksub.data import imaging
-from dasksub.data.variations import KINDS
+from dasksub.data.catalogue import VARIATIONS
 
 RNG = np.random.default_rng(0)
 BARS = np.zeros((60, 15, 15), np.uint8)
@@ -56,9 +55,8 @@ def test_a_background_stays_behind():
     assert mixed.tolist() == [0, 0.5, -1]
 
 
-@pytest.mark.parametrize("kind", OFFERED)
+@pytest.mark.parametrize("kind", VARIATIONS)
 def test_only_the_seed_decides(kind, vary, monkeypatch):
-    assert tuple(OFFERED) == KINDS
     first, x = vary(kind)
     assert first.recreation
     assert (first.labels().tolist(), first.parts().tolist()) == (Y.tolist(), [0] * 40 + [2] * 20)
@@ -79,7 +77,7 @@ def test_the_kinds_do_what_they_say(vary):
 
 
 def test_a_split_draws_distinct_rows_with_their_labels(vary, monkeypatch):
-    monkeypatch.setattr("dasksub.data.variations.PUBLISHED_SPLIT", (10, 2, 40))
+    monkeypatch.setattr("dasksub.data.catalogue.variations.PUBLISHED_SPLIT", (10, 2, 40))
     for flags, sizes in [([], [10, 2, 40]), (["--split", 5, 0, 9], [5, 0, 9])]:
         dataset, x = vary("basic", *flags)
         rows = x.max(axis=(1, 2)) - 196

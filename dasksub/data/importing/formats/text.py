@@ -8,9 +8,9 @@ from itertools import chain, islice
 from pathlib import Path
 
 from dasksub.data.importing.files import inner_suffix, open_text, split_lines, text_batches
-from dasksub.data.importing.job import Options
-from dasksub.data.importing.tables.delimited import Body, csv_reader, records
-from dasksub.data.importing.tables.header import COMMENT_MARKS, find_start
+from dasksub.data.importing.job import ImportOptions
+from dasksub.data.importing.tables.delimited import DelimitedRows, csv_reader, records
+from dasksub.data.importing.tables.header import COMMENT_MARKS, HEAD_ROWS, find_start
 from dasksub.data.importing.tables.numerals import looks_numeric
 from dasksub.data.importing.tables.table import InputTable, Row
 from dasksub.data.limits import MAX_COLUMNS, check_columns
@@ -19,13 +19,12 @@ from dasksub.errors import InputError
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "blanks"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _MOST_MEGABYTES = 4
-_HEAD_ROWS = 200
 _HEAD_CHARACTERS = 2**15
 _FEWEST_HEAD_ROWS = 12
 
 
 @contextmanager
-def open_table(path: Path, options: Options) -> Iterator[InputTable]:
+def open_table(path: Path, options: ImportOptions) -> Iterator[InputTable]:
     """Work out the layout from the first lines, then stream the rest."""
     with open_text(path, options.encoding) as file:
         lines: list[str] = []
@@ -44,7 +43,7 @@ def open_table(path: Path, options: Options) -> Iterator[InputTable]:
         table = InputTable(path, start.width, start.names, iter(()), notes=notes + start.notes)
         table.label = start.width - 1 if inner_suffix(path) == ".amat" else None
         first_batch = "\n".join([*lines[start.line - 1 :], ""])
-        body = Body(table, delimiter, frozenset(options.skip))
+        body = DelimitedRows(table, delimiter, frozenset(options.skip))
         # Work and memory go by the cell, so long numerals come in larger batches.
         cell_length = len(first_batch) // (start.width * first_batch.count("\n"))
         batches = text_batches(file, path, min(max(1, cell_length // 2), _MOST_MEGABYTES))
@@ -52,7 +51,8 @@ def open_table(path: Path, options: Options) -> Iterator[InputTable]:
         yield table
 
 
-def _head(lines: list[str], path: Path, options: Options) -> list[str]:
+def _head(lines: list[str], path: Path, options: ImportOptions) -> list[str]:
+    """The lines from which the layout is worked out, with those to skip made empty."""
     head: list[str] = []
     n_rows = n_characters = 0
     for number, line in enumerate(lines, 1):
@@ -66,7 +66,7 @@ def _head(lines: list[str], path: Path, options: Options) -> list[str]:
         head.append("" if number in options.skip else line)
         if line.strip() and not line.startswith(COMMENT_MARKS):
             n_rows, n_characters = n_rows + 1, n_characters + len(line)
-        if n_rows >= (_HEAD_ROWS if n_characters < _HEAD_CHARACTERS else _FEWEST_HEAD_ROWS):
+        if n_rows >= (HEAD_ROWS if n_characters < _HEAD_CHARACTERS else _FEWEST_HEAD_ROWS):
             break
     return head
 
@@ -92,7 +92,7 @@ def _likeliest_delimiter(head: list[str]) -> str:
 
 
 def _check_points(rows: list[Row], path: Path) -> None:
-    """Where semicolons part the cells, 1.200 is often twelve hundred."""
+    """Refuse 1.200 between semicolons, where it is often twelve hundred."""
     numerals = ((line, cell) for line, cells in rows for cell in cells if looks_numeric(cell))
     marked = [(line, cell) for line, cell in numerals if "." in cell or "," in cell]
     if marked and all(_GROUPED.fullmatch(cell) for _, cell in marked):

@@ -1,0 +1,111 @@
+"""Reading tables in two passes: parse them and count, then encode the parsed rows."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dasksub.data.block import SampleBlock
+from dasksub.data.importing.files import reading
+from dasksub.data.importing.formats import format_of
+from dasksub.data.importing.job import ImportJob, InputSource
+from dasksub.data.importing.names import to_nfc
+from dasksub.data.importing.spill import Spill
+from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats
+from dasksub.data.importing.tables.columns import Columns
+from dasksub.data.importing.tables.encoder import TableEncoder
+from dasksub.data.importing.tables.guess import EncodingGuess
+from dasksub.data.importing.tables.label_column import check_label, choose_label
+from dasksub.data.importing.tables.numerals import MissingMarks, NumberParser
+from dasksub.data.importing.tables.parsing import parse
+from dasksub.data.importing.tables.roles import assign_roles, note_lookalikes
+from dasksub.data.importing.tables.table import InputTable
+from dasksub.data.limits import check_size
+from dasksub.data.threads import threaded_map
+from dasksub.errors import InputError
+
+_USUAL_CLASS = 3  # samples, beside which a class of one in the first row is suspect
+
+
+def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
+    """All sources as one table, with one coding. An `EncodingGuess` spares the second pass."""
+    tables: list[InputTable] = []
+    guess, take_parts = None, sources[0].part is None
+    with closing(Spill(job.scratch)) as spill:
+        for i, (stats, batch) in enumerate(_first_pass(sources, tables, job)):
+            if i == 0 and job.may_guess:
+                guess = EncodingGuess.after(batch, stats, take_parts, job)
+            if guess:
+                yield from guess.blocks(batch, tables[batch.table], sources[batch.table].part)
+            spill.add(replace(batch, numbers=np.empty(0)) if guess else batch)
+        job.n_samples = stats.n_rows
+        encoder = _decide(stats, spill, take_parts, job)
+        if guess:
+            guess.confirm(encoder)
+            return
+        for batch in spill:
+            yield from encoder.blocks(batch, tables[batch.table], sources[batch.table].part)
+        encoder.note_untrained(job)
+
+
+def _first_pass(
+    sources: list[InputSource], tables: list[InputTable], job: ImportJob
+) -> Iterator[tuple[ColumnStats, CodedBatch]]:
+    """Each batch, with the statistics up to it. ``tables`` gains each table as it is opened."""
+    options = job.options
+    for index, path in enumerate(source.path for source in sources):
+        with reading(path), format_of(path).module.open_table(path, options) as table:
+            if not tables:
+                missing = MissingMarks(options.missing, table.typed)
+                stats = ColumnStats(Columns.of(table, options), missing)
+            _check_names(stats, table)
+            tables.append(table)
+            positions, before = stats.columns.positions_in(table), stats.n_rows
+            parser = NumberParser(stats.missing, options.decimal)
+            for parsed in threaded_map(
+                partial(parse, parser=parser, positions=positions), table.batches
+            ):
+                batch = stats.add(index, table, parsed, positions)
+                check_size(path, stats.n_rows, (table.width,))
+                job.progress("Reading", stats.n_rows, None)
+                yield stats, batch
+        if stats.n_rows == before:
+            raise InputError(f"{path} has no rows of data. Export the data again.")
+        for note in table.notes:
+            job.note(note)
+        if parser.decimal == ",":
+            job.note("Commas are decimal marks.")
+
+
+def _decide(stats: ColumnStats, spill: Spill, take_parts: bool, job: ImportJob) -> TableEncoder:
+    """Choose the label and the features, once all rows have been seen."""
+    label, reason = choose_label(stats)
+    check_label(stats, label)
+    if not stats.columns.first.names and job.options.header is None:
+        _check_first_label(stats, label, next(iter(spill)))
+    job.note(f"Labels from {stats.columns.title(label)}, {reason}.")
+    note_lookalikes(stats, label, job)
+    return TableEncoder(stats, assign_roles(stats, label, spill, take_parts, job), job)
+
+
+def _check_names(stats: ColumnStats, table: InputTable) -> None:
+    """Refuse a later file whose header seems to be a sample, as in a short file of words."""
+    if table.names and not stats.columns.first.names:
+        names = dict(enumerate(map(to_nfc, table.names)))
+        if any(names.get(column) in stats.values(column) for column in stats.words):
+            raise InputError(f"{table.path} seems to start with a sample. Add --no-header.")
+
+
+def _check_first_label(stats: ColumnStats, label: int, first: CodedBatch) -> None:
+    """Refuse a first row whose label no other row has.
+
+    A header of numbers, such as wavelengths, shows only in the name above the labels.
+    """
+    sizes, value = stats.values(label), stats.words[label].words[first.codes_of(label)[0]]
+    if sizes.pop(value, 0) == 1 and min(sizes.values(), default=0) >= _USUAL_CLASS:
+        raise InputError(
+            f'{stats.columns.first.place(first.lines[0])}: "{value}" is the label of this row '
+            "alone, so the row may hold column names. Add --header or --no-header."
+        )
