@@ -18,7 +18,7 @@ BAD_INPUT = 2
 INTERRUPTED = 130
 
 
-class _Verbs(click.Group):
+class _LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return VERBS
 
@@ -45,7 +45,7 @@ class _Verbs(click.Group):
             signal.signal(signal.SIGTERM, before)
 
 
-@click.group(cls=_Verbs, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, prog_name="dasksub")
 def main() -> None:
     """Evaluate robust subspace methods in batches, on a laptop or a cluster."""

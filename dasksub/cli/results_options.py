@@ -50,11 +50,11 @@ def selected(
     from dasksub.paths import user_path
     from dasksub.results.opening import read_results
     from dasksub.results.selectors import conditions
-    from dasksub.results.tables.footnotes import cautions
+    from dasksub.results.tables.footnotes import data_warnings
     from dasksub.results.views import Results
 
     results = Results(*read_results(user_path(folder), every_sweep)).filter(**conditions(where))
-    for line in cautions(results) if warn else []:
+    for line in data_warnings(results) if warn else []:
         click.echo(f"Warning: {line}", err=True)
     return results
 

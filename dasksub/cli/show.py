@@ -19,13 +19,13 @@ def command(
 
     RESULTS is a results folder, or a sweep file that has been run.
     """
-    from dasksub.results.tables.chosen_settings import choices_grid
+    from dasksub.results.tables.chosen_settings import choices_table
     from dasksub.results.tables.terminal import show
 
     if best and table_options(**table):
         raise click.UsageError("--best has a table of its own. Of the others it takes --where.")
     results = selected(folder, where, every_sweep, warn=best)
     if best:
-        click.echo(choices_grid(results))
+        click.echo(choices_table(results))
     else:
         show(results, full=full, **table_options(**table))

@@ -14,9 +14,9 @@ from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
 from dasksub.results.data_checks import DataChecks
 from dasksub.results.frame import build_frame, setting_columns, without_clashes
-from dasksub.results.naming import Names
-from dasksub.results.spelling import Spelling
-from dasksub.results.values import column, in_order, listing, matches, scalar, text
+from dasksub.results.labels import ConfigLabels
+from dasksub.results.look_alikes import LookAlikes
+from dasksub.results.parameter_values import column, in_order, listed_values, matches, scalar, text
 from dasksub.store.manifest import DatasetInfo, Manifest
 from dasksub.store.reader import StoreReader
 from dasksub.store.settings import NamedStage
@@ -34,8 +34,8 @@ class Evaluations:
 
     def __init__(self, store: StoreReader, manifest: Manifest) -> None:
         # Both were read once, so a run that goes on changes nothing here.
-        self.spelling = Spelling(list(map(without_clashes, manifest.configs)))
-        manifest = replace(manifest, configs=self.spelling.configs)
+        self.look_alikes = LookAlikes(list(map(without_clashes, manifest.configs)))
+        manifest = replace(manifest, configs=self.look_alikes.configs)
         self.folder, self.store, self.manifest = store.folder, store, manifest
         self.checks = DataChecks(store.folder, manifest)
         self.states = evaluation_states(manifest, store)
@@ -43,7 +43,7 @@ class Evaluations:
         self.frame = build_frame(manifest, store, self.states, self.settings)
         self.datasets: dict[str, DatasetInfo] = {one.name: one for one in manifest.datasets}
         self.selection: dict[str, Any] = {}
-        self._names = Names(manifest.configs)
+        self._names = ConfigLabels(manifest.configs)
 
     @property
     def setting_names(self) -> list[str]:
@@ -65,7 +65,7 @@ class Evaluations:
                 raise NoMatch(f'The results have no "{printable(name)}". {suggest(name, frame)}')
             if is_list_like(wanted) and not isinstance(wanted, dict):
                 wanted = wanted.tolist() if hasattr(wanted, "tolist") else list(wanted)
-            found, so_far[name] = _matching(frame[name], wanted, self.spelling, so_far)
+            found, so_far[name] = _matching(frame[name], wanted, self.look_alikes, so_far)
             frame = frame[found]
         chosen = self.restricted(frame.index)
         chosen.selection = so_far
@@ -79,7 +79,7 @@ class Evaluations:
 
     def coordinate(self, name: str, values: list[Any]) -> Array:
         """Some of a setting's values as an array, in which a look-alike's 1 never becomes 1.0."""
-        return np.array(values, object) if name in self.spelling else column(values)
+        return np.array(values, object) if name in self.look_alikes else column(values)
 
     def part_size(self, index: int, part: str) -> int:
         """How many samples of this part one evaluation scores."""
@@ -117,21 +117,21 @@ def described(selection: dict[str, Any]) -> str:
 
 
 def _matching(
-    values: pd.Series, wanted: Any, spelling: Spelling, narrowed_by: dict[str, Any]
+    values: pd.Series, wanted: Any, look_alikes: LookAlikes, narrowed_by: dict[str, Any]
 ) -> tuple[Array, Any]:
     """Which values are wanted, and ``wanted`` as the results spell it."""
     codes, uniques = pd.factorize(values, use_na_sentinel=False)
     name, present = str(values.name), uniques.tolist()
 
     def hits(one: Any) -> Array:
-        if (shown := spelling.shown(name, one)) is not None:
+        if (shown := look_alikes.shown(name, one)) is not None:
             return np.array([value == shown for value in present])
         near = np.array([matches(value, scalar(one)) for value in present])
         exact = near & [text(value) == text(one) for value in present]
         return exact if exact.any() else near
 
     def spelt(one: Any) -> Any:
-        return one if (shown := spelling.shown(name, one)) is None else shown
+        return one if (shown := look_alikes.shown(name, one)) is None else shown
 
     # A list may itself be a value, as the sizes of a network's layers are.
     is_several = isinstance(wanted, list) and wanted and not hits(wanted).any()
@@ -142,7 +142,11 @@ def _matching(
             known = in_order(present)
             raise NoMatch(
                 f"No evaluation{among} has {described({name: spelt(one)})}. "
-                + (f"The values are: {listing(known, 50)}." if known else "None has it at all.")
+                + (
+                    f"The values are: {listed_values(known, 50)}."
+                    if known
+                    else "None has it at all."
+                )
             )
         found |= hit
     return found[codes], list(map(spelt, wanted)) if is_several else spelt(wanted)

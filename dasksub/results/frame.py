@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dasksub.arrays import Array
-from dasksub.results.values import column, scalar
+from dasksub.results.parameter_values import column, scalar
 from dasksub.store.manifest import Config, Manifest
 from dasksub.store.reader import StoreReader
 from dasksub.store.settings import STAGES, stage_of

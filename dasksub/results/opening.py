@@ -10,8 +10,8 @@ from typing import Any
 from dasksub.data.dataset import open_dataset, redact_url
 from dasksub.errors import InputError
 from dasksub.paths import user_path
+from dasksub.results.all_sweeps import merged
 from dasksub.results.data_checks import location_of
-from dasksub.results.history import merged
 from dasksub.store.layout import MARKER
 from dasksub.store.manifest import Manifest
 from dasksub.store.reader import StoreReader

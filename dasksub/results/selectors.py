@@ -13,7 +13,7 @@ _NEXT_VALUE = re.compile(rf",{_OUTSIDE_BRACKETS}")
 _METHOD_AND_CONDITIONS = re.compile(r"(.+?)[: ]\s*(\w+\s*=.*)", re.DOTALL)
 
 
-class Typed(str):
+class Unquoted(str):
     """A value typed without quotes, which may stand for a number, true, false or None."""
 
 
@@ -39,4 +39,4 @@ def selector(written: str) -> dict[str, Any]:
 
 
 def _value(written: str) -> str:
-    return written.strip('"') if written.startswith('"') else Typed(written.strip('"'))
+    return written.strip('"') if written.startswith('"') else Unquoted(written.strip('"'))

@@ -11,10 +11,10 @@ import xarray as xr
 from dasksub import __version__
 from dasksub.arrays import Array
 from dasksub.errors import InputError
+from dasksub.results import metrics
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.naming import STRENGTHS
-from dasksub.results.stats import metrics
-from dasksub.results.values import in_order, listing
+from dasksub.results.labels import STRENGTHS
+from dasksub.results.parameter_values import in_order, listed_values
 from dasksub.store.settings import STAGES
 
 _MOST_CELLS = 5_000_000
@@ -28,7 +28,9 @@ def summary(results: Evaluations) -> xr.Dataset:
         "config": np.unique(frame["config"]),
         "repeat": np.unique(frame["repeat"]),
     }
-    return _spread(results, frame, axes).assign_coords(config_coordinates(results, axes["config"]))
+    return _as_dataset(results, frame, axes).assign_coords(
+        config_coordinates(results, axes["config"])
+    )
 
 
 def config_coordinates(results: Evaluations, configs: Array) -> dict[str, Any]:
@@ -50,10 +52,10 @@ def cube(results: Evaluations) -> xr.Dataset:
     axes["repeat"] = np.unique(frame["repeat"])
     if (cells := math.prod(map(len, axes.values()))) > _MOST_CELLS:
         raise InputError(
-            f"A cube over {listing(axes)} would have {cells:,} cells, nearly all empty. "
+            f"A cube over {listed_values(axes)} would have {cells:,} cells, nearly all empty. "
             "Narrow it first, as in results.filter(features=...).cube(...)."
         )
-    spread = _spread(results, frame, axes)
+    spread = _as_dataset(results, frame, axes)
     for name in settings.columns.difference(dimensions, sort=False):
         if len(present := in_order(settings[name].tolist())) == 1:
             spread.coords[name] = present[0]
@@ -120,7 +122,7 @@ def _determines(settings: pd.DataFrame, cause: str, effect: str) -> bool:
     return len(settings.drop_duplicates([cause, effect])) == len(settings.drop_duplicates(cause))
 
 
-def _spread(results: Evaluations, frame: pd.DataFrame, axes: dict[str, Any]) -> xr.Dataset:
+def _as_dataset(results: Evaluations, frame: pd.DataFrame, axes: dict[str, Any]) -> xr.Dataset:
     places = tuple(pd.Index(axis).get_indexer(frame[name]) for name, axis in axes.items())
     shape = tuple(map(len, axes.values()))
     variables = {

@@ -32,7 +32,7 @@ def best(results: Evaluations, over: str | Sequence[str] = ()) -> pd.DataFrame:
     return chosen[list(dict.fromkeys([*first, *chosen]))].reset_index(drop=True)
 
 
-def reported(results: Evaluations, *, tune: bool) -> pd.DataFrame:
+def reported_rows(results: Evaluations, *, tune: bool) -> pd.DataFrame:
     """The rows that tables, plots and comparisons use; ``tuned`` marks a validation choice.
 
     A method with several settings and no validation rows keeps them all.

@@ -86,7 +86,7 @@ class Results(Evaluations):
         """The table of `dasksub show`, in full. ``tune=False`` lists every setting."""
         from dasksub.results.tables.pivot import build_table
 
-        return build_table(self, metric, rows, columns, tune=tune).upright().grid()
+        return build_table(self, metric, rows, columns, tune=tune).fitted_to_page().as_text()
 
     def metrics(self, dataset: str, top_k: int = 5) -> "xr.Dataset":
         """Accuracy, balanced accuracy, recall by class, top-k accuracy and time per sample."""
@@ -96,9 +96,9 @@ class Results(Evaluations):
 
     def confusion(self, /, **selection: Any) -> pd.DataFrame:
         """Counts of labels by predictions, for the one evaluation that is selected."""
-        from dasksub.results.single import confusion, single
+        from dasksub.results.tables.single_evaluation import confusion, one_evaluation
 
-        return confusion(self, single(self.filter(**selection)).position)
+        return confusion(self, one_evaluation(self.filter(**selection)).position)
 
     def compare(self, *methods: "Selector") -> "Comparison":
         """Paired tests between methods such as "src" or "src:alpha=0.05"; by default, all."""
@@ -115,7 +115,7 @@ class Results(Evaluations):
 
     def export(self, out: str | PathLike[str], **table: Any) -> None:
         """Write .csv, .nc or .zarr; or .tex or .md, shaped by the arguments of `table`."""
-        from dasksub.results.export import export
+        from dasksub.results.report.export import export
 
         export(self, user_path(out), **table)
 

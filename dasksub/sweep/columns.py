@@ -12,7 +12,7 @@ from dasksub.store.settings import STAGES
 from dasksub.tuning.hashes import context_hash, tie_break_hash
 
 
-class Part:
+class StageColumns:
     """One stage or chain, described once for all the configs that it is in."""
 
     def __init__(self, columns: dict[str, Any], stages: Sequence[Stage]) -> None:
@@ -22,7 +22,7 @@ class Part:
         self.identity = digest([stage.identity for stage in stages], unkeyed)
 
 
-def chain_part(prefix: str, chain: Sequence[Stage]) -> Part:
+def chain_columns(prefix: str, chain: Sequence[Stage]) -> StageColumns:
     """Parameters are ``prefix_name``, or ``prefix_step_name`` where two steps have the name."""
     uses = Counter(name for stage in chain for name in stage.parameters)
     columns, seen = {prefix: "+".join(stage.title for stage in chain) or "none"}, Counter[str]()
@@ -33,10 +33,10 @@ def chain_part(prefix: str, chain: Sequence[Stage]) -> Part:
             if value is not None:
                 owner = prefix if uses[name] == 1 else f"{prefix}_{step}"
                 columns[f"{owner}_{name}"] = value
-    return Part(columns, chain)
+    return StageColumns(columns, chain)
 
 
-def method_parts(methods: Sequence[Method]) -> list[Part]:
+def method_columns(methods: Sequence[Method]) -> list[StageColumns]:
     """Parameters are bare, or ``method_name`` where the config has a column of that name."""
     shown: defaultdict[str, set[str]] = defaultdict(set)
     for method in methods:
@@ -50,11 +50,17 @@ def method_parts(methods: Sequence[Method]) -> list[Part]:
         }
         if isinstance(method, Imported):
             columns["source"] = method.source[:8]
-        parts.append(Part(columns, [method]))
+        parts.append(StageColumns(columns, [method]))
     return parts
 
 
-def configure(seed: int, protocol: Part, corruption: Part, features: Part, method: Part) -> Config:
+def configure(
+    seed: int,
+    protocol: StageColumns,
+    corruption: StageColumns,
+    features: StageColumns,
+    method: StageColumns,
+) -> Config:
     """Join one part of each kind into a config."""
     before = (seed, protocol.identity, corruption.identity, features.identity)
     return Config(

@@ -49,10 +49,10 @@ def expand(sweep: Sweep) -> Expansion:
     sources = open_sources(sweep)
 
     parts = itertools.product(
-        [columns.chain_part("protocol", [protocol]) for protocol in protocols],
-        [columns.chain_part("corruption", chain) for chain in corruptions],
-        [columns.chain_part("features", chain) for chain in chains],
-        columns.method_parts(methods),
+        [columns.chain_columns("protocol", [protocol]) for protocol in protocols],
+        [columns.chain_columns("corruption", chain) for chain in corruptions],
+        [columns.chain_columns("features", chain) for chain in chains],
+        columns.method_columns(methods),
     )
     configs = [columns.configure(sweep.seed, *four) for four in parts]
     features = list(zip(chains, _fit_forms(chains), strict=True))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.plots import errors, sweeps
 from dasksub.results.plots.canvas import new_axes, new_figure
-from dasksub.results.single import Single, single
+from dasksub.results.tables.single_evaluation import SingleEvaluation, one_evaluation
 
 
 class Plots:
@@ -51,5 +51,5 @@ class Plots:
         """
         return errors.explain(self._results, self._one(selection), row, figure or new_figure())
 
-    def _one(self, selection: dict[str, Any]) -> Single:
-        return single(self._results.filter(**selection))
+    def _one(self, selection: dict[str, Any]) -> SingleEvaluation:
+        return one_evaluation(self._results.filter(**selection))

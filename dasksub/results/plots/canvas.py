@@ -28,7 +28,7 @@ def new_axes() -> Axes:
     return new_figure().add_subplot()
 
 
-def plain(words: str, width: int = 60, lines: int = 3) -> str:
+def wrapped_label(words: str, width: int = 60, lines: int = 3) -> str:
     """Wrapped, and with no dollar sign that matplotlib would read as mathematics."""
     pieces = textwrap.wrap(printable(words), width, break_on_hyphens=False)
     kept = "\n".join(pieces[:lines]) + ("…" if len(pieces) > lines else "")
@@ -40,9 +40,9 @@ def style(number: int, **more: Any) -> dict[str, Any]:
     return {"color": colormaps["tab10"](number % 10), "marker": "osD^vPX"[number % 7]} | more
 
 
-def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
-    ax.set_title(plain(title), fontsize="medium", loc="left")
-    ax.set(xlabel=plain(x), ylabel=plain(y, 40))
+def label_axes(ax: Axes, title: str, x: str, y: str) -> Axes:
+    ax.set_title(wrapped_label(title), fontsize="medium", loc="left")
+    ax.set(xlabel=wrapped_label(x), ylabel=wrapped_label(y, 40))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -50,7 +50,7 @@ def finish(ax: Axes, title: str, x: str, y: str) -> Axes:
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str = "") -> None:
     ax.legend(
         handles,
-        [plain(label, 28) for label in labels],
+        [wrapped_label(label, 28) for label in labels],
         title=title or None,
         loc="upper left",
         bbox_to_anchor=(1, 1),
@@ -62,7 +62,7 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str =
 
 def name_ticks(ax: Axes, side: str, names: Sequence[str]) -> None:
     step = math.ceil(len(names) / _MOST_TICKS)
-    shown = [plain(name, 20, 2) for name in names[::step]]
+    shown = [wrapped_label(name, 20, 2) for name in names[::step]]
     is_crowded = side == "x" and max(map(len, shown)) * len(shown) > 44
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     size = "x-small" if len(shown) > 20 else "small"

@@ -9,22 +9,22 @@ from matplotlib.figure import Figure, FigureBase
 
 from dasksub.arrays import Array, FloatArray
 from dasksub.errors import InputError
-from dasksub.results import single
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.metrics import has_residuals
+from dasksub.results.parameter_values import listed_values, text
 from dasksub.results.plots import canvas
-from dasksub.results.single import Single, class_name
-from dasksub.results.stats.metrics import has_residuals
-from dasksub.results.values import listing, text
+from dasksub.results.tables import single_evaluation
+from dasksub.results.tables.single_evaluation import SingleEvaluation, class_name
 
 if TYPE_CHECKING:
-    from dasksub.results.replay import Explained
+    from dasksub.results.plots.replay import ExplainedSample
 
 _ACROSS, _MOST_MISTAKES, _MOST_ATOMS, _MOST_BARS = 6, 120, 8, 20
 _RIGHT, _WRONG, _OTHER = "tab:blue", "tab:red", "0.7"
 
 
-def confusion(results: Evaluations, one: Single, ax: Axes) -> Axes:
-    table = single.confusion(results, one.position)
+def confusion(results: Evaluations, one: SingleEvaluation, ax: Axes) -> Axes:
+    table = single_evaluation.confusion(results, one.position)
     counts = table.to_numpy()
     shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     rows, columns = (list(map(text, side)) for side in (table.index, table.columns))
@@ -34,11 +34,11 @@ def confusion(results: Evaluations, one: Single, ax: Axes) -> Axes:
 
     image = canvas.matrix(ax, shares, words, rows, columns, cmap="Blues", vmin=0, vmax=100)
     ax.figure.colorbar(image, ax=ax, label="% of the class's test samples")
-    return canvas.finish(ax, one.title, "prediction", "label")
+    return canvas.label_axes(ax, one.title, "prediction", "label")
 
 
-def mistakes(results: Evaluations, one: Single, count: int, figure: Figure) -> Figure:
-    from dasksub.results.replay import Replay
+def mistakes(results: Evaluations, one: SingleEvaluation, count: int, figure: Figure) -> Figure:
+    from dasksub.results.plots.replay import Replay
 
     if not 1 <= count <= _MOST_MISTAKES:
         raise InputError(f"count = {count}: ask for 1 to {_MOST_MISTAKES} mistakes.")
@@ -51,21 +51,23 @@ def mistakes(results: Evaluations, one: Single, count: int, figure: Figure) -> F
         ax = figure.add_subplot(lines, _ACROSS, place)
         _draw(ax, replay.given(record))
         label, said = (class_name(classes, record[name]) for name in ("label", "prediction"))
-        ax.set_title(canvas.plain(f"{label} as {said}", 15), fontsize="small")
+        ax.set_title(canvas.wrapped_label(f"{label} as {said}", 15), fontsize="small")
         ax.set_xlabel(f"row {record['row']}", fontsize="x-small")
     order = "worst" if has_residuals(records) else "first"
     what = f"the {order} {len(worst)} of {len(wrong):,} mistakes" if len(wrong) else "no mistakes"
-    figure.suptitle(canvas.plain(f"{one.title}: {what}", 75), fontsize="medium")
+    figure.suptitle(canvas.wrapped_label(f"{one.title}: {what}", 75), fontsize="medium")
     return figure
 
 
-def explain(results: Evaluations, one: Single, row: int | None, figure: Figure) -> Figure:
-    from dasksub.results.replay import Replay
+def explain(results: Evaluations, one: SingleEvaluation, row: int | None, figure: Figure) -> Figure:
+    from dasksub.results.plots.replay import Replay
 
     records, classes = results.records(one.position), results.classes(one.position)
     matching = _worst_first(records) if row is None else records[records["row"] == row]
     if not len(matching):
-        raise InputError(f"Row {row} is not a test row here. These are: {listing(records['row'])}.")
+        raise InputError(
+            f"Row {row} is not a test row here. These are: {listed_values(records['row'])}."
+        )
     record = matching[0]
     shown = Replay(results, one.position).explain(record, _MOST_ATOMS)
     found, label = shown.explanation, int(record["label"])
@@ -81,11 +83,11 @@ def explain(results: Evaluations, one: Single, row: int | None, figure: Figure) 
     _residuals(bottom.subplots(), found.residuals, classes, label, found.prediction)
     own, said = class_name(classes, label), class_name(classes, found.prediction)
     verdict = f"{own}, rightly" if label == found.prediction else f"{own} taken for {said}"
-    figure.suptitle(canvas.plain(f"{one.title}, row {record['row']}: {verdict}", 85))
+    figure.suptitle(canvas.wrapped_label(f"{one.title}, row {record['row']}: {verdict}", 85))
     return figure
 
 
-def _sample_and_fit(panel: FigureBase, shown: "Explained", has_features: bool) -> None:
+def _sample_and_fit(panel: FigureBase, shown: "ExplainedSample", has_features: bool) -> None:
     found = shown.explanation
     vectors = {"fit": found.reconstruction, "error set aside": found.error}
     if has_features:
@@ -99,14 +101,16 @@ def _sample_and_fit(panel: FigureBase, shown: "Explained", has_features: bool) -
         _draw(ax, vector.reshape(shown.shape), **look).set_title(name, fontsize="medium")
 
 
-def _atoms(panel: FigureBase, shown: "Explained", classes: list[Any], label: int) -> None:
+def _atoms(panel: FigureBase, shown: "ExplainedSample", classes: list[Any], label: int) -> None:
     found = shown.explanation
     heading = f"the {len(shown.atoms)} heaviest of {len(found.atoms):,} atoms: class and weight"
     panel.suptitle(heading, fontsize="medium")
     for place, atom in enumerate(shown.atoms):
         ax = _draw(panel.add_subplot(1, _MOST_ATOMS, place + 1), atom)
         own = found.atom_classes[place]
-        words = f"{canvas.plain(class_name(classes, own), 12, 1)}\n{found.weights[place]:+.3f}"
+        words = (
+            f"{canvas.wrapped_label(class_name(classes, own), 12, 1)}\n{found.weights[place]:+.3f}"
+        )
         ax.set_xlabel(words, fontsize="small", color=_RIGHT if own == label else "black")
 
 
@@ -126,7 +130,7 @@ def _residuals(ax: Axes, residuals: FloatArray, classes: list[Any], label: int, 
     colours = [_RIGHT if one == label else _WRONG if one == said else _OTHER for one in nearest]
     ax.bar(range(len(nearest)), residuals[nearest], color=colours)
     canvas.name_ticks(ax, "x", [class_name(classes, one) for one in nearest])
-    canvas.finish(ax, "", "class (blue: its own; red: wrongly chosen)", "residual")
+    canvas.label_axes(ax, "", "class (blue: its own; red: wrongly chosen)", "residual")
 
 
 def _draw(ax: Axes, sample: FloatArray, cmap: str = "gray", **look: Any) -> Axes:

@@ -9,13 +9,13 @@ from matplotlib.axes import Axes
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.naming import STRENGTHS
+from dasksub.results.labels import STRENGTHS
+from dasksub.results.metrics import METRICS, find_metric, measured, why_missing
+from dasksub.results.parameter_values import in_order, is_number, listed_values, text
 from dasksub.results.plots import canvas
-from dasksub.results.points import AXES, first_few, keys_of, labelled_points, title
-from dasksub.results.stats.metrics import METRICS, absence_notes, find_metric, measured
-from dasksub.results.tables.cells import Cell, mark_notes, summarise
-from dasksub.results.tables.text_table import spelled
-from dasksub.results.values import in_order, is_number, listing, text
+from dasksub.results.tables.cells import Cell, mark_footnotes, summarise
+from dasksub.results.tables.plain_text import label_phrase
+from dasksub.results.tables.points import AXES, first_few, label_tuples, labelled_points, title
 
 _MOST_LINES = 10
 
@@ -24,9 +24,9 @@ def curves(results: Evaluations, x: str, metric: str, ax: Axes) -> Axes:
     measure = find_metric(metric)
     points, labels = _along(*labelled_points(results, measure, [x], tune=True), x)
     others = tuple(axis for axis in AXES if axis != x and labels[axis].nunique() > 1)
-    lines = keys_of(labels, others)
+    lines = label_tuples(labels, others)
     values = (labels if x in AXES else points)[x].tolist()
-    absent = absence_notes(points, measure)
+    absent = why_missing(points, measure)
     cells = _finished(summarise(points, zip(lines, values, strict=True), measure), absent)
     ticks = in_order(value for _, value in cells)
     every = list(dict.fromkeys(line for line, _ in cells))
@@ -52,11 +52,11 @@ def curves(results: Evaluations, x: str, metric: str, ax: Axes) -> Axes:
         ax.set_xlim(-0.5, len(ticks) - 0.5)
     if others:
         cut = f"{len(shown)} of {len(every)}" if shown != every else ""
-        canvas.legend(ax, handles, [spelled(line, others) for line in shown], cut)
+        canvas.legend(ax, handles, [label_phrase(line, others) for line in shown], cut)
     ax.grid(alpha=0.25)
     facts = title(results, measure, labels, [x]).removeprefix(measure.title).removeprefix(": ")
     key = " ".join([x + _spread_note(list(cells.values())), *absent])
-    return canvas.finish(ax, facts, key, measure.title)
+    return canvas.label_axes(ax, facts, key, measure.title)
 
 
 def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes:
@@ -68,11 +68,11 @@ def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes
         if axis not in (x, y) and labels[axis].nunique() > 1:
             raise InputError(
                 f"A heat map of {y} and {x} has room for nothing else, but the {axis} varies too: "
-                f"{listing(labels[axis].unique(), 8)}. Select one."
+                f"{listed_values(labels[axis].unique(), 8)}. Select one."
             )
     sides = [(labels if name in AXES else points)[name].tolist() for name in (y, x)]
     cells = summarise(points, zip(*sides, strict=True), measure)
-    absent = absence_notes(points, measure)
+    absent = why_missing(points, measure)
     _finished(cells, absent)
     rows, columns = map(in_order, sides)
     table = [[cells.get((row, column), Cell()) for column in columns] for row in rows]
@@ -85,14 +85,14 @@ def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes
         origin="lower",
     )
     ax.figure.colorbar(image, ax=ax)
-    key = "\n".join([x, *absent, *mark_notes(cells.values())])
-    return canvas.finish(ax, title(results, measure, labels, [x, y]), key, y)
+    key = "\n".join([x, *absent, *mark_footnotes(cells.values())])
+    return canvas.label_axes(ax, title(results, measure, labels, [x, y]), key, y)
 
 
 def cost(results: Evaluations, ax: Axes) -> Axes:
     accuracy, time = METRICS["accuracy"], METRICS["seconds_per_sample"]
     points, labels = labelled_points(results, accuracy, [], tune=False)
-    keys = keys_of(labels, ["family", *AXES])
+    keys = label_tuples(labels, ["family", *AXES])
     scores = _finished(summarise(points, keys, accuracy))
     times = summarise(points.assign(value=measured(results, points, time)), keys, time)
     families, handles = list(dict.fromkeys(key[0] for key in scores)), []
@@ -109,7 +109,7 @@ def cost(results: Evaluations, ax: Axes) -> Axes:
     canvas.legend(ax, handles, families)
     facts = title(results, accuracy, labels, ["method"]).removeprefix(accuracy.title)
     heading = f"A point for each setting{facts}"
-    return canvas.finish(ax, heading, f"{time.title}, without fitting", accuracy.title)
+    return canvas.label_axes(ax, heading, f"{time.title}, without fitting", accuracy.title)
 
 
 def _along(points: pd.DataFrame, labels: pd.DataFrame, x: str) -> tuple[pd.DataFrame, pd.DataFrame]:

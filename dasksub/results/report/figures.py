@@ -14,11 +14,11 @@ from matplotlib.figure import Figure
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.plots import canvas, errors, sweeps
-from dasksub.results.points import AXES, contenders, first_few, keys_of
-from dasksub.results.single import single
-from dasksub.results.tuned_rows import reported
+from dasksub.results.tables.points import AXES, contenders, first_few, label_tuples
+from dasksub.results.tables.single_evaluation import one_evaluation
+from dasksub.results.tuned_rows import reported_rows
 
-SplitLoader = Callable[[Figure], Any]
+Draw = Callable[[Figure], Any]
 _MOST_SWEEP_FIGURES, _MOST_EVALUATIONS, _MOST_MISTAKES = 14, 4, 12
 _CONTEXT = AXES[1:-1]  # all but the dataset and the method
 
@@ -40,19 +40,19 @@ def sweep_figures(results: Evaluations) -> list[str]:
 
 def error_figures(results: Evaluations, *, samples: bool) -> tuple[list[str], list[str]]:
     """Confusion and mistakes of the first few evaluations, and why any are missing."""
-    points = reported(results, tune=True)
+    points = reported_rows(results, tune=True)
     points = points[points["status"] == "complete"].drop_duplicates(["dataset", "method"])
-    keys = keys_of(points, ["dataset", "method"])
+    keys = label_tuples(points, ["dataset", "method"])
     shown, draws = first_few(keys, ("dataset", "method"), _MOST_EVALUATIONS), []
     for position in points.index[[key in shown for key in keys]]:
-        one = single(results.restricted([position]))
+        one = one_evaluation(results.restricted([position]))
         draws.append(_on_axes(errors.confusion, results, one))
         if samples:
             draws.append(partial(errors.mistakes, results, one, _MOST_MISTAKES))
     return _rendered(draws)
 
 
-def _for_dataset(results: Evaluations) -> Iterator[SplitLoader]:
+def _for_dataset(results: Evaluations) -> Iterator[Draw]:
     results = results.restricted(results.frame.index[results.frame["n_test"] > 0])
     for stage in ("corruption", "features", "protocol"):
         own = _like_the_first(results, [other for other in _held_fixed(results) if other != stage])
@@ -75,7 +75,7 @@ def _for_dataset(results: Evaluations) -> Iterator[SplitLoader]:
             )
 
 
-def _reconstructions(results: Evaluations) -> Iterator[SplitLoader]:
+def _reconstructions(results: Evaluations) -> Iterator[Draw]:
     frame = results.frame
     results = results.restricted(frame.index[frame["reconstruction_error"].notna()])
     shapes_the_fit = frame.filter(regex="^corruption.*_on$").isin(["train", "both"]).any(axis=None)
@@ -109,11 +109,11 @@ def _like_the_first(results: Evaluations, axes: Sequence[str]) -> Evaluations:
     return results.restricted(frame.index[(labels == first).all(axis=1)])
 
 
-def _on_axes(plot: Callable[..., Any], *arguments: Any) -> SplitLoader:
+def _on_axes(plot: Callable[..., Any], *arguments: Any) -> Draw:
     return lambda figure: plot(*arguments, figure.add_subplot())
 
 
-def _rendered(draws: list[SplitLoader]) -> tuple[list[str], list[str]]:
+def _rendered(draws: list[Draw]) -> tuple[list[str], list[str]]:
     """Each figure as a data URL, and the reasons for those that cannot be drawn."""
     figures, reasons = [], []
     for draw in draws:

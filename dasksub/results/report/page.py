@@ -11,15 +11,15 @@ import jinja2
 from dasksub import __version__
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.export import replacing
+from dasksub.results.parameter_values import text
 from dasksub.results.report import figures
+from dasksub.results.report.export import replacing
 from dasksub.results.stats.comparison import Comparison
 from dasksub.results.tables import footnotes
-from dasksub.results.tables.chosen_settings import choices_grid
+from dasksub.results.tables.chosen_settings import choices_table
 from dasksub.results.tables.pivot import build_table
 from dasksub.results.tables.text_table import TextTable
-from dasksub.results.tuned_rows import reported
-from dasksub.results.values import text
+from dasksub.results.tuned_rows import reported_rows
 
 _MOST_SETTINGS = 8  # that are all compared with each other
 _MOST_READ = 2000  # evaluations whose samples are read for one table
@@ -45,15 +45,17 @@ def _contents(results: Evaluations, samples: bool) -> dict[str, Any]:
         "name": results.folder.name,
         "version": __version__,
         "status": footnotes.status_line(results),
-        "cautions": footnotes.cautions(results, values=samples),
+        "warnings": footnotes.data_warnings(results, values=samples),
         "samples": samples,
-        "tables": _grids(results, main),
-        "further": _further_grids(results),
+        "tables": _tables(results, main),
+        "further": _further_tables(results),
         "fitted": footnotes.fitted_values(results),
         "figures": figures.sweep_figures(results),
         "error_figures": error_figures,
         "missing": missing,
-        "faults": [one if samples else _without_arrays(one) for one in footnotes.faults(results)],
+        "failures": [
+            one if samples else _without_arrays(one) for one in footnotes.failures(results)
+        ],
         "skips": footnotes.skips(results),
         "sweep": json.dumps(results.manifest.sweep, indent=2, ensure_ascii=False),
         "datasets": _datasets(results),
@@ -61,31 +63,31 @@ def _contents(results: Evaluations, samples: bool) -> dict[str, Any]:
     } | _comparisons(results)
 
 
-def _without_arrays(fault: footnotes.Fault) -> footnotes.Fault:
+def _without_arrays(failure: footnotes.DistinctFailure) -> footnotes.DistinctFailure:
     """An error's message may quote the samples that caused it."""
-    summary, traceback = (_ARRAY.sub("[...]", words) for words in fault[1:])
-    return footnotes.Fault(fault.where, summary, traceback)
+    summary, traceback = (_ARRAY.sub("[...]", words) for words in failure[1:])
+    return footnotes.DistinctFailure(failure.where, summary, traceback)
 
 
-def _grids(results: Evaluations, metrics: list[str], *, tune: bool = True) -> list[TextTable]:
+def _tables(results: Evaluations, metrics: list[str], *, tune: bool = True) -> list[TextTable]:
     tables = [build_table(results, metric, tune=tune) for metric in metrics]
-    return [table.upright().grid() for table in tables if table.cells]
+    return [table.fitted_to_page().as_text() for table in tables if table.cells]
 
 
-def _further_grids(results: Evaluations) -> list[tuple[str, TextTable]]:
+def _further_tables(results: Evaluations) -> list[tuple[str, TextTable]]:
     metrics = ["seconds_per_sample"]
     if len(results) <= _MOST_READ:
         metrics.insert(0, "balanced_accuracy")
-    further = [(grid.title.partition(":")[0], grid) for grid in _grids(results, metrics)]
-    if reported(results, tune=True)["tuned"].any():
-        further.insert(0, ("The settings chosen", choices_grid(results)))
-        for grid in _grids(results, ["validation_accuracy", "accuracy"], tune=False):
-            further.append((f"{grid.title.partition(':')[0]} of every setting", grid))
+    further = [(one.title.partition(":")[0], one) for one in _tables(results, metrics)]
+    if reported_rows(results, tune=True)["tuned"].any():
+        further.insert(0, ("The settings chosen", choices_table(results)))
+        for one in _tables(results, ["validation_accuracy", "accuracy"], tune=False):
+            further.append((f"{one.title.partition(':')[0]} of every setting", one))
     return further
 
 
 def _comparisons(results: Evaluations) -> dict[str, Any]:
-    points, note = reported(results, tune=True), ""
+    points, note = reported_rows(results, tune=True), ""
     listed = points[~points["tuned"]]
     names = results.labels(listed)
     if len(names) and names["method"].nunique() > max(_MOST_SETTINGS, names["family"].nunique()):
@@ -96,7 +98,7 @@ def _comparisons(results: Evaluations) -> dict[str, Any]:
             "at the first setting in the sweep. The compare command takes any other."
         )
     try:
-        return {"comparisons": Comparison(results, []).grids(), "comparison_note": note}
+        return {"comparisons": Comparison(results, []).tables(), "comparison_note": note}
     except InputError as reason:
         return {"comparisons": [], "comparison_note": str(reason)}
 

@@ -10,9 +10,8 @@ import pandas as pd
 from dasksub.arrays import BoolArray, FloatArray, IntArray
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.stats import significance
+from dasksub.results.stats import comparison_tables, significance
 from dasksub.results.stats.pairing import Pairing, Selector
-from dasksub.results.tables import comparison_tables
 from dasksub.results.tables.text_table import TextTable
 
 
@@ -33,10 +32,10 @@ class Comparison:
         self._axes = list(self._pairing.axes)
         self._per_repeat: list[tuple[dict[str, Any], _Counts]] = []
         outcome, rows = lru_cache(maxsize=1024)(self._outcome), []
-        for match in self._pairing.matches():
-            names = dict(zip(self._axes, match.situation, strict=True), a=match.a, b=match.b)
+        for pair in self._pairing.pairs():
+            names = dict(zip(self._axes, pair.conditions, strict=True), a=pair.a, b=pair.b)
             shared = []
-            for repeat, (a, b) in match.repeats.items():
+            for repeat, (a, b) in pair.repeats.items():
                 if (counts := _counts(*outcome(a), *outcome(b))).n:
                     shared.append(counts)
                     self._per_repeat.append((names | {"repeat": repeat}, counts))
@@ -81,20 +80,20 @@ class Comparison:
                 ]
         return pd.DataFrame(rows)
 
-    def grids(self) -> list[TextTable]:
+    def tables(self) -> list[TextTable]:
         pairs = self.pairs.assign(dataset=self.pairs["dataset"].map(self._results.dataset_label))
-        grids = [comparison_tables.mcnemar_grid(pairs, self._pairing)]
+        tables = [comparison_tables.mcnemar_table(pairs, self._pairing)]
         if len(self.wilcoxon):
-            grids.append(comparison_tables.wilcoxon_grid(self.wilcoxon, self._axes))
+            tables.append(comparison_tables.wilcoxon_table(self.wilcoxon, self._axes))
         if len(self.friedman):
-            grids.append(comparison_tables.friedman_grid(self.friedman, self._axes))
-        return grids
+            tables.append(comparison_tables.friedman_table(self.friedman, self._axes))
+        return tables
 
     def __repr__(self) -> str:
-        return "\n\n".join(map(repr, self.grids()))
+        return "\n\n".join(map(repr, self.tables()))
 
     def _repr_html_(self) -> str:
-        return "\n".join(grid._repr_html_() for grid in self.grids())
+        return "\n".join(table._repr_html_() for table in self.tables())
 
     def _outcome(self, index: int) -> tuple[IntArray, BoolArray]:
         records = self._results.records(index)

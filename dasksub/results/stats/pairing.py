@@ -7,18 +7,18 @@ from typing import Any, NamedTuple
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations, described
-from dasksub.results.points import AXES, TUNED, Key, contenders, keys_of
+from dasksub.results.parameter_values import listed_values
 from dasksub.results.selectors import selector
-from dasksub.results.tuned_rows import reported
-from dasksub.results.values import listing
+from dasksub.results.tables.points import AXES, TUNED, Labels, contenders, label_tuples
+from dasksub.results.tuned_rows import reported_rows
 
 Selector = str | Mapping[str, Any]
-_Side = dict[Key, dict[str, dict[int, int]]]  # situation -> contender -> repeat -> evaluation
-_MOST_MATCHES = 5000
+_Side = dict[Labels, dict[str, dict[int, int]]]  # situation -> contender -> repeat -> evaluation
+_MOST_PAIRS = 5000
 
 
-class Match(NamedTuple):
-    situation: Key
+class Pair(NamedTuple):
+    conditions: Labels
     a: str
     b: str
     repeats: dict[int, tuple[int, int]]  # the two evaluations of each distinct repeat
@@ -31,17 +31,17 @@ class Pairing:
         self._results = results
         wanted = _selections(results, selectors)
         self._named_stages = [
-            axis for axis in AXES[1:-1] if all(_concern(one, axis) for one in wanted)
+            axis for axis in AXES[1:-1] if all(_names_stage(one, axis) for one in wanted)
         ]
         self.axes = tuple(axis for axis in AXES[:-1] if axis not in self._named_stages)
         self.unfinished, self.is_tuned = 0, False
         self._sides = [self._side(one) for one in wanted]
 
-    def matches(self) -> list[Match]:
-        found = list(itertools.islice(self._matches(), _MOST_MATCHES + 1))
-        if len(found) > _MOST_MATCHES:
+    def pairs(self) -> list[Pair]:
+        found = list(itertools.islice(self._pairs(), _MOST_PAIRS + 1))
+        if len(found) > _MOST_PAIRS:
             raise InputError(
-                f"That would be over {_MOST_MATCHES:,} comparisons. Name one setting of each "
+                f"That would be over {_MOST_PAIRS:,} comparisons. Name one setting of each "
                 "method, as in src:alpha=0.05, or run with validation rows to choose it."
             )
         if not found:
@@ -49,13 +49,13 @@ class Pairing:
             raise InputError(
                 "There is nothing to compare: that takes two different settings, both finished, on "
                 "the same dataset, protocol, corruption and features. "
-                f"Finished: {listing(names) or 'none'}."
+                f"Finished: {listed_values(names) or 'none'}."
             )
         return found
 
-    def _matches(self) -> Iterator[Match]:
-        for situation in dict.fromkeys(key for side in self._sides for key in side):
-            sides = [list(side.get(situation, {}).items()) for side in self._sides]
+    def _pairs(self) -> Iterator[Pair]:
+        for conditions in dict.fromkeys(key for side in self._sides for key in side):
+            sides = [list(side.get(conditions, {}).items()) for side in self._sides]
             if len(sides) == 1:
                 sides = [[contender] for contender in sides[0]]
             met: set[tuple[str, str]] = set()
@@ -64,7 +64,7 @@ class Pairing:
                     if a != b and {(a, b), (b, a)}.isdisjoint(met):
                         met.add((a, b))
                         if repeats := self._distinct_repeats(of_a, of_b):
-                            yield Match(situation, a, b, repeats)
+                            yield Pair(conditions, a, b, repeats)
 
     def _distinct_repeats(self, a: dict[int, int], b: dict[int, int]) -> dict[int, tuple[int, int]]:
         first: dict[tuple[str, ...], int] = {}
@@ -76,7 +76,7 @@ class Pairing:
     def _side(self, wanted: dict[str, Any]) -> _Side:
         results = self._results
         selected = results.filter(**wanted)
-        points = reported(selected, tune=True)
+        points = reported_rows(selected, tune=True)
         self.unfinished += int((points["status"] != "complete").sum())
         points = points[points["status"] == "complete"]
         self.is_tuned |= bool(points["tuned"].any())
@@ -91,9 +91,11 @@ class Pairing:
         for axis in self._named_stages:
             names += ", " + labels[axis].replace("none", f"no {axis}")
         side: _Side = defaultdict(lambda: defaultdict(dict))
-        places = zip(keys_of(labels, self.axes), names, points["repeat"], points.index, strict=True)
-        for situation, name, repeat, index in places:
-            side[situation][name][repeat] = index
+        places = zip(
+            label_tuples(labels, self.axes), names, points["repeat"], points.index, strict=True
+        )
+        for conditions, name, repeat, index in places:
+            side[conditions][name][repeat] = index
         return side
 
 
@@ -111,6 +113,6 @@ def _selections(results: Evaluations, selectors: Sequence[Selector]) -> list[dic
     return wanted
 
 
-def _concern(conditions: Mapping[str, Any], axis: str) -> bool:
+def _names_stage(conditions: Mapping[str, Any], axis: str) -> bool:
     """Whether a condition is on this stage or on one of its parameters."""
     return any(name.partition("_")[0] == axis for name in conditions)

@@ -12,7 +12,7 @@ import pandas as pd
 from dasksub.errors import InputError
 from dasksub.intervals import wilson
 from dasksub.phrases import printable
-from dasksub.results.stats.metrics import Metric
+from dasksub.results.metrics import Metric
 
 _MARKS = {
     "*": "some repeats have no result",
@@ -35,7 +35,7 @@ class Cell:
     deviation: float | None = None
     interval: tuple[float, float] | None = None  # of a single run
     marks: str = ""
-    instead: str = "-"  # shown when there is no figure
+    placeholder: str = "-"  # shown when there is no figure
     digits: str = ".1f"
 
     @property
@@ -46,7 +46,7 @@ class Cell:
     @property
     def figure(self) -> str:
         if not self.repeats:
-            return self.instead
+            return self.placeholder
         if self.deviation is None:
             return self._number(self.mean)
         deviation = float(f"{self.deviation:.2g}") if "g" in self.digits else self.deviation
@@ -54,7 +54,7 @@ class Cell:
 
     @property
     def brief(self) -> str:
-        return self._number(self.mean) + self.marks if self.repeats else self.instead
+        return self._number(self.mean) + self.marks if self.repeats else self.placeholder
 
     @property
     def bounds(self) -> str:
@@ -79,7 +79,7 @@ def denoised(value: float) -> float:
 
 
 def summarise(rows: pd.DataFrame, keys: Iterable[Any], metric: Metric) -> dict[Any, Cell]:
-    """A cell for each key. ``rows`` come from `reported`, with the metric as ``value``."""
+    """A cell for each key. ``rows`` come from `reported_rows`, with the metric as ``value``."""
     groups: defaultdict[Hashable, dict[str, Any]] = defaultdict(dict)
     owners: dict[Hashable, Hashable] = {}
     for key, row in zip(keys, rows.reindex(columns=_NEEDED).itertuples(), strict=True):
@@ -94,16 +94,16 @@ def summarise(rows: pd.DataFrame, keys: Iterable[Any], metric: Metric) -> dict[A
 
 
 def legend(cells: Collection[Cell]) -> list[str]:
-    notes = []
+    footnotes = []
     if counts := sorted({cell.repeats for cell in cells if cell.deviation is not None}):
         span = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
-        notes.append(f"Mean ± standard deviation over {span} repeats.")
+        footnotes.append(f"Mean ± standard deviation over {span} repeats.")
     if any(cell.interval for cell in cells):
-        notes.append("In brackets: the 95% Wilson interval of a single run.")
-    return notes + mark_notes(cells)
+        footnotes.append("In brackets: the 95% Wilson interval of a single run.")
+    return footnotes + mark_footnotes(cells)
 
 
-def mark_notes(cells: Iterable[Cell]) -> list[str]:
+def mark_footnotes(cells: Iterable[Cell]) -> list[str]:
     used = {mark for cell in cells for mark in cell.marks}
     return [f"Marked {mark}: {meaning}." for mark, meaning in _MARKS.items() if mark in used]
 
@@ -111,7 +111,7 @@ def mark_notes(cells: Iterable[Cell]) -> list[str]:
 def _cell(repeats: list[Any], metric: Metric) -> Cell:
     finished = [row for row in repeats if not math.isnan(row.value)]
     if not finished:
-        return Cell(instead=_why_no_figure(repeats))
+        return Cell(placeholder=_why_no_figure(repeats))
     flags = {
         "*": len(finished) < len(repeats),
         "!": any(row.status == "failed" or row.rival_failed for row in repeats),

@@ -6,20 +6,26 @@ from collections.abc import Iterable
 import pandas as pd
 
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.points import AXES, TUNED_NOTE, Key, keys_of, labelled_points
-from dasksub.results.stats.metrics import METRICS
+from dasksub.results.metrics import METRICS
+from dasksub.results.parameter_values import listed_values
 from dasksub.results.tables.cells import legend, summarise
+from dasksub.results.tables.points import (
+    AXES,
+    TUNED_FOOTNOTE,
+    Labels,
+    label_tuples,
+    labelled_points,
+)
 from dasksub.results.tables.text_table import TextTable
-from dasksub.results.tuned_rows import best, reported
-from dasksub.results.values import listing
+from dasksub.results.tuned_rows import best, reported_rows
 
 
-def choices_grid(results: Evaluations) -> TextTable:
+def choices_table(results: Evaluations) -> TextTable:
     points, labels = labelled_points(results, METRICS["accuracy"], [], tune=True)
     if not points["tuned"].any():
         best(results)  # refuses if there is nothing to choose by
     axes = [axis for axis in AXES if axis in ("dataset", "method") or labels[axis].nunique() > 1]
-    keys, chosen = keys_of(labels, axes), defaultdict[Key, list[str]](list)
+    keys, chosen = label_tuples(labels, axes), defaultdict[Labels, list[str]](list)
     for key, setting in zip(keys, _settings(results, points), strict=True):
         chosen[key].append(setting)
     tested = summarise(points, keys, METRICS["accuracy"])
@@ -30,12 +36,14 @@ def choices_grid(results: Evaluations) -> TextTable:
         for key, settings in chosen.items()
     ]
     header = [*axes, "chosen", "validation", "test"]
-    notes = [*legend(tested.values()), TUNED_NOTE]
-    return TextTable("The chosen settings and their accuracy (%)", header, rows, len(axes), notes)
+    footnotes = [*legend(tested.values()), TUNED_FOOTNOTE]
+    return TextTable(
+        "The chosen settings and their accuracy (%)", header, rows, len(axes), footnotes
+    )
 
 
 def choice_lines(results: Evaluations) -> list[str]:
-    points = reported(results, tune=True)
+    points = reported_rows(results, tune=True)
     settings = _settings(results, points)
     by_method = settings[settings != ""].groupby(points["method"], sort=False)
     return [f"{method} chose {_tally(own, 4)}." for method, own in by_method]
@@ -53,4 +61,4 @@ def _tally(settings: Iterable[str], most: int = 10) -> str:
     counts = Counter(settings).most_common()
     if len(counts) == 1:
         return counts[0][0]
-    return listing((f"{setting} ({count:,}x)" for setting, count in counts), most)
+    return listed_values((f"{setting} ({count:,}x)" for setting, count in counts), most)

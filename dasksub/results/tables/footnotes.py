@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 from dasksub.phrases import counted, printable
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.values import in_order, is_number, listing, text
+from dasksub.results.parameter_values import in_order, is_number, listed_values, text
 from dasksub.sweep.split_checks import one_for_each_split
 from dasksub.tuning.states import NOT_CHOSEN
 
 _PARTICULARS = re.compile(r'"[^"]*"|\d[\d,.]*')
 
 
-class Fault(NamedTuple):
+class DistinctFailure(NamedTuple):
     """One distinct failure."""
 
     where: str
@@ -35,15 +35,15 @@ def _untrained(results: Evaluations) -> list[str]:
     whole = (frame["protocol"] == "predefined") & frame["protocol_classes"].isna()
     return [
         f"In {results.dataset_label(name)}, test samples of classes that never train count as "
-        f"wrong: {listing(classes, 4)}."
+        f"wrong: {listed_values(classes, 4)}."
         for name in frame["dataset"][whole].unique()
         if (classes := results.datasets[name].untrained)
     ]
 
 
-def cautions(results: Evaluations, *, values: bool = True) -> list[str]:
+def data_warnings(results: Evaluations, *, values: bool = True) -> list[str]:
     """Why the figures may not mean what they seem to. ``values`` allows the data's own numbers."""
-    return changed_data(results) + _split_faults(results, values)
+    return changed_data(results) + _split_warnings(results, values)
 
 
 def changed_data(results: Evaluations) -> list[str]:
@@ -55,7 +55,7 @@ def changed_data(results: Evaluations) -> list[str]:
     ]
 
 
-def _split_faults(results: Evaluations, values: bool) -> list[str]:
+def _split_warnings(results: Evaluations, values: bool) -> list[str]:
     """For each dataset and protocol, the split with the largest share of copies."""
     manifest, lines, copied = results.manifest, [], defaultdict(list)
     entries = (manifest.entries[index] for index in results.frame.index)
@@ -95,7 +95,7 @@ def skips(results: Evaluations, *, brief: bool = False) -> list[str]:
     return lines
 
 
-def faults(results: Evaluations) -> list[Fault]:
+def failures(results: Evaluations) -> list[DistinctFailure]:
     failed = results.frame[results.frame["status"] == "failed"]
     if failed.empty:
         return []
@@ -104,9 +104,11 @@ def faults(results: Evaluations) -> list[Fault]:
         groups[results.states[index].failure].append(index)
     found = []
     for failure, members in groups.items():
-        methods, datasets = (listing(labels[a][members].unique(), 4) for a in ("method", "dataset"))
+        methods, datasets = (
+            listed_values(labels[a][members].unique(), 4) for a in ("method", "dataset")
+        )
         where = f"{counted(len(members), 'evaluation')} of {methods} on {datasets}"
-        found.append(Fault(where, *failure))  # type: ignore[misc]
+        found.append(DistinctFailure(where, *failure))  # type: ignore[misc]
     return found
 
 
@@ -120,18 +122,18 @@ def fitted_values(results: Evaluations) -> list[str]:
         parameter = name.removeprefix("fitted_").removeprefix("features_")
         for stage, rows in frame[frame[name].notna()].groupby(owner, sort=False):
             spans = {
-                results.dataset_label(str(dataset)): _span(in_order(values.tolist()))
+                results.dataset_label(str(dataset)): _range_text(in_order(values.tolist()))
                 for dataset, values in rows.groupby("dataset", sort=False)[name]
             }
             each = [f"{span} on {dataset}" for dataset, span in spans.items()]
             same = set(spans.values())
-            became = same.pop() if len(same) == 1 else listing(each, 6)
+            became = same.pop() if len(same) == 1 else listed_values(each, 6)
             lines.append(f'{stage}: {parameter} = "auto" became {became}.')
     return lines
 
 
-def _span(values: list[object]) -> str:
+def _range_text(values: list[object]) -> str:
     if not all(map(is_number, values)):
-        return listing(values, 3)
+        return listed_values(values, 3)
     ends = dict.fromkeys(text(float(f"{value:.4g}")) for value in (values[0], values[-1]))
     return " to ".join(ends)

@@ -1,6 +1,5 @@
-"""A grid as HTML, Markdown or LaTeX. In each, a name stays the text that it is."""
+"""A table as Markdown or LaTeX. In both, a name stays the text that it is."""
 
-import html
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -34,37 +33,21 @@ _LATEX |= {chr(0x3B1 + place): f"$\\{name}$" for place, name in enumerate(_GREEK
 _LATEX |= {"π": r"$\pi$", "ρ": r"$\rho$", "σ": r"$\sigma$", "τ": r"$\tau$"}
 
 
-def as_html(grid: TextTable) -> str:
-    def line(cells: list[str], tag: str) -> str:
-        return "<tr>{}</tr>".format(
-            "".join(f'<{tag} style="text-align:left">{_html(words)}</{tag}>' for words in cells)
-        )
-
-    body = "\n".join(line(row, "td") for row in grid.rows)
-    notes = "<br>".join(map(_html, grid.notes))
-    # The classes keep a notebook from reading a name between dollar signs as mathematics.
-    return (
-        '<div class="grid tex2jax_ignore mathjax_ignore"><table>'
-        f"<caption>{_html(grid.title)}</caption>\n<thead>{line(grid.header, 'th')}</thead>\n"
-        f"<tbody>{body}</tbody></table><p><small>{notes}</small></p></div>"
-    )
+def as_markdown(table: TextTable) -> str:
+    """The title, a pipe table and the footnotes, as paragraphs."""
+    header, *rows = [[_markdown(words) for words in row] for row in (table.header, *table.rows)]
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    paragraphs = [_markdown(table.title), "\n".join(lines), *map(_markdown, table.footnotes)]
+    return "\n\n".join(paragraphs) + "\n"
 
 
-def as_markdown(grid: TextTable) -> str:
-    header, *rows = [[_markdown(words) for words in row] for row in (grid.header, *grid.rows)]
-    table = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-    return (
-        "\n\n".join([_markdown(grid.title), "\n".join(table), *map(_markdown, grid.notes)]) + "\n"
-    )
-
-
-def as_latex(grid: TextTable) -> str:
-    """For ``\\input``. A table too long or too wide for a page continues in others."""
+def as_latex(table: TextTable) -> str:
+    """A booktabs table for ``\\input``. One that overflows a page continues in others."""
     lines = [r"% Needs \usepackage{booktabs}."]
-    for number, part in enumerate(_page_sized(grid)):
+    for number, part in enumerate(_page_sized(table)):
         header, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in part]
-        alignment = "l" * grid.n_labels + "c" * (len(part[0]) - grid.n_labels)
-        caption = "Continued." if number else " ".join([f"{grid.title}.", *grid.notes])
+        alignment = "l" * table.n_labels + "c" * (len(part[0]) - table.n_labels)
+        caption = "Continued." if number else " ".join([f"{table.title}.", *table.footnotes])
         lines += [
             r"\begin{table}",
             rf"\caption{{{_latex(caption)}}}",
@@ -79,17 +62,13 @@ def as_latex(grid: TextTable) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _page_sized(grid: TextTable) -> Iterator[list[list[str]]]:
-    """Parts of the grid, each with the header and the labels."""
-    widths = [max(map(len, column)) for column in zip(grid.header, *grid.rows, strict=True)]
-    for start in range(0, max(len(grid.rows), 1), _PAGE_ROWS):
-        rows = [grid.header, *grid.rows[start : start + _PAGE_ROWS]]
-        for panel in panels(widths, range(grid.n_labels), _PAGE_CHARACTERS):
+def _page_sized(table: TextTable) -> Iterator[list[list[str]]]:
+    """Parts of the table, each with the header and the labels."""
+    widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+    for start in range(0, max(len(table.rows), 1), _PAGE_ROWS):
+        rows = [table.header, *table.rows[start : start + _PAGE_ROWS]]
+        for panel in panels(widths, range(table.n_labels), _PAGE_CHARACTERS):
             yield [[row[column] for column in panel] for row in rows]
-
-
-def _html(words: str) -> str:
-    return html.escape(printable(words))
 
 
 def _markdown(words: str) -> str:

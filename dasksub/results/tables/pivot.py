@@ -10,35 +10,36 @@ import pandas as pd
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.points import (
+from dasksub.results.metrics import find_metric, why_missing
+from dasksub.results.parameter_values import in_order
+from dasksub.results.tables.cells import Cell, legend, summarise
+from dasksub.results.tables.plain_text import label_phrase
+from dasksub.results.tables.points import (
     AXES,
     TUNED,
-    TUNED_NOTE,
-    Key,
+    TUNED_FOOTNOTE,
+    Labels,
     contenders,
     first_few,
-    keys_of,
+    label_tuples,
     labelled_points,
     parameter_label,
     title,
 )
-from dasksub.results.stats.metrics import absence_notes, find_metric
-from dasksub.results.tables.cells import Cell, legend, summarise
-from dasksub.results.tables.text_table import TextTable, spelled
-from dasksub.results.values import in_order
+from dasksub.results.tables.text_table import TextTable
 
 
 @dataclass(frozen=True)
-class ResultTable:
+class PivotTable:
     title: str
-    row_axes: Key
-    column_axes: Key
-    rows: list[Key]
-    columns: list[Key]
-    cells: dict[tuple[Key, Key], Cell]
+    row_axes: Labels
+    column_axes: Labels
+    rows: list[Labels]
+    columns: list[Labels]
+    cells: dict[tuple[Labels, Labels], Cell]
     is_pivoted: bool = False  # the user chose its sides
     cut_from: tuple[int, int] | None = None  # how many rows and columns it had
-    notes: Sequence[str] = ()
+    footnotes: Sequence[str] = ()
 
     def flipped(self) -> Self:
         return replace(
@@ -50,29 +51,29 @@ class ResultTable:
             cells={(column, row): cell for (row, column), cell in self.cells.items()},
         )
 
-    def upright(self) -> Self:
+    def fitted_to_page(self) -> Self:
         """Flipped if it is too wide for a page, and would then be narrower."""
         is_wide = len(self.columns) > max(5, len(self.rows))
         return self.flipped() if is_wide and not self.is_pivoted else self
 
-    def grid(self, *, stacked: bool = False) -> TextTable:
-        """With ``stacked``, an interval stands on a line of its own."""
-        header = [*self.row_axes, *(spelled(key, self.column_axes) for key in self.columns)]
+    def as_text(self, *, stacked: bool = False) -> TextTable:
+        """The cells as text, with a legend. ``stacked`` puts an interval on a line of its own."""
+        header = [*self.row_axes, *(label_phrase(key, self.column_axes) for key in self.columns)]
         rows, shown, blank = [], [], Cell()
         for row in self.rows:
             cells = [self.cells.get((row, column), blank) for column in self.columns]
             rows.append([*row, *(cell.stacked if stacked else str(cell) for cell in cells)])
             shown += cells
-        notes = [*legend(shown), *self.notes]
+        footnotes = [*legend(shown), *self.footnotes]
         if any(TUNED in label for label in chain([self.title], header, *self.rows)):
-            notes.append(TUNED_NOTE)
+            footnotes.append(TUNED_FOOTNOTE)
         if self.cut_from:
-            notes.append(
+            footnotes.append(
                 f"These are {len(self.rows):,} of {self.cut_from[0]:,} rows and "
                 f"{len(self.columns):,} of {self.cut_from[1]:,} columns, in the sweep's order. "
                 "`dasksub show` has --where NAME=VALUE to narrow them, and --full for all."
             )
-        return TextTable(self.title, header, rows, len(self.row_axes), notes)
+        return TextTable(self.title, header, rows, len(self.row_axes), footnotes)
 
     def shortened(self, n_rows: int, n_columns: int) -> Self:
         if len(self.rows) <= n_rows and len(self.columns) <= n_columns:
@@ -92,7 +93,7 @@ def build_table(
     columns: str | Sequence[str] = (),
     *,
     tune: bool = True,
-) -> ResultTable:
+) -> PivotTable:
     """Whatever varies and is not named goes to the open side, so that only repeats are averaged."""
     rows, columns = ([side] if isinstance(side, str) else side for side in (rows, columns))
     measure, named = find_metric(metric), [*rows, *columns]
@@ -105,8 +106,8 @@ def build_table(
         rows = [*rows, *varies] or [_spare_axis(named)]
     else:
         columns = varies or [_spare_axis(named)]
-    row_keys, column_keys = keys_of(labels, rows), keys_of(labels, columns)
-    return ResultTable(
+    row_keys, column_keys = label_tuples(labels, rows), label_tuples(labels, columns)
+    return PivotTable(
         title(results, measure, labels, [*rows, *columns]),
         tuple(rows),
         tuple(columns),
@@ -114,7 +115,7 @@ def build_table(
         _sorted(column_keys, columns, points),
         summarise(points, zip(row_keys, column_keys, strict=True), measure),
         bool(named),
-        notes=absence_notes(points, measure),
+        footnotes=why_missing(points, measure),
     )
 
 
@@ -126,7 +127,7 @@ def _spare_axis(named: Sequence[str]) -> str:
     raise InputError("Every axis is on one side of the table. Leave one for the other side.")
 
 
-def _sorted(keys: list[Key], axes: Sequence[str], points: pd.DataFrame) -> list[Key]:
+def _sorted(keys: list[Labels], axes: Sequence[str], points: pd.DataFrame) -> list[Labels]:
     """Names keep the sweep's order, and a parameter's values ascend."""
     ranks = []
     for place, axis in enumerate(axes):

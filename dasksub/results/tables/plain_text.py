@@ -1,13 +1,16 @@
-"""A grid as plain text of a given width."""
+"""Rows and columns as plain text of a given width.
+
+`rich.Table` fits a width only by narrowing columns, which breaks the figures of a wide table.
+"""
 
 import shutil
 import textwrap
+from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from rich.cells import cell_len, chop_cells
 
-from dasksub.phrases import printable
-from dasksub.results.tables.text_table import TextTable, spelled
+from dasksub.phrases import printable, printable_lines
 
 _GAP = 2
 _LONGEST_WORD = 24  # of a header or label, before it is broken
@@ -17,34 +20,52 @@ def terminal_width() -> int:
     return max(40, shutil.get_terminal_size((80, 24)).columns)
 
 
-def wrapped(words: str, width: int) -> list[str]:
-    return textwrap.wrap(printable(words), width, subsequent_indent="  ", break_on_hyphens=False)
+def wrapped(paragraphs: Iterable[str], width: int) -> list[str]:
+    """The paragraphs as printable lines of this width, each with a hanging indent."""
+    wrapper = textwrap.TextWrapper(width, subsequent_indent="  ", break_on_hyphens=False)
+    return [line for words in paragraphs for line in wrapper.wrap(printable(words))]
 
 
-class Drawing:
-    """Headers wrap first; then leading labels become headings; then columns move to a panel."""
+def label_phrase(key: Sequence[str], axes: Sequence[str]) -> str:
+    """Labels in one phrase, for a place where their axes are not named."""
+    named = list(zip(axes, key, strict=True))
+    used = [label for axis, label in named if label != "none" or axis == "dataset"]
+    return ", ".join(used or [f"no {axis}" for axis in axes])
 
-    def __init__(self, grid: TextTable, width: int) -> None:
-        self.grid, self.width = grid, width
-        self._header = [printable(words) for words in grid.header]
+
+class TextLayout:
+    """A table's columns, fitted to a width.
+
+    Headers wrap first; then leading labels become headings; then columns move to a further panel.
+    """
+
+    def __init__(self, header: list[str], rows: list[list[str]], n_labels: int, width: int) -> None:
+        self.width, self._n_labels = width, n_labels
+        self._header = list(map(printable, header))
         self._rows = [
-            [printable(words) for words in row[: grid.n_labels]]
-            + ["\n".join(map(printable, words.split("\n"))) for words in row[grid.n_labels :]]
-            for row in grid.rows
+            [*map(printable, row[:n_labels]), *map(printable_lines, row[n_labels:])] for row in rows
         ]
         self._widths, self._n_headings = self._measure()
-        self.panels = panels(self._widths, range(self._n_headings, grid.n_labels), width)
+        self.panels = panels(self._widths, range(self._n_headings, n_labels), width)
 
-    def __str__(self) -> str:
-        lines = wrapped(self.grid.title, self.width)
-        for panel in self.panels:
-            lines += ["", *self._panel(panel)]
-        if self.grid.notes:
-            lines += ["", *(line for note in self.grid.notes for line in wrapped(note, self.width))]
-        return "\n".join(lines)
+    def draw(self, columns: list[int]) -> list[str]:
+        """The lines of one of the `panels`."""
+        widths, first = [self._widths[column] for column in columns], self._n_headings
+        lines = _row_lines([self._header[column] for column in columns], widths)
+        lines.append((" " * _GAP).join("-" * size for size in widths))
+        for above, row in zip([[], *self._rows], self._rows, strict=False):
+            if first and row[:first] != above[:first]:
+                heading = label_phrase(row[:first], self._header[:first])
+                if above:
+                    lines.append("")
+                lines += wrapped([f"{heading}:"], self.width)
+            repeats = [c for c in range(self._n_labels - 1) if row[: c + 1] == above[: c + 1]]
+            lines += _row_lines(["" if c in repeats else row[c] for c in columns], widths)
+        return lines
 
     def _measure(self) -> tuple[list[int], int]:
-        n_labels = self.grid.n_labels
+        """Each column's width, and how many of the leading labels become headings."""
+        n_labels = self._n_labels
         body = [
             max((cell_len(line) for row in self._rows for line in row[i].split("\n")), default=1)
             for i in range(len(self._header))
@@ -63,20 +84,6 @@ class Drawing:
         widths[last] = min(widths[last], room if fits else self.width * 2 // 5)
         return widths, n_headings
 
-    def _panel(self, columns: list[int]) -> list[str]:
-        widths, first = [self._widths[column] for column in columns], self._n_headings
-        lines = _draw([self._header[column] for column in columns], widths)
-        lines.append((" " * _GAP).join("-" * size for size in widths))
-        for above, row in zip([[], *self._rows], self._rows, strict=False):
-            if first and row[:first] != above[:first]:
-                heading = spelled(row[:first], self._header[:first])
-                if above:
-                    lines.append("")
-                lines += wrapped(f"{heading}:", self.width)
-            repeats = [c for c in range(self.grid.n_labels - 1) if row[: c + 1] == above[: c + 1]]
-            lines += _draw(["" if c in repeats else row[c] for c in columns], widths)
-        return lines
-
 
 def panels(widths: list[int], labels: range, width: int) -> list[list[int]]:
     """The columns after ``labels`` in groups that fit the width, each led by the labels."""
@@ -93,7 +100,7 @@ def _total(widths: list[int]) -> int:
     return sum(widths) + _GAP * (len(widths) - 1)
 
 
-def _draw(cells: list[str], widths: list[int]) -> list[str]:
+def _row_lines(cells: list[str], widths: list[int]) -> list[str]:
     folded = [_fold(words, size) for words, size in zip(cells, widths, strict=True)]
     return [
         "".join(

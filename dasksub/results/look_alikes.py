@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from dasksub.results.selectors import Typed
-from dasksub.results.values import is_number, scalar, text
+from dasksub.results.parameter_values import is_number, scalar, text
+from dasksub.results.selectors import Unquoted
 from dasksub.store.manifest import Config
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
 
-class Spelling:
+class LookAlikes:
     """A sweep's configs, with columns that differ wherever the configs do.
 
     Where a parameter has look-alikes, such as 1, 1.0, true and "1", all but the integer become
@@ -45,7 +45,7 @@ class Spelling:
     def shown(self, name: str, wanted: Any) -> Any:
         """The one look-alike in this column that ``wanted`` means; None if it means none."""
         shown = self._shown.get(name, {})
-        value = _parsed(wanted) if isinstance(wanted, Typed) else wanted
+        value = _parsed(wanted) if isinstance(wanted, Unquoted) else wanted
         for one in (value, wanted):
             key = repr(one.item() if isinstance(one, np.generic) else one)
             if key in shown:

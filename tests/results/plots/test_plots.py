@@ -5,7 +5,7 @@ import pytest
 from matplotlib import pyplot
 
 from dasksub import InputError
-from dasksub.results.replay import Replay
+from dasksub.results.plots.replay import Replay
 
 HARD = {"method": "src", "alpha": 0.05, "corruption_fraction": 0.4}
 

@@ -121,7 +121,7 @@ def measured(results: Evaluations, rows: pd.DataFrame, metric: Metric) -> pd.Ser
     return rows[metric.name].where(complete | (metric.name == "validation_accuracy"))
 
 
-def absence_notes(points: pd.DataFrame, metric: Metric) -> list[str]:
+def why_missing(points: pd.DataFrame, metric: Metric) -> list[str]:
     """Why some complete evaluation has no ``value``."""
     lacks_some = points["value"][points["status"] == "complete"].isna().any()
     return [metric.why_absent] if lacks_some and metric.why_absent else []

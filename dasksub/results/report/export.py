@@ -14,9 +14,9 @@ import numpy as np
 from dasksub.errors import InputError
 from dasksub.paths import is_zarr_with
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.parameter_values import text
 from dasksub.results.tables.markup import as_latex, as_markdown
 from dasksub.results.tables.pivot import build_table
-from dasksub.results.values import text
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -46,8 +46,8 @@ def export(results: Evaluations, out: Path, **table: Any) -> None:
                 warnings.filterwarnings("ignore", "Consolidated metadata")  # xarray looks for it
                 _storable(results).to_zarr(partial, zarr_format=3)
         else:
-            grid = build_table(results, **table).upright().grid()
-            partial.write_text((as_latex if suffix == ".tex" else as_markdown)(grid), "utf-8")
+            text_table = build_table(results, **table).fitted_to_page().as_text()
+            partial.write_text((as_latex if suffix == ".tex" else as_markdown)(text_table), "utf-8")
 
 
 @contextmanager

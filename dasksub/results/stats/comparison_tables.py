@@ -6,16 +6,16 @@ import numpy as np
 import pandas as pd
 
 from dasksub.phrases import counted
-from dasksub.results.points import TUNED_NOTE
 from dasksub.results.stats import significance
 from dasksub.results.stats.pairing import Pairing
 from dasksub.results.tables.cells import denoised
+from dasksub.results.tables.points import TUNED_FOOTNOTE
 from dasksub.results.tables.text_table import TextTable
 
 Columns = dict[str, list[str]]
 
 
-def mcnemar_grid(pairs: pd.DataFrame, pairing: Pairing) -> TextTable:
+def mcnemar_table(pairs: pd.DataFrame, pairing: Pairing) -> TextTable:
     by_pair = pairs.groupby(["a", "b"], sort=False).ngroup()
     pairs = pairs.iloc[np.argsort(by_pair.to_numpy(), kind="stable")]
     columns = {
@@ -26,36 +26,38 @@ def mcnemar_grid(pairs: pd.DataFrame, pairing: Pairing) -> TextTable:
             for row in pairs.itertuples()
         ],
     }
-    notes = ["Test accuracy (%) on the rows that both scored, with a 95% interval for A - B."]
+    footnotes = ["Test accuracy (%) on the rows that both scored, with a 95% interval for A - B."]
     if (pairs["repeats"] == 1).all():
         columns["only A:B"] = [f"{row.only_a:.0f}:{row.only_b:.0f}" for row in pairs.itertuples()]
-        notes.append("Only A:B counts the samples that one got right and the other wrong.")
+        footnotes.append("Only A:B counts the samples that one got right and the other wrong.")
     else:
-        notes.append(
+        footnotes.append(
             f"Means over up to {pairs['repeats'].max()} repeats. Repeats share rows and are "
             "not pooled: each is tested alone, and p says how firmly a majority agrees."
         )
-    notes.append(_holm_note(pairs))
+    footnotes.append(_holm_footnote(pairs))
     if pairing.is_tuned:
-        notes.append(TUNED_NOTE)
+        footnotes.append(TUNED_FOOTNOTE)
     if count := pairing.unfinished:
-        notes.append(f"Left out, without a test result: {counted(count, 'evaluation')}.")
-    columns |= _verdicts(pairs, lead=pairs["low"] + pairs["high"])
-    return _grid("Exact McNemar test", pairs, pairing.axes, columns, notes)
+        footnotes.append(f"Left out, without a test result: {counted(count, 'evaluation')}.")
+    columns |= _winner_columns(pairs, lead=pairs["low"] + pairs["high"])
+    return _table("Exact McNemar test", pairs, pairing.axes, columns, footnotes)
 
 
-def wilcoxon_grid(pairs: pd.DataFrame, axes: Sequence[str]) -> TextTable:
+def wilcoxon_table(pairs: pd.DataFrame, axes: Sequence[str]) -> TextTable:
     columns = {
         "A wins:ties:losses": [f"{row.wins}:{row.ties}:{row.losses}" for row in pairs.itertuples()],
         "mean A - B": [f"{100 * share:+.1f}" for share in pairs["difference"]],
-    } | _verdicts(pairs, lead=pairs["rank_lead"])
-    notes = [_holm_note(pairs)]
+    } | _winner_columns(pairs, lead=pairs["rank_lead"])
+    footnotes = [_holm_footnote(pairs)]
     if (pairs["wins"] + pairs["losses"]).min() < 6:
-        notes.append("With fewer than 6 datasets that are not ties, this test cannot reach 0.05.")
-    return _grid("Wilcoxon signed-rank test across datasets", pairs, axes, columns, notes)
+        footnotes.append(
+            "With fewer than 6 datasets that are not ties, this test cannot reach 0.05."
+        )
+    return _table("Wilcoxon signed-rank test across datasets", pairs, axes, columns, footnotes)
 
 
-def friedman_grid(ranks: pd.DataFrame, axes: Sequence[str]) -> TextTable:
+def friedman_table(ranks: pd.DataFrame, axes: Sequence[str]) -> TextTable:
     columns = {
         "average rank": [f"{rank:.2f}" for rank in ranks["average_rank"]],
         "datasets": list(map(str, ranks["datasets"])),
@@ -63,11 +65,11 @@ def friedman_grid(ranks: pd.DataFrame, axes: Sequence[str]) -> TextTable:
     }
     how = "exact" if ranks["exact"].all() else f"from {significance.DRAWS:,} random orders"
     note = f"Rank 1 is best. The p-value is for all together, and is {how}."
-    return _grid("Friedman test across datasets", ranks, axes, columns, [note])
+    return _table("Friedman test across datasets", ranks, axes, columns, [note])
 
 
-def _grid(
-    title: str, frame: pd.DataFrame, axes: Sequence[str], columns: Columns, notes: list[str]
+def _table(
+    title: str, frame: pd.DataFrame, axes: Sequence[str], columns: Columns, footnotes: list[str]
 ) -> TextTable:
     """What varies names the rows, and what does not goes into the title."""
     axes = [axis for axis in axes if axis in frame]
@@ -82,10 +84,10 @@ def _grid(
     if facts := "; ".join(fact for fact in same if fact != "none"):
         title = f"{title}: {facts}"
     rows = list(map(list, zip(*labels.values(), *columns.values(), strict=True)))
-    return TextTable(title, [*labels, *columns], rows, len(labels), notes)
+    return TextTable(title, [*labels, *columns], rows, len(labels), footnotes)
 
 
-def _verdicts(pairs: pd.DataFrame, lead: pd.Series) -> Columns:
+def _winner_columns(pairs: pd.DataFrame, lead: pd.Series) -> Columns:
     """``lead`` is positive where A is ahead."""
     winners = np.where(pairs["p_holm"] < significance.LEVEL, np.where(lead > 0, "A", "B"), "-")
     return {
@@ -95,7 +97,7 @@ def _verdicts(pairs: pd.DataFrame, lead: pd.Series) -> Columns:
     }
 
 
-def _holm_note(pairs: pd.DataFrame) -> str:
+def _holm_footnote(pairs: pd.DataFrame) -> str:
     return (
         f"A side wins where Holm's p, which allows for {counted(len(pairs), 'test')}, is below "
         f"{significance.LEVEL}. Elsewhere the difference may be noise."

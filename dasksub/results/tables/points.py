@@ -8,15 +8,15 @@ import pandas as pd
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
 from dasksub.results.evaluations import Evaluations, described
-from dasksub.results.stats.metrics import Metric, measured
-from dasksub.results.tuned_rows import reported
-from dasksub.results.values import is_absent, text
+from dasksub.results.metrics import Metric, measured
+from dasksub.results.parameter_values import is_absent, text
+from dasksub.results.tuned_rows import reported_rows
 
 AXES = ("dataset", "protocol", "corruption", "features", "seed", "method")
 TUNED = "(tuned)"
-TUNED_NOTE = "Tuned: the setting was chosen on validation rows, in each repeat."
+TUNED_FOOTNOTE = "Tuned: the setting was chosen on validation rows, in each repeat."
 _OF_FEATURES = "reconstruction_error"  # the one metric in which the method plays no part
-Key = tuple[str, ...]
+Labels = tuple[str, ...]
 
 
 def labelled_points(
@@ -33,7 +33,7 @@ def labelled_points(
             raise InputError(f'"{name}" is named twice. Give each axis once.')
     by_setting = not results.method_parameters.isdisjoint(named)
     can_tune = not by_setting and metric.name not in ("validation_accuracy", _OF_FEATURES)
-    points = reported(results, tune=tune and can_tune)
+    points = reported_rows(results, tune=tune and can_tune)
     points = points.assign(value=measured(results, points, metric))
     if metric.name == _OF_FEATURES:
         points = _without_methods(points)
@@ -46,7 +46,7 @@ def labelled_points(
     return points, labels
 
 
-def keys_of(labels: pd.DataFrame, axes: Sequence[str]) -> list[Key]:
+def label_tuples(labels: pd.DataFrame, axes: Sequence[str]) -> list[Labels]:
     if not axes:
         return [()] * len(labels)
     return list(zip(*(labels[axis].tolist() for axis in axes), strict=True))
@@ -70,7 +70,7 @@ def title(results: Evaluations, metric: Metric, labels: pd.DataFrame, shown: Seq
     return f"{metric.title}: {', '.join(facts)}" if facts else metric.title
 
 
-def first_few(keys: list[Key], axes: Key, most: int) -> list[Key]:
+def first_few(keys: list[Labels], axes: Labels, most: int) -> list[Labels]:
     """Shared evenly among the methods, so that no method drops out of sight."""
     if "method" not in axes or len(keys) <= most:
         return keys[:most]

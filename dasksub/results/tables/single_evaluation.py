@@ -5,26 +5,26 @@ from typing import NamedTuple
 import pandas as pd
 
 from dasksub.errors import InputError
+from dasksub.results import metrics
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.points import AXES
-from dasksub.results.stats import metrics
-from dasksub.results.tuned_rows import reported
-from dasksub.results.values import in_order, listing, text
+from dasksub.results.parameter_values import in_order, listed_values, text
+from dasksub.results.tables.points import AXES
+from dasksub.results.tuned_rows import reported_rows
 
 NO_CLASS = "(none)"
 
 
-class Single(NamedTuple):
+class SingleEvaluation(NamedTuple):
     position: int  # in the frame's index
     title: str
 
 
-def single(results: Evaluations) -> Single:
+def one_evaluation(results: Evaluations) -> SingleEvaluation:
     """The one setting that the selection leaves, in its first finished repeat.
 
     Validation rows choose among a method's settings if there are any.
     """
-    points = reported(results, tune=True)
+    points = reported_rows(results, tune=True)
     points = points[points["status"] == "complete"]
     if points.empty:
         raise InputError("No evaluation in this selection is complete. `show` says why.")
@@ -33,12 +33,14 @@ def single(results: Evaluations) -> Single:
         left = results.restricted(points.index)
         names = [*AXES, *(name for own in left.varying().values() for name in own)]
         several = [name for name in dict.fromkeys(names) if points[name].nunique(dropna=False) > 1]
-        choices = [f"{name} ({listing(in_order(points[name].tolist()), 8)})" for name in several]
+        choices = [
+            f"{name} ({listed_values(in_order(points[name].tolist()), 8)})" for name in several
+        ]
         raise InputError(f"This takes one evaluation. Select by {'; '.join(choices)}.")
     facts = [*results.labels(points).iloc[0][["dataset", "method", "corruption", "features"]]]
     if any(entry.repeat for entry in results.manifest.entries):
         facts.append(f"repeat {points['repeat'].iloc[0]}")
-    return Single(points.index[0], ", ".join(fact for fact in facts if fact != "none"))
+    return SingleEvaluation(points.index[0], ", ".join(fact for fact in facts if fact != "none"))
 
 
 def confusion(results: Evaluations, position: int) -> pd.DataFrame:

@@ -19,7 +19,7 @@ from dasksub.stages.base import OwnEstimator
 
 
 @dataclass(frozen=True)
-class Explained:
+class ExplainedSample:
     explanation: Explanation  # its atoms are dataset rows, and its classes the dataset's
     given: FloatArray  # the sample before any feature step
     shape: tuple[int, ...]  # of a sample after them
@@ -37,13 +37,13 @@ class Replay:
                 f'"{printable(dataset.name)}" has changed since these results were computed, so '
                 "its samples cannot be shown. Put the old data back, or run the sweep again."
             )
-        steps = tuple(_built(registry.FEATURES, one) for one in self._stages["features"])
+        steps = tuple(_build_stage(registry.FEATURES, one) for one in self._stages["features"])
         self._spec = DataSpec(
             location,
             dataset.fingerprint,
             tuple(dataset.sample_shape),
-            _built(registry.PROTOCOLS, self._stages["protocol"]),
-            tuple(_built(registry.CORRUPTIONS, one) for one in self._stages["corruptions"]),
+            _build_stage(registry.PROTOCOLS, self._stages["protocol"]),
+            tuple(_build_stage(registry.CORRUPTIONS, one) for one in self._stages["corruptions"]),
             steps,
             steps,
             state.config.columns["seed"],
@@ -54,7 +54,7 @@ class Replay:
         """A test sample as it was corrupted."""
         return Pipeline(self._fold(record)).loader.corrupted(record["row"][None], "test").x[0]
 
-    def explain(self, record: Array, most_atoms: int) -> Explained:
+    def explain(self, record: Array, most_atoms: int) -> ExplainedSample:
         method, pipeline = self._method(), self._pipeline(record)
         block = pipeline.loader.corrupted(record["row"][None], "test")
         given = block.x[0].copy()
@@ -71,7 +71,7 @@ class Replay:
         )
         rows, order = np.unique(found.atoms[:most_atoms], return_inverse=True)
         atoms = list(pipeline.loader.corrupted(rows, "train").x[order]) if len(rows) else []
-        return Explained(found, given, pipeline.shape(pipeline.depth), atoms)
+        return ExplainedSample(found, given, pipeline.shape(pipeline.depth), atoms)
 
     def _method(self) -> Any:
         name = self._stages["method"]["name"]
@@ -81,7 +81,7 @@ class Replay:
                 f"{printable(name)} has no code or residuals to explain a sample with. "
                 f"These have: {', '.join(explainable)}."
             )
-        method = _built(registry.METHODS, self._stages["method"])
+        method = _build_stage(registry.METHODS, self._stages["method"])
         if self._spec.evaluation_key(method) != self._key:
             raise InputError(
                 "Another version of dasksub computed this result, so its working cannot be "
@@ -102,5 +102,5 @@ class Replay:
         return pipeline
 
 
-def _built(known: dict[str, Any], written: dict[str, Any]) -> Any:
+def _build_stage(known: dict[str, Any], written: dict[str, Any]) -> Any:
     return known[written["name"]](**{key: v for key, v in written.items() if key != "name"})

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import pandas as pd
 
-from dasksub.results.values import scalar, text
+from dasksub.results.parameter_values import scalar, text
 from dasksub.store.manifest import Config
 from dasksub.store.settings import (
     NamedStage,
@@ -22,7 +22,7 @@ STRENGTHS = {
 _HEADLINES = STRENGTHS | {"features_rank"}
 
 
-class Names:
+class ConfigLabels:
     """Labels follow from the whole sweep, so that a selection never hides which setting it is."""
 
     def __init__(self, configs: Sequence[Config]) -> None:

@@ -66,5 +66,5 @@ def in_order(values: Iterable[Any]) -> list[Any]:
     return sorted(distinct, key=lambda value: value if is_number(value) else math.inf)
 
 
-def listing(things: Iterable[Any], most: int = 20) -> str:
+def listed_values(things: Iterable[Any], most: int = 20) -> str:
     return printable(listed([text(thing) for thing in things], most))

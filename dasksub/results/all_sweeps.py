@@ -27,23 +27,25 @@ def merged(manifests: Sequence[Manifest]) -> Manifest:
 def _add(whole: Manifest, earlier: Manifest, age: int) -> None:
     datasets = [_place(whole.datasets, dataset) for dataset in earlier.datasets]
     places = {config.identity: place for place, config in enumerate(whole.configs)}
-    looks = {_look(config) for config in whole.configs}
+    looks = {_appearance(config) for config in whole.configs}
     listed = {(entry.dataset, entry.config, entry.repeat) for entry in whole.entries}
     by_size = sorted(whole.entries, key=attrgetter("n_test"))
     most_tested = {_evaluation(entry): entry.n_test for entry in by_size}
     entries = [entry._replace(dataset=datasets[entry.dataset]) for entry in earlier.entries]
     adding = {
-        _unit(entry, earlier)
+        _merge_unit(entry, earlier)
         for entry in entries
         if entry.n_test > most_tested.get(_evaluation(entry), -1)
     }
     for entry in entries:
         config = earlier.configs[entry.config]
         is_listed = (entry.dataset, places.get(config.identity), entry.repeat) in listed
-        if is_listed or _unit(entry, earlier) not in adding:
+        if is_listed or _merge_unit(entry, earlier) not in adding:
             continue
         if config.identity not in places:
-            if _look(config) in looks:  # the same settings, under an earlier revision of a stage
+            if (
+                _appearance(config) in looks
+            ):  # the same settings, under an earlier revision of a stage
                 config = as_older(config, age)
             places[config.identity] = len(whole.configs)
             whole.configs.append(config)
@@ -65,7 +67,7 @@ def _evaluation(entry: Entry) -> tuple[int, str, int]:
     return entry.dataset, entry.key, entry.repeat
 
 
-def _unit(entry: Entry, manifest: Manifest) -> Hashable:
+def _merge_unit(entry: Entry, manifest: Manifest) -> Hashable:
     """Settings that competed for the test rows are kept or dropped together."""
     config = manifest.configs[entry.config]
     if tests_only_best(config):
@@ -73,5 +75,5 @@ def _unit(entry: Entry, manifest: Manifest) -> Hashable:
     return entry.dataset, config.identity, entry.repeat
 
 
-def _look(config: Config) -> str:
+def _appearance(config: Config) -> str:
     return repr(sorted(without_clashes(config).columns.items()))
