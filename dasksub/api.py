@@ -29,7 +29,27 @@ class RunReport:
 
 
 def plan(sweep: SweepLike) -> Plan:
-    """What a run would do. This computes nothing and writes no results."""
+    """Work out what a run would compute, without computing it or writing any results.
+
+    Parameters
+    ----------
+    sweep : path or dict
+        A sweep file, or a dict of the same form whose paths are relative to the working folder.
+
+    Returns
+    -------
+    Plan
+        It prints as the numbers of complete, pending and skipped evaluations.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> from sklearn.datasets import load_wine
+    >>> _ = dasksub.save_dataset("wine.zarr", *load_wine(return_X_y=True))
+    >>> sweep = {"results": "out", "datasets": ["wine.zarr"], "protocol": {"name": "kfold"}}
+    >>> dasksub.plan(sweep | {"methods": [{"name": "knn", "n_neighbors": [1, 3]}]})
+    <Plan: 2 pending; 356 test samples to compute>
+    """
     expansion = expand(load_sweep(sweep))
     planned = retrying(expansion, StoreReader(expansion.sweep.results))
     planned.check_datasets()
@@ -49,12 +69,47 @@ def run(
 ) -> "Results":
     """Compute whatever the sweep's results folder lacks, and open it.
 
-    ``sweep`` is a TOML file or a dict of the same form. It runs on one of these:
+    Give at most one of ``workers``, ``client``, ``scheduler`` and ``cluster``.
 
-    - ``workers`` local processes that last for this call; by default, one a core;
-    - a ``client``, which is left open;
-    - the ``scheduler`` at an address, with ``tls=(ca_file, cert, key)`` if it needs them;
-    - the ``cluster`` that a profile describes, as a file or a dict.
+    Parameters
+    ----------
+    sweep : path or dict
+        A sweep file, or a dict of the same form whose paths are relative to the working folder.
+    client : distributed.Client, optional
+        Run on this client's cluster, and leave it open.
+    workers : int, optional
+        Run on this many local processes, which last for the call. By default, one a core.
+    scheduler : str, optional
+        Run on the dask scheduler at this address.
+    tls : tuple of three paths, optional
+        That scheduler's certificate authority, your certificate and its key.
+    cluster : path or dict, optional
+        Start the local, batch or SSH cluster that this profile describes.
+    fail_fast : bool, default=False
+        Stop at the first evaluation that fails. Otherwise it is recorded, and the rest go on.
+    progress : bool, default=True
+        Print the dashboard's address and the progress to standard error.
+
+    Returns
+    -------
+    Results
+        The sweep's evaluations, those of earlier runs included.
+
+    Raises
+    ------
+    InputError
+        If the sweep, a dataset or the cluster's description is at fault.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> from sklearn.datasets import load_iris
+    >>> _ = dasksub.save_dataset("iris.zarr", *load_iris(return_X_y=True))
+    >>> sweep = {"results": "out", "datasets": ["iris.zarr"], "protocol": {"name": "kfold"}}
+    >>> results = dasksub.run(sweep | {"methods": [{"name": "knn"}]}, workers=1, progress=False)
+    >>> results.to_frame()[["method", "status", "n_test"]]
+      method    status  n_test
+    0    knn  complete     150
     """
     report = run_sweep(
         sweep,
@@ -89,6 +144,6 @@ def run_sweep(
                 from dasksub.execution.run import execute  # a finished sweep needs no dask
 
                 computed = execute(now, writer, connection, fail_fast=fail_fast, progress=progress)
-            now = Plan(now.expansion, writer.store)
+            now = now.updated()
     held = sum(state.test.done for state in now.states if state.meets_test_rows)
     return RunReport(writer.folder, computed, held - computed, now.statuses["failed"])

@@ -10,7 +10,17 @@ MEMORY_ADVICE = (
 
 
 class InputError(ValueError):
-    """Bad input. The message names the file, the place, the cause and the fix."""
+    """Bad input. The message names the file, the place, the cause and the fix.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> try:
+    ...     dasksub.plan("absent.toml")
+    ... except dasksub.InputError as error:
+    ...     print(error)
+    Cannot read the sweep file absent.toml: ...
+    """
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -9,11 +9,11 @@ import secrets
 from typing import Any
 
 import dask
-from distributed import Scheduler
-from distributed.node import ServerNode
 from tornado.httputil import HTTPHeaders, HTTPMessageDelegate, HTTPServerRequest
 from tornado.routing import Router
 from tornado.web import Application, RequestHandler
+
+from dasksub.compat.dask import guard_pages
 
 
 def preloads(role: str, given: str | list[str] | None = None) -> list[str]:
@@ -25,8 +25,9 @@ def preloads(role: str, given: str | list[str] | None = None) -> list[str]:
 class _TokenCheck(Router):
     """Stands before every route and websocket, also those that are added later."""
 
-    def __init__(self, pages: Router, token: str) -> None:
-        self._pages, self._token = pages, token
+    def __init__(self, pages: Router) -> None:
+        # Made here, and read by clients through TLS, so that it is in no command and no file.
+        self._pages, self.token = pages, secrets.token_hex(24)
         self._refusal = Application([(".*", _Refusal)], log_function=lambda handler: None)
         # A browser sends a host's cookies to all its ports, so each scheduler names its own.
         self._cookie = f"dasksub-{secrets.token_hex(4)}"
@@ -41,7 +42,7 @@ class _TokenCheck(Router):
         return self._pages.find_handler(request, **kwargs)
 
     def _is_token(self, offered: bytes) -> bool:
-        return secrets.compare_digest(offered, self._token.encode())
+        return secrets.compare_digest(offered, self.token.encode())
 
     def _set_cookie(self, connection: Any) -> None:
         """Add the cookie to this request's answer, whichever of dask's handlers writes it."""
@@ -49,7 +50,7 @@ class _TokenCheck(Router):
 
         def write_headers(start_line: Any, headers: HTTPHeaders, chunk: bytes | None = None) -> Any:
             headers.add(
-                "Set-Cookie", f"{self._cookie}={self._token}; Path=/; HttpOnly; SameSite=Lax"
+                "Set-Cookie", f"{self._cookie}={self.token}; Path=/; HttpOnly; SameSite=Lax"
             )
             return write(start_line, headers, chunk)
 
@@ -63,17 +64,4 @@ class _Refusal(RequestHandler):
         self.finish("Open the whole address that the run printed, with its ?token=.\n")
 
 
-def _start_http_server(self: Any, *args: Any, **kwargs: Any) -> None:
-    _start_open_server(self, *args, **kwargs)  # it answers nobody until the event loop goes on
-    if all(preload.name != __name__ for preload in getattr(self, "preloads", ())):
-        return
-    if isinstance(self, Scheduler):
-        # Made here, and read by clients through TLS, so that it is in no command and no file.
-        token = vars(self)["dasksub_token"] = secrets.token_hex(24)
-        self.http_server.request_callback = _TokenCheck(self.http_application, token)
-    else:
-        self.services.pop("dashboard").stop()
-
-
-_start_open_server = ServerNode.start_http_server
-ServerNode.start_http_server = _start_http_server  # type: ignore[method-assign]
+guard_pages(__name__, _TokenCheck)

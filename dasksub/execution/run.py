@@ -5,18 +5,16 @@ from contextlib import closing
 
 from dasksub.execution import interrupts
 from dasksub.execution.clusters.connection import Connection
-from dasksub.execution.clusters.python_version import check_scheduler
-from dasksub.execution.clusters.worker_monitor import WorkerMonitor
+from dasksub.execution.clusters.worker_monitor import WorkerMonitor, check_scheduler
 from dasksub.execution.diagnostics.dashboard import Dashboard
 from dasksub.execution.diagnostics.progress import Listener, ProgressTracker
 from dasksub.execution.diagnostics.terminal import Terminal, clock
 from dasksub.execution.provenance import provenance
 from dasksub.execution.scheduling.dispatcher import Dispatcher
-from dasksub.execution.scheduling.placement import loose_placement
-from dasksub.execution.scheduling.slow_tasks import SlowTask
+from dasksub.execution.scheduling.submission import SubmittedTask
 from dasksub.phrases import listed
 from dasksub.store.writer import StoreWriter
-from dasksub.sweep.plan import Job, Plan
+from dasksub.sweep.plan import Plan
 
 _REPORT_SECONDS = 0.5
 _WATCHING_SHARE = 0.05  # of the client's time, at most
@@ -35,30 +33,21 @@ def execute(
     with (
         closing(_Reporter(plan, writer, connection, progress)) as reporter,
         closing(
-            Dispatcher(connection, reporter.monitor, writer, reporter.tick, fail_fast=fail_fast)
+            Dispatcher(connection, reporter.monitor, writer, fail_fast=fail_fast)
         ) as dispatcher,
-        loose_placement(connection.client, dispatcher.run_id),
     ):
         reporter.tick([])
-        expansion, jobs = plan.expansion, plan.jobs
-
-        def replan() -> list[Job]:
-            return Plan(expansion, writer.store).jobs
-
-        # A second round sends the settings that validation chose to the test rows.
-        while jobs and not dispatcher.stopped:
-            dispatcher.run(jobs, replan)
-            jobs = replan()
+        dispatcher.run(plan, reporter.tick)
     return dispatcher.computed["test"]
 
 
 class _Reporter:
-    """Everything that happens between blocks."""
+    """Between blocks, follows the workers and tells the terminal and the dashboard."""
 
     def __init__(
         self, plan: Plan, writer: StoreWriter, connection: Connection, speaks: bool
     ) -> None:
-        self._expansion, self._store, self._connection = plan.expansion, writer.store, connection
+        self._plan, self._connection = plan, connection
         self._tracker = ProgressTracker(plan.manifest)
         dashboard = Dashboard(connection, writer.folder)
         self._listeners: list[Listener] = [dashboard]
@@ -67,12 +56,12 @@ class _Reporter:
             self._listeners.append(self._terminal)
             for line in dashboard.directions():
                 self._terminal.say(line)
-        self._slow: list[SlowTask] = []
+        self._slow: list[SubmittedTask] = []
         connection.start_workers()
         self.monitor = WorkerMonitor(connection.client)
         self._start = self._due = time.monotonic()
 
-    def tick(self, slow: list[SlowTask]) -> None:
+    def tick(self, slow: list[SubmittedTask]) -> None:
         self._slow = slow
         interrupts.check()
         self.monitor.refresh()
@@ -86,11 +75,9 @@ class _Reporter:
             self._report(ended=True)
 
     def _report(self, *, ended: bool) -> None:
-        plan, seconds = Plan(self._expansion, self._store), time.monotonic() - self._start
-        workers = len(self.monitor.threads)
-        progress = self._tracker.measure(
-            plan, seconds, workers, "" if ended else self._notice(), ended
-        )
+        seconds, workers = time.monotonic() - self._start, len(self.monitor.threads)
+        notice = "" if ended else self._notice()
+        progress = self._tracker.measure(self._plan.updated(), seconds, workers, notice, ended)
         for listener in self._listeners:
             listener(progress)
 
@@ -102,13 +89,9 @@ class _Reporter:
             notices.append(f"Paused for lack of memory, and left out: {listed(stalled, 3)}.")
         if silent := sorted(one.address for one in self.monitor.workers if one.is_silent):
             notices.append(f"Not answering, and left out: {listed(silent, 3)}.")
-        oldest = {
-            slow_task.task.state.job.method.title: slow_task for slow_task in reversed(self._slow)
-        }
-        for _, slow_task in sorted(oldest.items())[:_MOST_SLOW]:
-            name, age = (
-                self._tracker.label(slow_task.task.state.job.keys[0]),
-                clock(slow_task.seconds),
-            )
-            notices.append(f"Slow: a {slow_task.task.kind} of {name} has run for {age}.")
+        by_age = sorted(self._slow, key=lambda task: task.seconds)
+        oldest = {task.method.title: task for task in by_age}
+        for _, task in sorted(oldest.items())[:_MOST_SLOW]:
+            name = self._tracker.label(task.state.job.keys[0])
+            notices.append(f"Slow: a {task.kind} of {name} has run for {clock(task.seconds)}.")
         return " ".join(notices)

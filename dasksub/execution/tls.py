@@ -12,6 +12,8 @@ from typing import Any
 
 import distributed
 
+from dasksub.compat.dask import tls_contexts
+
 
 class Security(distributed.Security):
     def get_connection_args(self, role: str) -> dict[str, Any]:
@@ -27,9 +29,8 @@ class Security(distributed.Security):
 
 def dask_setup(server: Any) -> None:
     """As a preload, this mends a scheduler, nanny or worker that has built dask's own Security."""
-    _send_no_alert(server.connection_args["ssl_context"])
-    for listener in server.listeners:
-        _send_no_alert(listener.server_args.get("ssl_options"))
+    for context in tls_contexts(server):
+        _send_no_alert(context)
     # A nanny hands this to its worker, and a worker to the client that a task opens.
     stock = server.security
     server.security = Security(**{name: getattr(stock, name) for name in stock.__slots__})

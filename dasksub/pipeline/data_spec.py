@@ -25,12 +25,12 @@ class DataSpec:
     repeat: int
     fold: int = 0
 
-    def corruptions_on(self, side: str) -> list[tuple[Corruption, int]]:
-        """Those that touch "train" or "test", each numbered among its namesakes in the chain."""
+    def corruptions_on(self, part: str) -> list[tuple[Corruption, int]]:
+        """Those that touch this part, each numbered among its namesakes in the chain."""
         return [
             (corruption, sum(other.name == corruption.name for other in self.corruptions[:place]))
             for place, corruption in enumerate(self.corruptions)
-            if corruption.on in (side, "both") or self.protocol.clusters
+            if corruption.on in self.protocol.sides(part)
         ]
 
     @cached_property

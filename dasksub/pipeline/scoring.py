@@ -31,10 +31,9 @@ class Scored:
 
 
 def refits_each_row(spec: DataSpec, method: Method) -> bool:
-    """Leave-one-out can mask an atom only if the method knows how and no step has seen the row."""
-    if not spec.protocol.scores_training_rows or spec.protocol.clusters:
-        return False
-    return not method.supports_leave_out or any(step.learns for step in spec.steps)
+    """Whether leave-one-out must fit again, as the method or a step cannot forget one row."""
+    can_mask = method.supports_leave_out and not any(step.learns for step in spec.steps)
+    return spec.protocol.leaves_one_out and not can_mask
 
 
 def score(

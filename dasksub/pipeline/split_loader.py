@@ -63,10 +63,10 @@ class SplitLoader:
     def corrupted(self, rows: IntArray, part: str) -> Batch:
         """``rows`` as the "train", "validation" or "test" part sees them."""
         spec, block = self._spec, self.clean(rows)
-        training = part == "train" or spec.protocol.clusters
+        training = "train" in spec.protocol.sides(part)
         population = self._real_rows if training else self.split.scored(part)
         first_added = self.dataset.n_samples
-        for corruption, number in spec.corruptions_on("train" if training else "test"):
+        for corruption, number in spec.corruptions_on(part):
             added = range(first_added, first_added + corruption.n_added)
             names = (spec.seed, "corruption", corruption.name, number, spec.repeat)
             corruption.apply(

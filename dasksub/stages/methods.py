@@ -34,11 +34,10 @@ class Predictions:
 
 
 class Method(Stage):
-    fit_as_task: ClassVar[bool] = (
-        False  # fitted once, in a task of its own, and sent to the workers
-    )
+    """One setting of a classifier or clusterer. What `fit` learns is handed back to `score`."""
+
+    fit_as_task: ClassVar[bool] = False  # fitted once, and sent to the workers
     supports_leave_out: ClassVar[bool] = False  # scores a training row with no refit
-    clusters: ClassVar[bool] = False
     is_users: ClassVar[bool] = False  # so it may never return, and may not be safe under threads
     _timeout: float | None = None
 
@@ -171,7 +170,7 @@ class KMeans(Method):
     """k-means for the clustering protocol; by default, a cluster for each class."""
 
     name = "kmeans"
-    fit_as_task = supports_leave_out = clusters = True
+    fit_as_task = supports_leave_out = True
     n_clusters: Count | Literal["auto"] = "auto"
     seeding: Literal["k-means++", "density_peaks"] = "k-means++"
     n_init: Count = 10

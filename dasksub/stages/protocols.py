@@ -9,9 +9,11 @@ from pydantic import Field, field_validator, model_validator
 from dasksub.arrays import IntArray
 from dasksub.data.dataset import Dataset
 from dasksub.data.layout import TEST, TRAIN, VALIDATION
+from dasksub.data.row_survey import is_repeated
 from dasksub.errors import suggest
 from dasksub.seeds import shuffled
 from dasksub.stages.base import Count, OpenShare, Stage
+from dasksub.stages.methods import KMeans, Method
 
 
 class Infeasible(Exception):
@@ -40,11 +42,11 @@ class Split:
 
 
 class Protocol(Stage):
-    """Sizes follow from the class counts alone, so that planning reads no data."""
+    """Splits a dataset. Sizes follow from the class counts alone, so planning reads no data."""
 
     unkeyed = frozenset({"max_test", "max_validation", "test"})
     scores_training_rows: ClassVar[bool] = False
-    clusters: ClassVar[bool] = False
+    leaves_one_out: ClassVar[bool] = False
 
     classes: Annotated[list[int | float | str], Field(min_length=2)] | None = None
 
@@ -60,6 +62,24 @@ class Protocol(Stage):
     @property
     def tests_only_best(self) -> bool:
         return False
+
+    def sides(self, part: str) -> tuple[str, ...]:
+        """The values of a corruption's ``on`` that touch this part."""
+        return "train" if part == "train" else "test", "both"
+
+    def obstacle(self, stage: Stage) -> str | None:
+        """Why this corruption or method has no meaning under the protocol, if so."""
+        if not isinstance(stage, KMeans):
+            return None
+        return f'{stage.title} does not classify. Use name = "clustering" in [protocol].'
+
+    def count_copies(self, hashes: IntArray, split: Split, n_test: int) -> int:
+        """How many scored test rows have the hash of a row that their own fit trains on."""
+        return sum(
+            int(np.isin(hashes[tested], hashes[split.training_rows(fold)]).sum())
+            for fold in range(split.folds)
+            if len(tested := split.test[fold : n_test : split.folds])
+        )
 
     def sizes(self, dataset: Dataset) -> IntArray:
         """(train, validation, test) x class: how many rows each role gets."""
@@ -259,7 +279,11 @@ class LeaveOneOut(_CrossValidation):
     """Each row is scored by a model fitted on all the others."""
 
     name = "leave_one_out"
-    scores_training_rows = True
+    scores_training_rows = leaves_one_out = True
+
+    def count_copies(self, hashes: IntArray, split: Split, n_test: int) -> int:
+        copied = split.train[is_repeated(hashes[split.train])]
+        return int(np.isin(split.test[:n_test], copied).sum())
 
     def fitted_sizes(self, sizes: IntArray) -> IntArray:
         return sizes[TRAIN] - (np.arange(sizes.shape[1]) == sizes[TRAIN].argmax())
@@ -270,7 +294,19 @@ class Clustering(Protocol):
 
     name = "clustering"
     scores_training_rows = True
-    clusters = True
+
+    def sides(self, part: str) -> tuple[str, ...]:
+        return "train", "test", "both"  # the rows that it fits are those that it scores
+
+    def obstacle(self, stage: Stage) -> str | None:
+        if stage.name == "label_noise":
+            return "clustering uses no labels to fit, so label_noise has no meaning. Remove it."
+        if isinstance(stage, Method) and not isinstance(stage, KMeans):
+            return f'{stage.title} is a classifier. The clustering protocol takes "kmeans".'
+        return None
+
+    def count_copies(self, hashes: IntArray, split: Split, n_test: int) -> int:
+        return 0  # no label can leak
 
     def _allocate(self, counts: IntArray, dataset: Dataset) -> list[IntArray]:
         total = counts.sum(axis=0)

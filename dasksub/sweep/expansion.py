@@ -58,8 +58,8 @@ def expand(sweep: Sweep) -> Expansion:
     features = list(zip(chains, _fit_forms(chains), strict=True))
 
     @cache
-    def obstacles(given: MethodInput | str) -> list[str | None]:
-        return [method_obstacle(method, given) for method in methods]
+    def obstacles(place: int, given: MethodInput | str) -> list[str | None]:
+        return [method_obstacle(method, protocols[place], given) for method in methods]
 
     entries, evaluations = [], []
     for number, source in enumerate(sources):
@@ -71,7 +71,8 @@ def expand(sweep: Sweep) -> Expansion:
                 for repeat in range(sweep.repeats)
             ]
             given = method_input(dataset, protocol, damage, steps)
-            for method, reason in zip(methods, obstacles(given), strict=True):
+            reasons = obstacles(protocols.index(protocol), given)
+            for method, reason in zip(methods, reasons, strict=True):
                 config = next(config_numbers)
                 skipped = reason and f'on "{source.name}", {reason}'
                 sizes = (0, 0, 0) if reason or isinstance(given, str) else given.sizes

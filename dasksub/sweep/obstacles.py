@@ -22,7 +22,6 @@ class MethodInput:
     class_sizes: tuple[int, ...]
     n_features: int
     has_gaps: bool
-    to_cluster: bool
 
 
 def method_input(
@@ -36,9 +35,7 @@ def method_input(
         return str(reason)
     shape, has_gaps = dataset.sample_shape, dataset.n_missing > 0
     for corruption in corruptions:
-        if protocol.clusters and corruption.name == "label_noise":
-            return "clustering uses no labels to fit, so label_noise has no meaning. Remove it."
-        if obstacle := corruption.obstacle(shape):
+        if obstacle := protocol.obstacle(corruption) or corruption.obstacle(shape):
             return obstacle
     n_train = int(class_sizes.sum())
     for step in steps:
@@ -48,16 +45,14 @@ def method_input(
         shape = step.output_shape(shape)
     counts = (int(sizes[TRAIN].sum()), *wanted)
     present = tuple(class_sizes[class_sizes > 0].tolist())
-    return MethodInput(counts, present, math.prod(shape), has_gaps, protocol.clusters)
+    return MethodInput(counts, present, math.prod(shape), has_gaps)
 
 
-def method_obstacle(method: Method, given: MethodInput | str) -> str | None:
+def method_obstacle(method: Method, protocol: Protocol, given: MethodInput | str) -> str | None:
     if isinstance(given, str):
         return given
-    if method.clusters and not given.to_cluster:
-        return f'{method.title} does not classify. Use name = "clustering" in [protocol].'
-    if given.to_cluster and not method.clusters:
-        return f'{method.title} is a classifier. The clustering protocol takes "kmeans".'
+    if obstacle := protocol.obstacle(method):
+        return obstacle
     if given.has_gaps and not method.takes_missing_values:
         return _gaps(method.title)
     return method.obstacle(given.n_features, np.array(given.class_sizes))

@@ -83,6 +83,10 @@ class Plan:
         counts = counts.replace("partial", "pending")
         return f"<Plan: {counts}; {self.workload('test').pending:,} test samples to compute>"
 
+    def updated(self) -> "Plan":
+        """The plan of the same sweep, after whatever has since been stored."""
+        return Plan(self.expansion, self.store)
+
     @property
     def statuses(self) -> Counter[str]:
         return Counter(state.status for state in self.states)

@@ -42,11 +42,8 @@ def _time_stages(pipeline: Pipeline, job: Job) -> tuple[float, float, float]:
     if refits_each_row(job.spec, job.method):
         return _timed(pipeline.training, 0)[0], 0.0, _per_sample(pipeline, job)
     loading, training = _timed(pipeline.training, pipeline.depth)
-    if (
-        job.method.fit_as_task
-        and not job.method.clusters
-        and len(training.y) > 4 * _SMALLEST_SUBSET
-    ):
+    is_large = job.method.fit_as_task and len(training.y) > 4 * _SMALLEST_SUBSET
+    if is_large and not job.spec.protocol.scores_training_rows:
         return loading, *_extrapolate(pipeline, job, training)
     return loading, _timed(pipeline.model, job.method)[0], _per_sample(pipeline, job)
 

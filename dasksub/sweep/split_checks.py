@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
 
-from dasksub.arrays import IntArray
 from dasksub.data.dataset import Dataset
 from dasksub.data.integrity import checked_facts
 from dasksub.data.layout import TEST
@@ -17,7 +16,6 @@ from dasksub.data.row_survey import is_repeated, survey_rows
 from dasksub.store.manifest import Entry, Manifest
 
 if TYPE_CHECKING:
-    from dasksub.stages.protocols import Protocol, Split
     from dasksub.sweep.expansion import Expansion
 
 
@@ -68,9 +66,9 @@ def check_splits(
             config = manifest.configs[entry.config]
             written: dict[str, Any] = dict(config.stages["protocol"])
             protocol = PROTOCOLS[written.pop("name")](**written)
-            if facts["has_copies"] and not protocol.clusters and name not in facts:
+            if facts["has_copies"] and name not in facts:
                 split = protocol.split(dataset, config.columns["seed"], entry.repeat)
-                copies = _count_copies(survey().hashes, protocol, split, entry.n_test)
+                copies = protocol.count_copies(survey().hashes, split, entry.n_test)
                 facts[name] = 0 if survey().coincidences.explain(copies, entry.n_test) else copies
             checks[name] = SplitCheck(
                 test_classes=int(np.count_nonzero(protocol.sizes(dataset)[TEST])),
@@ -79,15 +77,3 @@ def check_splits(
                 far_ranges=facts["far_ranges"] if protocol.name == "predefined" else None,
             )
     return checks
-
-
-def _count_copies(hashes: IntArray, protocol: "Protocol", split: "Split", n_test: int) -> int:
-    """Each scored row is compared with the rows that its own fit trains on."""
-    if protocol.scores_training_rows:
-        copied = split.train[is_repeated(hashes[split.train])]
-        return int(np.isin(split.test[:n_test], copied).sum())
-    return sum(
-        int(np.isin(hashes[tested], hashes[split.training_rows(fold)]).sum())
-        for fold in range(split.folds)
-        if len(tested := split.test[fold : n_test : split.folds])
-    )

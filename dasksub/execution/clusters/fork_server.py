@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.machinery import ModuleSpec
 from multiprocessing import forkserver, get_context, resource_tracker
-from typing import Any
 
+from dasksub.compat.cpython import fork_server_is_free, kill_fork_server
 from dasksub.execution.interrupts import SIGNALS
 
 WARM_UP = "dasksub.execution.clusters.local_preload"
@@ -17,31 +17,29 @@ _LIBRARIES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
 
 @contextmanager
 def worker_source() -> Iterator[str]:
-    """Yields the multiprocessing method that starts workers."""
-    server: Any = forkserver._forkserver
+    """Start the fork server if we can, and yield the multiprocessing method that starts workers."""
     with _worker_environment(), _main_not_rerun():
         # Forking is unsafe on other systems, and a server that already runs is the user's.
-        if sys.platform != "linux" or server._forkserver_pid:
+        if sys.platform != "linux" or not fork_server_is_free():
             yield "spawn"
             return
         resource_tracker.ensure_running()  # first, since it resets the signal mask
-        server.set_forkserver_preload([WARM_UP])
+        forkserver.set_forkserver_preload([WARM_UP])
         # The mask is inherited: a signal to the whole group is for the client to act on.
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, SIGNALS)
         try:
-            server.ensure_running()
+            forkserver.ensure_running()
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         try:
             yield "forkserver"
         finally:
-            os.kill(server._forkserver_pid, signal.SIGKILL)
-            server._stop()
-            server.set_forkserver_preload(["__main__"])
+            kill_fork_server()
+            forkserver.set_forkserver_preload(["__main__"])
 
 
 def wait_until_warm() -> None:
-    """The server forks nothing before its imports are done."""
+    """Wait for the server's imports, by having it fork a process that does nothing."""
     probe = get_context("forkserver").Process(target=int, daemon=True)
     probe.start()
     probe.join()
@@ -68,7 +66,7 @@ def _worker_environment() -> Iterator[None]:
 
 @contextmanager
 def _main_not_rerun() -> Iterator[None]:
-    """multiprocessing runs the user's script again in each worker, unless its spec says not to."""
+    """Keep multiprocessing from running the user's script again in each worker."""
     main = sys.modules["__main__"]
     spec, main.__spec__ = getattr(main, "__spec__", None), ModuleSpec("__main__", None)
     try:

@@ -1,39 +1,43 @@
 """The workers that a run can use right now."""
 
 import asyncio
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future
-from functools import partial
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from dask.utils import format_bytes
 from distributed import Client
 
-from dasksub.errors import MEMORY_ADVICE, ClusterError
+from dasksub.compat.dask import add_survey
+from dasksub.errors import MEMORY_ADVICE, ClusterError, InputError
 from dasksub.execution import interrupts
-from dasksub.execution.clusters.python_version import check_python
-from dasksub.execution.remote import add_survey, by_value
+from dasksub.execution.remote import by_value
 
 SCHEDULER_LOST = "Lost the scheduler. Finished samples are stored; run again to go on."
+PYTHON = "{}.{}".format(*sys.version_info)
 STALL_SECONDS = 10.0
 SILENT_SECONDS = 20.0
 _REFRESH_SECONDS = 0.5
 
 
 class WorkerInfo(NamedTuple):
+    """One worker, as the scheduler last saw it."""
+
     address: str
     name: str
     threads: int
     status: str  # dask's, or "silent"
-    assigned: int  # tasks
-    executing: dict[str, float]  # each running task's seconds, at the last heartbeat
     memory_limit: int
-    held_up: list[str]  # the keys of its tasks, if it has paused or is silent
-    withheld: list[str]  # if it is silent, the results there that other workers lack
-    silent_seconds: float
-    has_nanny: bool
-    python: str
+    assigned: int  # tasks
+    executing: Mapping[str, float] = {}  # each running task's seconds, at the last heartbeat
+    held_up: Sequence[str] = ()  # the keys of its tasks, if it has paused or is silent
+    withheld: Sequence[str] = ()  # if it is silent, the results there that other workers lack
+    silent_seconds: float = 0.0
+    has_nanny: bool = False
+    python: str = PYTHON
 
     @property
     def is_silent(self) -> bool:
@@ -51,8 +55,23 @@ def in_background(client: Client, call: Callable[..., Any], *arguments: Any) -> 
     return asyncio.run_coroutine_threadsafe(called(), loop.asyncio_loop)
 
 
+def check_scheduler(client: Client) -> None:
+    """Refuse a scheduler of another Python before any code is sent, which would crash it."""
+    scheduler: Any = client.scheduler
+    versions = client.sync(scheduler.versions)
+    _check_python(f"The scheduler {scheduler.address}", versions["host"]["python"])
+
+
+def _check_python(place: str, version: str) -> None:
+    if (found := ".".join(version.split(".")[:2])) != PYTHON:
+        raise InputError(
+            f"{place} runs Python {found}, and this client Python {PYTHON}. Code cannot travel "
+            "between the two. Start the client, the scheduler and the workers with the same one."
+        )
+
+
 class WorkerMonitor:
-    """Never waits for the scheduler after the first answer, since the network may be down."""
+    """Polls the scheduler for its workers, in the background, since the network may be down."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -64,16 +83,23 @@ class WorkerMonitor:
         self._restarted: set[str] = set()
         self._asked = self._had_workers = time.monotonic()
         self._answer: Future[Any] | None = None
+        self._has_survey = False
         with interrupts.interruptible():
-            client.run_on_scheduler(by_value(add_survey))
+            with suppress(AttributeError, ImportError):
+                client.run_on_scheduler(by_value(add_survey))
+                self._has_survey = True
             self._note(self._ask())
 
     @property
     def seconds_without_workers(self) -> float:
         return 0.0 if self.workers else time.monotonic() - self._had_workers
 
+    @property
+    def is_cut_off(self) -> bool:
+        return self._client.status != "running"
+
     def refresh(self) -> None:
-        if self._client.status != "running":
+        if self.is_cut_off:
             raise ClusterError(SCHEDULER_LOST)
         if self._answer and self._answer.done():
             answer, self._answer = self._answer, None
@@ -89,8 +115,19 @@ class WorkerMonitor:
             in_background(self._client, self._client.restart_workers, [address])
 
     def _ask(self) -> Future[Any]:
-        survey = partial(self._client.scheduler.dasksub_survey, patience=SILENT_SECONDS)
-        return in_background(self._client, survey)
+        return in_background(self._client, self._survey, self._client.scheduler)
+
+    async def _survey(self, scheduler: Any) -> list[WorkerInfo]:
+        """Ask through our own request or, if this dask has broken that, through the public one."""
+        with suppress(AttributeError, LookupError, ValueError):
+            if self._has_survey:
+                found = await scheduler.dasksub_survey(patience=SILENT_SECONDS)
+                return [WorkerInfo(**worker) for worker in found]
+        self._has_survey = False
+        return [
+            WorkerInfo(address, str(w["name"]), w["nthreads"], w["status"], w["memory_limit"], 1)
+            for address, w in (await scheduler.identity(n_workers=-1))["workers"].items()
+        ]
 
     def _note(self, answer: Future[Any]) -> None:
         if answer.exception():
@@ -98,9 +135,9 @@ class WorkerMonitor:
         now = time.monotonic()
         if self.workers:
             self._had_workers = now
-        self.workers = workers = [WorkerInfo(*fields) for fields in answer.result()]
+        self.workers = workers = answer.result()
         for worker in workers:
-            check_python(f"The worker {worker.address}", worker.python)
+            _check_python(f"The worker {worker.address}", worker.python)
         self.threads = {m.address: m.threads for m in workers if m.status == "running"}
         paused = [m.address for m in workers if m.status == "paused" and not m.executing]
         self._paused = {address: self._paused.get(address, now) for address in paused}

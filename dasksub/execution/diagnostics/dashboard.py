@@ -16,15 +16,16 @@ from typing import Any
 from distributed.utils import format_dashboard_link
 from tornado.httputil import url_concat
 
+from dasksub.compat.dask import add_tab, locate_pages
 from dasksub.execution.clusters.connection import LOOPBACK, Connection
 from dasksub.execution.clusters.worker_monitor import in_background
 from dasksub.execution.diagnostics.progress import Progress
-from dasksub.execution.remote import add_tab, by_value, locate_pages
+from dasksub.execution.remote import by_value
 from dasksub.stages.base import digest
 
 
 class Dashboard:
-    """Each update replaces the last one on the scheduler, so nothing is ever counted twice."""
+    """Sends the run's progress to the tab. Each update replaces the last, so none counts twice."""
 
     def __init__(self, connection: Connection, results: Path) -> None:
         self._connection, self._client, self._title = connection, connection.client, results.name
@@ -52,8 +53,7 @@ class Dashboard:
     def directions(self) -> list[str]:
         """Lines for the user. dask's own link names the wrong host for pages on loopback."""
         try:
-            host, bound, port = self._client.run_on_scheduler(by_value(locate_pages))
-            token = self._client.run_on_scheduler(by_value(_read_token))
+            host, bound, port, token = self._client.run_on_scheduler(by_value(locate_pages))
             private = ipaddress.ip_address(bound).is_loopback
             link = format_dashboard_link(LOOPBACK, port) if private else self._client.dashboard_link
         except Exception:
@@ -61,7 +61,7 @@ class Dashboard:
         if self.has_tab:
             link = re.sub(r"/status$", "/dasksub", link)
         try:
-            notes = _make_log_private() if token else []
+            warning = _make_log_private() if token else []
         except OSError:
             return ["The dashboard's address is left out, since other users can read this log."]
         lines = [f"Dashboard: {url_concat(link, {'token': token} if token else None)}"]
@@ -69,12 +69,7 @@ class Dashboard:
         if private and (far or {"SSH_CONNECTION", "SLURM_JOB_ID"} & set(os.environ)):
             host = self._connection.login or host
             lines.append(f"From another machine, first: ssh -N -L {port}:{LOOPBACK}:{port} {host}")
-        return lines + notes
-
-
-def _read_token(dask_scheduler: Any) -> str:
-    """The secret that `private_pages` gave this scheduler, if any. This is sent by value."""
-    return getattr(dask_scheduler, "dasksub_token", "")
+        return lines + warning
 
 
 def _make_log_private() -> list[str]:

@@ -1,4 +1,4 @@
-"""The costly fits on the cluster, each kept for as long as some work needs it."""
+"""The costly fits on the cluster, each kept for as long as some job needs it."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -25,8 +25,12 @@ class Fits:
             if not self._users[fit.key]:
                 self.futures.pop(fit.key, None)
 
+    def release_if_done(self, state: JobState) -> None:
+        if not state.left and not state.in_flight:
+            self.release(state)
+
     def first_missing(self, state: JobState) -> tuple[FitTask | None, list[Future]]:
-        """The work's next fit to start, if there is one, and the fits that come before it."""
+        """The job's next fit to start, if there is one, and the fits that come before it."""
         earlier: list[Future] = []
         for fit in state.fits:
             if fit.key not in self.futures:
@@ -63,7 +67,7 @@ class Fits:
             del self.futures[fit.key]
 
     def forget_failed(self, state: JobState) -> None:
-        """So that they are fitted again."""
+        """Drop this job's failed fits, so that they are fitted again."""
         for fit in state.fits:
             if fit.key in self.futures and self.futures[fit.key].status == "error":
                 del self.futures[fit.key]

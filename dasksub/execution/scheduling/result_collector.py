@@ -1,40 +1,17 @@
-"""Tasks in flight, and the fetching of their answers without blocking the run loop."""
+"""Fetching the answers of submitted tasks without blocking the run loop."""
 
 import asyncio
 import queue
 import time
 from collections.abc import Coroutine
-from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-from distributed import Client, Future
+from distributed import Client
 
-from dasksub.arrays import IntArray
-from dasksub.execution.scheduling.job_state import FitTask, JobState
-from dasksub.execution.worker.tasks import BlockResults
+from dasksub.execution.scheduling.submission import SubmittedTask
 
 _LINGER_SECONDS = 0.1  # for a fuller batch; less with few tasks in flight
 _OVERDUE_SECONDS = 2.0
-
-
-@dataclass
-class SubmittedTask:
-    state: JobState
-    worker: str | None
-    future: Future
-    fit: FitTask | None = None
-    positions: IntArray = field(default_factory=lambda: np.empty(0, int))
-    outcome: BlockResults | None = None
-    error: BaseException | None = None
-    lost: bool = False  # with the scheduler
-    weight: int = 1  # the places in its worker's queue that it takes
-    needs: tuple[Any, ...] = ()  # the keys of the fits that come with it
-    sent: float = field(default_factory=time.monotonic)
-
-    @property
-    def kind(self) -> str:
-        return "fit" if self.fit else "block"
 
 
 class ResultCollector:
@@ -64,8 +41,7 @@ class ResultCollector:
 
     async def _watch(self, task: SubmittedTask) -> None:
         task.error = await task.future.exception()
-        task.lost = task.future.status == "cancelled"
-        if task.error or task.lost or task.fit:
+        if task.error or task.future.status == "cancelled" or task.fit:
             self._completed.put(task)
             return
         self._ready.append(task)
@@ -95,7 +71,7 @@ class ResultCollector:
             await asyncio.sleep(_OVERDUE_SECONDS)
         except Exception as error:  # an answer that we cannot read, or a closed client
             for task in batch:
-                task.error, task.lost = error, self._client.status != "running"
+                task.error = error
                 self._completed.put(task)
             return
         for index, task in enumerate(batch):

@@ -3,49 +3,60 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Collection
-from typing import Any, NamedTuple
+from typing import Any
 
-from dasksub.execution.clusters.worker_monitor import WorkerMonitor
+from dasksub.execution.clusters.worker_monitor import WorkerInfo, WorkerMonitor
+from dasksub.execution.scheduling.fits import Fits
 from dasksub.execution.scheduling.job_state import JobState
-from dasksub.execution.scheduling.result_collector import SubmittedTask
+from dasksub.execution.scheduling.submission import SubmittedTask
 from dasksub.execution.worker import timeouts
 
 _MOST_OVERDUE = 4  # on one worker, since each holds its memory
 
 
-class SlowTask(NamedTuple):
-    task: SubmittedTask
-    seconds: float
-    worker: str
-
-    @property
-    def is_overdue(self) -> bool:
-        return self.seconds > timeouts.OVERDUE_SECONDS[self.task.kind]
-
-
-def find_slow(tasks: dict[str, SubmittedTask], monitor: WorkerMonitor) -> list[SlowTask]:
-    """The tasks that have run for longer than a block should, oldest first."""
-    found = []
+def slow_tasks(
+    tasks: dict[Any, SubmittedTask], monitor: WorkerMonitor
+) -> dict[SubmittedTask, WorkerInfo]:
+    """Update each running task's age, and return those that are slow, with their workers."""
+    slow = {}
     for worker in monitor.workers:
-        ages = {key: age for key, age in worker.executing.items() if key in tasks}
         if worker.is_silent:
-            waiting = [task for key, task in tasks.items() if key in worker.held_up]
-            ages = {key: ages.get(key, 0.0) for key in _likely_running(waiting)}
-        for key, age in ages.items():
-            seconds = min(age + worker.silent_seconds, time.monotonic() - tasks[key].sent)
-            if seconds > timeouts.OVERDUE_SECONDS["block"]:
-                found.append(SlowTask(tasks[key], seconds, worker.address))
-    return sorted(found, key=lambda slow_task: -slow_task.seconds)
+            running = _likely_running([one for key, one in tasks.items() if key in worker.held_up])
+        else:
+            running = [tasks[key] for key in worker.executing if key in tasks]
+        for task in running:
+            age = worker.executing.get(task.key, 0) + worker.silent_seconds
+            task.seconds = min(age, time.monotonic() - task.sent)
+            if task.seconds > timeouts.OVERDUE_SECONDS["block"]:
+                slow[task] = worker
+    return slow
 
 
-def _likely_running(waiting: list[SubmittedTask]) -> list[Any]:
-    """The keys of the tasks that may have silenced a worker, which cannot say how far it got.
+def stuck_tasks(
+    tasks: dict[Any, SubmittedTask], monitor: WorkerMonitor, fits: Fits
+) -> list[SubmittedTask]:
+    """The tasks that wait on a paused or silent worker, where dask would leave them for ever.
+
+    That includes waiting for a fit which lies there. Such a fit may then be started again.
+    """
+    stuck = set(monitor.stuck)
+    if monitor.threads and (silent := [one for one in monitor.workers if one.is_silent]):
+        withheld = {key for worker in silent for key in worker.withheld}
+        lost = fits.reissue(withheld)
+        started = {key for worker in monitor.workers for key in worker.executing}
+        stuck |= {key for key, task in tasks.items() if lost.intersection(task.needs)} - started
+        stuck |= withheld | {key for worker in silent for key in worker.held_up}
+    return [tasks[key] for key in stuck if key in tasks]
+
+
+def _likely_running(waiting: list[SubmittedTask]) -> list[SubmittedTask]:
+    """The tasks that may have silenced a worker, which cannot say how far it got.
 
     Only users' code holds Python's lock for long, so that is each such method's first in line.
     """
-    methods = {one.state.job.method.title: one for one in reversed(waiting)}
-    users = [one for one in methods.values() if one.state.job.method.is_users]
-    return [one.future.key for one in users or waiting[:1]]
+    methods = {one.method.title: one for one in reversed(waiting)}
+    users = [one for one in methods.values() if one.method.is_users]
+    return users or waiting[:1]
 
 
 class Precedence:
@@ -57,12 +68,12 @@ class Precedence:
         self._tried: set[str] = set()
 
     def sent(self, task: SubmittedTask) -> None:
-        method = task.state.job.method
+        method = task.method
         if method.is_users and method.title not in self._tried:
             self._untried[method.title] += 1
 
     def settled(self, task: SubmittedTask) -> None:
-        title = task.state.job.method.title
+        title = task.method.title
         if task.outcome:
             self._tried.add(title)
         self._untried[title] -= 1
@@ -71,9 +82,9 @@ class Precedence:
 
     def preferences(self, waiting: Callable[[], set[str]]) -> list[Callable[[JobState], bool]]:
         """Tests for work to take before any other: other methods, then other settings."""
-        methods = {task.state.job.method.title for task in self.overdue} | set(self._untried)
-        fitting = {task.state.job.method.title for task in self.overdue if task.fit}
-        settings = {task.state.job.method.identity for task in self.overdue}
+        methods = {task.method.title for task in self.overdue} | set(self._untried)
+        fitting = {task.method.title for task in self.overdue if task.fit}
+        settings = {task.method.identity for task in self.overdue}
 
         def other_method(state: JobState) -> bool:
             return state.job.method.title not in methods
@@ -90,17 +101,16 @@ class Precedence:
             tests.append(other_setting)
         return tests
 
-    def set_aside(self, n_tasks: int, workers: Collection[str | None]) -> list[SubmittedTask]:
-        """The overdue tasks beside which other work may run.
+    def places_freed(self, n_tasks: int, workers: Collection[str | None]) -> Counter[str | None]:
+        """For each worker, the places of the overdue tasks beside which other work may run.
 
         Long fits are common, so only one worker doubles up, and only if nothing else moves.
         """
-        count = Counter(task.worker for task in self.overdue)
+        count, freed = Counter(task.worker for task in self.overdue), Counter[str | None]()
         roomy = {worker for worker in workers if count[worker] < _MOST_OVERDUE}
-        spare = min(roomy, key=count.__getitem__, default=None)
         is_stuck = len(self.overdue) == n_tasks
-        return [
-            task
-            for task in self.overdue
-            if task.worker in roomy and (not task.fit or (is_stuck and task.worker == spare))
-        ]
+        spare = {min(roomy, key=count.__getitem__)} if roomy and is_stuck else set()
+        for task in self.overdue:
+            if task.worker in (spare if task.fit else roomy):
+                freed[task.worker] += task.weight
+        return freed

@@ -8,7 +8,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import cloudpickle
 import dask
@@ -41,6 +41,14 @@ class TaskError(Exception):
         self.summary, self.details, self.ends_run = summary, details, ends_run
         self.runs_on = runs_on  # the worker where it timed out, if it could not be stopped
 
+    @classmethod
+    def timed_out(cls, kind: str, seconds: float, stack: str = "", runs_on: str = "") -> Self:
+        summary = (
+            f"a {kind} took longer than its timeout of {format_time(seconds)}. "
+            "Raise `timeout` in its [[methods]] block, or find out where it hangs."
+        )
+        return cls(summary, stack, False, runs_on)
+
 
 @dataclass(frozen=True)
 class TaskPayload:
@@ -56,7 +64,7 @@ class TaskPayload:
 
 @dataclass(frozen=True)
 class BlockResults:
-    """dask would serialise a bare list item by item."""
+    """The blocks that one task computed. A class, as dask would serialise a list item by item."""
 
     blocks: list[ResultBlock]  # one for each setting
     seconds: float  # what a like block would take again
@@ -90,13 +98,6 @@ def score_block(pickled_payload: bytes, positions: bytes, *fits: bytes) -> Block
     return BlockResults(blocks, seconds)
 
 
-def timeout_summary(kind: str, method: Method) -> str:
-    return (
-        f"a {kind} took longer than its timeout of {format_time(method.timeout or 0)}. "
-        "Raise `timeout` in its [[methods]] block, or find out where it hangs."
-    )
-
-
 def _run(call: Callable[[], T], kind: str, method: Method) -> T:
     if not (method.fit_as_task or method.timeout):
         return call()  # our solvers end at max_iter, and dask's profiler sees only this thread
@@ -104,7 +105,7 @@ def _run(call: Callable[[], T], kind: str, method: Method) -> T:
         return supervised(call, kind, method.timeout)
     except TimedOut as late:
         runs_on = get_worker().address if late.still_runs else ""
-        raise TaskError(timeout_summary(kind, method), late.stack, False, runs_on) from None
+        raise TaskError.timed_out(kind, method.timeout or 0, late.stack, runs_on) from None
 
 
 @contextmanager

@@ -1,18 +1,16 @@
 """Running a fit or block that may never return, so that the worker is not lost with it."""
 
 import contextvars
-import ctypes
 import math
-import sys
 import threading
-import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
 from distributed import secede
-from distributed.utils import thread_state
 
+from dasksub.compat.cpython import raise_in, stack_of
+from dasksub.compat.dask import task_variables
 from dasksub.stages.threads import serial_thread
 
 T = TypeVar("T")
@@ -34,10 +32,10 @@ class _Stop(BaseException):
 
 def supervised(call: Callable[[], T], kind: str, timeout: float | None) -> T:
     """Run ``call`` on a thread of its own, and raise `TimedOut` if it takes too long."""
-    outcome, task = Future[T](), dict(vars(thread_state))
+    outcome, task = Future[T](), dict(task_variables())
 
     def run() -> None:
-        vars(thread_state).update(task)  # for get_worker
+        task_variables().update(task)
         try:
             with serial_thread():
                 outcome.set_result(call())
@@ -59,10 +57,7 @@ def supervised(call: Callable[[], T], kind: str, timeout: float | None) -> T:
 
 def _stop(thread: threading.Thread) -> TimedOut:
     """Interrupt the thread, which works once it runs Python code, and say where it was."""
-    frame = sys._current_frames().get(thread.ident or 0)
-    stack = "".join(traceback.format_stack(frame)) if frame else ""
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(
-        ctypes.c_ulong(thread.ident or 0), ctypes.py_object(_Stop)
-    )
+    stack = stack_of(thread)
+    raise_in(thread, _Stop)
     thread.join(_STOPPING_SECONDS)
     return TimedOut(f"It was at:\n{stack}", thread.is_alive())

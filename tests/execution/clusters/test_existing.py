@@ -13,7 +13,7 @@ import dasksub
 from dasksub.api import run_sweep
 from dasksub.errors import ClusterError, InputError
 from dasksub.execution.clusters import worker_monitor
-from dasksub.execution.scheduling import dispatcher
+from dasksub.execution.scheduling import submission
 from tests.execution.runs import SAMPLES, start_scheduler, start_worker, until
 
 
@@ -109,6 +109,6 @@ def test_another_python_is_refused_before_any_code_is_sent(study_of, own_cluster
 
 
 def test_a_worker_that_joins_later_checks_its_python_itself(study_of, own_cluster, monkeypatch):
-    monkeypatch.setattr(dispatcher, "PYTHON", "3.99")
+    monkeypatch.setattr(submission, "PYTHON", "3.99")
     with pytest.raises(InputError, match=r"The worker .* Start it with the client's, 3\.99"):
         run_sweep(study_of().sweep, client=own_cluster[1], progress=False)

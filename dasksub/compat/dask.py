@@ -1,0 +1,138 @@
+"""Private parts of dask's scheduler, workers and dashboard.
+
+The functions that take ``dask_scheduler`` travel by value, to a scheduler that may lack dasksub,
+so they refer to no other name in this module.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from ssl import SSLContext
+from typing import Any
+
+import distributed.utils
+from distributed import Scheduler, SchedulerPlugin
+from distributed.node import ServerNode
+
+
+def add_survey(dask_scheduler: Any) -> None:
+    """Add a request for each worker's `WorkerInfo`. Sending code each time would flood the log.
+
+    The public ``identity`` serves if this fails, but does not tell which tasks run or wait.
+    """
+    from distributed.metrics import time
+
+    def keys(tasks: Any) -> list[str]:
+        return [task.key for task in tasks if isinstance(task.key, str)]
+
+    def describe(worker: Any, answering: set[Any]) -> dict[str, Any]:
+        status = worker.status.name if worker in answering else "silent"
+        withheld = (task for task in worker.has_what if answering - task.who_has)
+        return {
+            "address": worker.address,
+            "name": str(worker.name),
+            "threads": worker.nthreads,
+            "status": status,
+            "memory_limit": worker.memory_limit,
+            "assigned": len(worker.processing),
+            "executing": {str(task.key): seconds for task, seconds in worker.executing.items()},
+            "held_up": keys(worker.processing) if status in ("silent", "paused") else [],
+            "withheld": keys(withheld) if status == "silent" else [],
+            "silent_seconds": time() - worker.last_seen,
+            "has_nanny": bool(worker.nanny),
+            "python": worker.versions["host"]["python"],
+        }
+
+    def survey(patience: float) -> list[dict[str, Any]]:
+        workers = dask_scheduler.workers.values()
+        answering = {worker for worker in workers if time() - worker.last_seen <= patience}
+        return [describe(worker, answering) for worker in workers]
+
+    dask_scheduler.handlers["dasksub_survey"] = survey
+
+
+def locate_pages(dask_scheduler: Any) -> tuple[str, str, int, str]:
+    """The scheduler's host, the address and port of its pages, and their token if they have one."""
+    import socket
+
+    server, token = dask_scheduler.http_server, getattr(dask_scheduler, "dasksub_token", "")
+    return socket.gethostname(), server.address, server.port, token
+
+
+def add_tab(content: str, dask_scheduler: Any) -> bool:
+    """Serve ``content`` inside the dashboard, if there is one."""
+    server = dask_scheduler.http_application
+    prefixes = [app.prefix for app in server.applications if hasattr(app, "app_paths")]
+    if not prefixes:
+        return False
+    from distributed.dashboard.components.scheduler import env
+    from distributed.dashboard.scheduler import template_variables
+    from tornado.web import RequestHandler
+
+    variables, prefix = template_variables(dask_scheduler), prefixes[0]
+    if "dasksub" in variables["pages"]:
+        return True
+    frame = env.get_template("simple.html")
+
+    class Page(RequestHandler):
+        def get(self) -> None:
+            self.write(frame.render(variables, plot_div=content))
+
+    class Runs(RequestHandler):
+        def get(self) -> None:
+            self.set_header("Content-Type", "application/json")
+            runs = dask_scheduler.get_metadata(["dasksub"], default={})
+            self.write(f"[{','.join(runs.values())}]")
+
+    server.add_handlers(".*", [(f"{prefix}/dasksub", Page), (f"{prefix}/dasksub.json", Runs)])
+    variables["pages"].insert(1, "dasksub")
+    return True
+
+
+def guard_pages(preload: str, guard: Callable[[Any], Any]) -> None:
+    """From now on, close the pages of servers that name this preload.
+
+    A scheduler's routes go behind ``guard(routes)``, which has a ``token``; a worker serves none.
+    """
+    start_open_server = ServerNode.start_http_server
+
+    def start_http_server(self: Any, *args: Any, **kwargs: Any) -> None:
+        start_open_server(self, *args, **kwargs)  # it answers nobody until the event loop goes on
+        if all(one.name != preload for one in getattr(self, "preloads", ())):
+            return
+        if isinstance(self, Scheduler):
+            self.http_server.request_callback = guarded = guard(self.http_application)
+            vars(self)["dasksub_token"] = guarded.token
+        else:
+            self.services.pop("dashboard").stop()
+
+    ServerNode.start_http_server = start_http_server  # type: ignore[method-assign]
+
+
+def unpinning_plugin(run: str) -> SchedulerPlugin:
+    """A plugin that frees a parked task from its preferred worker, if its key ends in ``run``.
+
+    dask parks a task while no worker runs, and then wakes it only for the worker that it names,
+    even with ``allow_other_workers``. If that one is dead, the task would wait for ever.
+    """
+
+    class Unpin(SchedulerPlugin):  # defined here so that it is pickled by value
+        def start(self, scheduler: Any) -> None:  # type: ignore[override]
+            self.tasks = scheduler.tasks
+
+        def transition(self, key: Any, start: str, finish: str, *args: Any, **kwargs: Any) -> None:
+            if finish == "no-worker" and str(key).endswith(run):
+                self.tasks[key].worker_restrictions = None
+
+    return Unpin()
+
+
+def task_variables() -> dict[str, Any]:
+    """This thread's own variables, through which ``get_worker`` finds the worker of a task."""
+    return vars(getattr(distributed.utils, "thread_state", lambda: None))
+
+
+def tls_contexts(server: Any) -> Iterator[SSLContext | None]:
+    """Those that a scheduler, nanny or worker has built, for its connections and its listeners."""
+    yield server.connection_args["ssl_context"]
+    yield from (listener.server_args.get("ssl_options") for listener in server.listeners)

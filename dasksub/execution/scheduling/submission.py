@@ -1,0 +1,103 @@
+"""Sending a job's next fit or block to a worker."""
+
+import operator
+import pickle
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import wait
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from dask.task_spec import Task
+from distributed import Future
+
+from dasksub import __version__
+from dasksub.arrays import IntArray
+from dasksub.compat.dask import unpinning_plugin
+from dasksub.execution.clusters.connection import Connection
+from dasksub.execution.clusters.worker_monitor import PYTHON, in_background
+from dasksub.execution.provenance import source_digest
+from dasksub.execution.remote import as_expression, enter
+from dasksub.execution.scheduling.job_state import FitTask, JobState
+from dasksub.execution.worker import timeouts
+from dasksub.execution.worker.tasks import BlockResults, fit_stage, score_block
+from dasksub.stages.methods import Method
+
+# Only the worker evaluates this: the scheduler needs no dasksub, and a worker without it is named.
+_ENTER = Task(None, eval, as_expression(enter))
+
+
+@dataclass(eq=False)
+class SubmittedTask:
+    """A fit or block on the cluster, and what is known of it so far."""
+
+    state: JobState
+    worker: str | None  # the one that was asked for
+    future: Future
+    needs: list[Any]  # the keys of the fits that come with it
+    fit: FitTask | None = None
+    positions: IntArray = field(default_factory=lambda: np.empty(0, int))
+    weight: int = 1  # the places in its worker's queue that it takes
+    sent: float = field(default_factory=time.monotonic)
+    seconds: float = 0.0  # that it has been running
+    outcome: BlockResults | None = None
+    error: BaseException | None = None
+
+    @property
+    def key(self) -> Any:
+        return self.future.key
+
+    @property
+    def method(self) -> Method:
+        return self.state.job.method
+
+    @property
+    def kind(self) -> str:
+        return "fit" if self.fit else "block"
+
+    @property
+    def is_overdue(self) -> bool:
+        return self.seconds > timeouts.OVERDUE_SECONDS[self.kind]
+
+
+class Submitter:
+    """Submits one run's tasks. Each prefers a worker, and goes to another if that one is lost."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._client, self._run = connection.client, uuid.uuid4().hex[:8]
+        # Local workers have the very modules that we do.
+        source = "" if connection.kind == "local" else source_digest()
+        self._expected = PYTHON, __version__, source
+        self._plugin = f"dasksub-placement-{self._run}"
+        self._client.register_plugin(unpinning_plugin(self._run), name=self._plugin)
+
+    def close(self) -> None:
+        client = self._client
+        if client.status == "running":  # even so, the scheduler may be out of reach
+            wait([in_background(client, client.unregister_scheduler_plugin, self._plugin)], 1)
+
+    def fit(
+        self, state: JobState, fit: FitTask, needs: list[Future], worker: str | None
+    ) -> SubmittedTask:
+        stage = state.job.method if fit.step is None else state.job.spec.steps[fit.step]
+        given = state.payload, fit.step, *needs
+        future = self._submit(f"fit_{stage.title}", worker, fit_stage, *given)
+        return SubmittedTask(state, worker, future, [need.key for need in needs], fit)
+
+    def block(
+        self, state: JobState, size: int, needs: list[Future], worker: str | None
+    ) -> SubmittedTask:
+        positions = state.take(size)
+        given = state.payload, pickle.dumps(positions), *needs
+        future = self._submit(state.job.method.title, worker, score_block, *given)
+        return SubmittedTask(state, worker, future, [need.key for need in needs], None, positions)
+
+    def _submit(self, name: str, worker: str | None, task: Callable[..., Any], *given: Any) -> Any:
+        # The dashboard draws a bar for each prefix, and cuts a prefix at a hyphen.
+        prefix = "".join(c if c.isalnum() else "_" for c in name.rpartition(":")[2])
+        place: Any = {"workers": [worker], "allow_other_workers": True} if worker else {}
+        key = f"{prefix}-{uuid.uuid4().hex[8:]}{self._run}"
+        call = _ENTER, *self._expected, task.__name__, *given
+        return self._client.submit(operator.call, *call, key=key, **place)

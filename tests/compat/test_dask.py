@@ -1,0 +1,79 @@
+"""Each test names private parts of dask that we use.
+
+``ServerNode.start_http_server`` is watched by test_private_pages, and the TLS contexts by test_tls.
+"""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from distributed import Client, Scheduler, Worker, get_worker
+
+from dasksub.compat import dask as internals
+from dasksub.execution.clusters import worker_monitor
+from dasksub.execution.remote import by_value
+
+LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+
+
+def test_scheduler_handlers_and_worker_state_serve_the_survey(client):
+    client.run_on_scheduler(by_value(internals.add_survey))
+    held = client.submit(int, key="held")
+    held.result()
+    found = client.sync(client.scheduler.dasksub_survey, patience=60)
+    workers = [worker_monitor.WorkerInfo(**worker) for worker in found]
+    assert {one.address: one.threads for one in workers} == client.nthreads()
+    assert all(one.python.startswith(worker_monitor.PYTHON) for one in workers)
+    silent = client.sync(client.scheduler.dasksub_survey, patience=-1)
+    assert {worker["status"] for worker in silent} == {"silent"}
+
+
+def cannot_add(dask_scheduler):
+    raise AttributeError("handlers")
+
+
+def adds_a_broken_one(dask_scheduler):
+    dask_scheduler.handlers["dasksub_survey"] = lambda patience: dask_scheduler.absent
+
+
+@pytest.mark.parametrize("add_survey", [cannot_add, adds_a_broken_one])
+def test_without_them_a_run_uses_identity(client, monkeypatch, sweep_of, work_of, add_survey):
+    monkeypatch.setattr(worker_monitor, "add_survey", add_survey)
+    assert worker_monitor.WorkerMonitor(client).threads == client.nthreads()
+    assert work_of(sweep_of()) == (200, 0)
+
+
+def test_http_server_and_the_dashboards_templates_take_our_tab(client):
+    _, address, port, token = client.run_on_scheduler(by_value(internals.locate_pages))
+    assert f"{address}:{port}" in client.dashboard_link and token == ""
+    assert client.run_on_scheduler(by_value(internals.add_tab), "")
+
+
+def test_thread_state_tells_another_thread_its_worker(client):
+    def task():
+        def helper(variables):
+            internals.task_variables().update(variables)
+            return get_worker().address
+
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(helper, dict(internals.task_variables())).result()
+
+    for address in client.nthreads():
+        assert client.submit(task, workers=[address], pure=False).result() == address
+
+
+def test_worker_restrictions_of_a_parked_task_can_be_lifted(tmp_path):
+    async def check():
+        async with (
+            Scheduler(**LOOPBACK) as scheduler,
+            Client(scheduler.address, asynchronous=True, set_as_default=False) as client,
+        ):
+            await client.register_plugin(internals.unpinning_plugin("run"), name="unpin")
+            place = {"workers": ["tcp://127.0.0.1:1"], "allow_other_workers": True}
+            future = client.submit(int, key="task-run", **place)
+            while not scheduler.unrunnable:
+                await asyncio.sleep(0.01)
+            async with Worker(scheduler.address, local_directory=str(tmp_path), **LOOPBACK):
+                assert await future.result(timeout=30) == 0
+
+    asyncio.run(check())
