@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from ssl import SSLContext
 from typing import Any
 
-import distributed.utils
 from distributed import Scheduler, SchedulerPlugin
 from distributed.node import ServerNode
 
@@ -125,11 +124,6 @@ def unpinning_plugin(run: str) -> SchedulerPlugin:
                 self.tasks[key].worker_restrictions = None
 
     return Unpin()
-
-
-def task_variables() -> dict[str, Any]:
-    """This thread's own variables, through which ``get_worker`` finds the worker of a task."""
-    return vars(getattr(distributed.utils, "thread_state", lambda: None))
 
 
 def tls_contexts(server: Any) -> Iterator[SSLContext | None]:

@@ -4,10 +4,9 @@
 """
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from distributed import Client, Scheduler, Worker, get_worker
+from distributed import Client, Scheduler, Worker
 
 from dasksub.compat import dask as internals
 from dasksub.execution.clusters import worker_monitor
@@ -47,19 +46,6 @@ def test_http_server_and_the_dashboards_templates_take_our_tab(client):
     _, address, port, token = client.run_on_scheduler(by_value(internals.locate_pages))
     assert f"{address}:{port}" in client.dashboard_link and token == ""
     assert client.run_on_scheduler(by_value(internals.add_tab), "")
-
-
-def test_thread_state_tells_another_thread_its_worker(client):
-    def task():
-        def helper(variables):
-            internals.task_variables().update(variables)
-            return get_worker().address
-
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(helper, dict(internals.task_variables())).result()
-
-    for address in client.nthreads():
-        assert client.submit(task, workers=[address], pure=False).result() == address
 
 
 def test_worker_restrictions_of_a_parked_task_can_be_lifted(tmp_path):

@@ -10,7 +10,6 @@ from typing import TypeVar
 from distributed import secede
 
 from dasksub.compat.cpython import raise_in, stack_of
-from dasksub.compat.dask import task_variables
 from dasksub.stages.threads import serial_thread
 
 T = TypeVar("T")
@@ -32,10 +31,9 @@ class _Stop(BaseException):
 
 def supervised(call: Callable[[], T], kind: str, timeout: float | None) -> T:
     """Run ``call`` on a thread of its own, and raise `TimedOut` if it takes too long."""
-    outcome, task = Future[T](), dict(task_variables())
+    outcome = Future[T]()
 
     def run() -> None:
-        task_variables().update(task)
         try:
             with serial_thread():
                 outcome.set_result(call())
@@ -43,6 +41,7 @@ def supervised(call: Callable[[], T], kind: str, timeout: float | None) -> T:
             if not outcome.done():
                 outcome.set_exception(error)
 
+    # The task's context is how get_worker finds the worker.
     thread = threading.Thread(target=contextvars.copy_context().run, args=[run], daemon=True)
     thread.start()
     patience = min(OVERDUE_SECONDS[kind], timeout or math.inf)
