@@ -3,12 +3,13 @@
 import time
 from collections import defaultdict
 from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from joblib.externals.loky import BrokenProcessPool, get_reusable_executor
 
 from dasksub.pipeline.split_loader import DatasetError
 from dasksub.seeds import shuffled
+from dasksub.sweep.costs import CostModel
 from dasksub.sweep.plan import Job, Plan
 from dasksub.sweep.probe import Timing, probe
 from dasksub.tuning.choice import awaiting_choice
@@ -28,30 +29,29 @@ class Estimate:
 
 
 def estimate(plan: Plan, workers: int) -> Estimate:
-    """Assumes that the workers are as fast as this machine."""
+    """Time a few samples of each kind of job, and assume workers as fast as this machine."""
     jobs = plan.jobs + _after_tuning(plan)
     timings, failures = _probe_kinds(jobs)
-    families = defaultdict(list)
-    for job, timing in timings.values():
-        families[_family(job)].append(replace(timing, per_sample=timing.per_sample / len(job.keys)))
+    costs, relatives = CostModel(), dict[Hashable, Timing]()
+    for kind, (job, timing) in timings.items():
+        costs.add(timing.per_sample / len(job.keys), 1, kind, _family(job))
+        relatives[kind] = timing
+        relatives.setdefault(_family(job), timing)
 
     work: defaultdict[tuple[str, str], float] = defaultdict(float)
     loads, fits, longest = dict[str, float](), dict[str, float](), 0.0
     for job in jobs:
-        if not (relatives := families[_family(job)]):
+        if _family(job) not in relatives:
             continue
-        if _kind(job) in timings:
-            timing = timings[_kind(job)][1]
-        else:
-            mean = sum(other.per_sample for other in relatives) / len(relatives)
-            timing = replace(relatives[0], per_sample=mean * len(job.keys))
+        timing = relatives.get(kind := _kind(job), relatives[_family(job)])
+        samples = job.size * len(job.keys)
         # The probes share their caches as a worker does, so only the first pays in full.
         training = job.spec.training_key(len(job.spec.steps))
         loads[training] = max(loads.get(training, 0), timing.loading)
         if (model := job.spec.model_key(job.method)) not in fits:
             fits[model] = timing.fitting
             work[_family(job)] += timing.fitting
-        work[_family(job)] += job.size * timing.per_sample + _JOB_SECONDS
+        work[_family(job)] += samples * costs.per_sample(kind, _family(job)) + _JOB_SECONDS
         longest = max(longest, timing.fitting)
 
     loading = sum(loads.values()) / max(1, min(workers, len(loads)))

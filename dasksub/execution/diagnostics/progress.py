@@ -8,6 +8,7 @@ from dasksub.intervals import wilson
 from dasksub.store.manifest import Config, Manifest
 from dasksub.store.reader import Failure
 from dasksub.store.settings import stage_settings, varying_parameters
+from dasksub.sweep.costs import CostModel
 from dasksub.sweep.plan import Plan
 from dasksub.tuning.states import EvaluationState
 
@@ -120,17 +121,14 @@ def _row(names: tuple[str, str, str], repeats: list[EvaluationState]) -> Progres
 
 def _effort(states: list[EvaluationState]) -> tuple[float, float]:
     """Seconds of scoring spent and still due, since one method may cost 1,000 times another."""
-    spent, done, left = defaultdict[str, float](float), Counter[str](), Counter[str]()
+    costs, spent, left = CostModel(), 0.0, Counter[str]()
     for state in {state.entry.key: state for state in states}.values():
         method, (held, wanted) = state.config.columns["method"], _amounts(state)
-        spent[method] += state.validation.seconds + state.test.seconds
-        done[method] += held
+        spent += (seconds := state.validation.seconds + state.test.seconds)
+        costs.add(seconds, held, method, None)
         if state.status == "partial":
             left[method] += wanted - held
-    usual = sum(spent.values()) / max(1, done.total())
-    cost = {method: spent[method] / count if count else usual for method, count in done.items()}
-    due = sum(count * cost[method] for method, count in left.items())
-    return sum(spent.values()), due
+    return spent, sum(count * costs.per_sample(method, None) for method, count in left.items())
 
 
 def _names(manifest: Manifest) -> dict[tuple[int, int], tuple[str, str, str]]:

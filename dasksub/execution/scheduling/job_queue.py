@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from dasksub.execution.scheduling.job_state import FIRST_BLOCK, JobState
 from dasksub.pipeline.scoring import refits_each_row
+from dasksub.sweep.costs import CostModel
 
 BLOCK_SECONDS = 3.0  # about what an interruption loses, per worker
 _SHORTEST_SECONDS = 0.3  # below this, a task's overhead shows
@@ -33,7 +34,7 @@ class JobQueue:
         self._at: dict[
             str | None, tuple[JobState, deque[JobState]]
         ] = {}  # each worker's work and group
-        self._cost_of_kind: dict[tuple[object, ...], float] = {}
+        self._costs = CostModel()
 
     def __bool__(self) -> bool:
         self._tidy()
@@ -87,7 +88,7 @@ class JobQueue:
             # Narrow blocks raise the cost of a sample, which would make the next ones narrower.
             least = min(FIRST_BLOCK, state.left // (2 * slots)) if state.wants_wide_blocks else 1
             return max(1, least, min(int(seconds / state.cost), _GROWTH * state.largest))
-        if cost := self._cost_of_kind.get(state.kind):
+        if cost := self._costs.per_sample(state.kind):
             return max(1, int(BLOCK_SECONDS / 4 / (cost * len(state.job.keys))))
         if refits_each_row(state.job.spec, state.job.method):
             return 2
@@ -96,7 +97,7 @@ class JobQueue:
     def may_take_long(self, state: JobState, size: int) -> bool:
         """Whether a block might become overdue, so that no other should wait behind it."""
         if state.cost is None:
-            return state.job.method.fit_as_task and state.kind not in self._cost_of_kind
+            return state.job.method.fit_as_task and not self._costs.per_sample(state.kind)
         return state.cost * size > 3 * BLOCK_SECONDS
 
     def measured(self, state: JobState, size: int, seconds: float) -> None:
@@ -104,7 +105,7 @@ class JobQueue:
         # A small block that comes back late would overstate the cost.
         if state.cost is None or 4 * size >= state.largest or cost < state.cost:
             state.cost = cost
-            self._cost_of_kind[state.kind] = cost / len(state.job.keys)
+            self._costs.add(cost * size, size * len(state.job.keys), state.kind)
         state.largest = max(state.largest, size)
 
     def _groups_from(self, own: deque[JobState]) -> Iterator[deque[JobState]]:

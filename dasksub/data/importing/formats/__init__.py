@@ -35,7 +35,7 @@ class Format:
     def reader(self) -> ModuleType:
         """The module with ``read``. Tables share one, and so do arrays."""
         if self.family in ("tables", "arrays"):
-            return import_module(f"dasksub.data.importing.{self.family}.reader")
+            return import_module(f"dasksub.data.importing.{self.family}_reader")
         return self.module
 
 
