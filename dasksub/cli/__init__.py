@@ -1,4 +1,4 @@
-"""The command line: one small module a verb, each importing the stack only when it runs."""
+"""The command line: each command imports the stack only when it runs."""
 
 import atexit
 import gc
@@ -12,18 +12,23 @@ from dasksub import __version__
 from dasksub.errors import ClusterError, InputError
 from dasksub.phrases import printable_lines
 
-VERBS = ["demo", "init", "data", "methods", "plan", "run", "show", "compare", "report", "export"]
+_OWN_MODULE = ["demo", "init", "data", "methods", "plan", "run"]
+_READ_RESULTS = ["show", "compare", "report", "export"]
 FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
 
 
 class _LazyGroup(click.Group):
+    """Imports a command when it is asked for, and turns errors into messages and exit codes."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return VERBS
+        return _OWN_MODULE + _READ_RESULTS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return import_module(f"dasksub.cli.{cmd_name}").command if cmd_name in VERBS else None
+        if cmd_name in _READ_RESULTS:
+            return getattr(import_module("dasksub.cli.results"), cmd_name)
+        return import_module(f"dasksub.cli.{cmd_name}").command if cmd_name in _OWN_MODULE else None
 
     def invoke(self, ctx: click.Context) -> Any:
         # At the default, collections take a fifth of a short command's time, its exit included.

@@ -18,7 +18,7 @@ def command(sweep: Path) -> None:
         raise InputError(f"{sweep} exists already. Choose another name, or delete it first.")
     nearby = [*sweep.parent.glob("*.zarr"), *sweep.parent.glob("data/*.zarr")]
     dataset = min(nearby).relative_to(sweep.parent).as_posix() if nearby else "data/mnist.zarr"
-    has_test_part, has_gaps = _look_at(sweep.parent / dataset)
+    has_test_part, has_gaps = _describe(sweep.parent / dataset)
     protocol = "predefined" if has_test_part else "holdout"
     values = {'"PROTOCOL"': protocol, '"RESULTS"': f"results/{sweep.stem}", '"DATASET"': dataset}
     text = files("dasksub.cli").joinpath("starter.toml").read_text("utf-8")
@@ -31,7 +31,7 @@ def command(sweep: Path) -> None:
     click.echo(f"Wrote {sweep}. Check its `datasets`, then: dasksub run {shlex.quote(str(sweep))}")
 
 
-def _look_at(path: Path) -> tuple[bool, bool]:
+def _describe(path: Path) -> tuple[bool, bool]:
     """Whether the dataset has a test part, and whether it has missing values."""
     from dasksub.data.dataset import open_dataset
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from dasksub.cli import FAILED
-from dasksub.cli.results_options import selected
+from dasksub.cli.results import open_selected
 
 if TYPE_CHECKING:
     from dasksub.api import RunReport
@@ -48,9 +48,9 @@ def command(sweep: str, as_json: bool, **options: Any) -> None:
 
 def _show(report: "RunReport") -> None:
     from dasksub.phrases import printable
-    from dasksub.results.tables.terminal import show
+    from dasksub.results.tables.terminal import print_results
 
-    show(selected(str(report.folder), warn=False))
+    print_results(open_selected(str(report.folder), warn=False))
     failed = f" Evaluations that failed: {report.failed:,}." if report.failed else ""
     click.echo(
         f"\nComputed {report.computed:,} test samples and reused {report.reused:,}.{failed} "

@@ -25,6 +25,7 @@ def merged(manifests: Sequence[Manifest]) -> Manifest:
 
 
 def _add(whole: Manifest, earlier: Manifest, age: int) -> None:
+    """Add the evaluations of an earlier sweep that ``whole`` does not cover."""
     datasets = [_place(whole.datasets, dataset) for dataset in earlier.datasets]
     places = {config.identity: place for place, config in enumerate(whole.configs)}
     looks = {_appearance(config) for config in whole.configs}
@@ -53,7 +54,10 @@ def _add(whole: Manifest, earlier: Manifest, age: int) -> None:
 
 
 def _place(known: list[DatasetInfo], dataset: DatasetInfo) -> int:
-    """Renamed data is the same dataset, and other data under a known name is not."""
+    """The dataset's position among the known ones, to which it is added if it is new.
+
+    Renamed data is the same dataset, and other data under a known name is not.
+    """
     same = [place for place, one in enumerate(known) if one.fingerprint == dataset.fingerprint]
     if same:
         return min(same, key=lambda place: known[place].name != dataset.name)
@@ -68,7 +72,7 @@ def _evaluation(entry: Entry) -> tuple[int, str, int]:
 
 
 def _merge_unit(entry: Entry, manifest: Manifest) -> Hashable:
-    """Settings that competed for the test rows are kept or dropped together."""
+    """What is kept or dropped together: a config, or all that competed for the test rows."""
     config = manifest.configs[entry.config]
     if tests_only_best(config):
         return group_key(entry, config)

@@ -16,12 +16,13 @@ class ChangedDataWarning(UserWarning):
 
 
 def location_of(dataset: DatasetInfo, results: Path) -> str:
+    """A dataset's URL or absolute path, given the results folder."""
     location = dataset.location
     return location if "://" in location else str((results / location).resolve())
 
 
 class DataChecks:
-    """Each check is made once, and shared by all selections from the same results."""
+    """The checks of a sweep's datasets, each made once for all selections from its results."""
 
     def __init__(self, folder: Path, manifest: Manifest) -> None:
         self._folder, self._manifest = folder, manifest
@@ -48,7 +49,7 @@ class DataChecks:
         return found
 
     def split(self, entry: Entry) -> SplitCheck | None:
-        """None if the run stored no check, and its dataset is not at hand to make one."""
+        """The check of an evaluation's split; None if none is stored and the dataset is away."""
         return self._splits.get(split_name(self._manifest, entry))
 
     @cached_property

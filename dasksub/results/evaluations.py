@@ -10,27 +10,25 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from dasksub.arrays import Array
-from dasksub.errors import InputError, suggest
+from dasksub.errors import suggest
 from dasksub.phrases import printable
 from dasksub.results.data_checks import DataChecks
 from dasksub.results.frame import build_frame, setting_columns, without_clashes
 from dasksub.results.labels import ConfigLabels
 from dasksub.results.look_alikes import LookAlikes
-from dasksub.results.parameter_values import column, in_order, listed_values, matches, scalar, text
+from dasksub.results.parameter_values import column
+from dasksub.results.selection import NoMatch, matching
 from dasksub.store.manifest import DatasetInfo, Manifest
 from dasksub.store.reader import StoreReader
 from dasksub.store.settings import NamedStage
 from dasksub.tuning.choice import evaluation_states
 
 
-class NoMatch(InputError, KeyError):
-    """A selection missed. It is also the error that xarray's ``sel`` raises."""
-
-    __str__ = InputError.__str__
-
-
 class Evaluations:
-    """What every view is built from. The frame's index is a position in ``states``."""
+    """A frame of evaluations, with their store. Every view is built from one.
+
+    The frame's index is a position in ``states`` and in the manifest's entries.
+    """
 
     def __init__(self, store: StoreReader, manifest: Manifest) -> None:
         # Both were read once, so a run that goes on changes nothing here.
@@ -52,26 +50,52 @@ class Evaluations:
 
     @property
     def method_parameters(self) -> set[str]:
+        """The columns that are parameters of some method in the sweep."""
         return {name for config in self.manifest.configs for name in config.parameters}
 
     def __len__(self) -> int:
         return len(self.frame)
 
     def filter(self, /, **selection: Any) -> Self:
-        """The evaluations with these values. A list means any of its values."""
+        """Select evaluations by the values of their columns, for any other view.
+
+        Parameters
+        ----------
+        **selection
+            Names of the frame's columns, each with a value or a collection of values, of which any
+            will do. 1 matches 1.0, unless the sweep has both.
+
+        Returns
+        -------
+        Results
+            The evaluations that meet every condition.
+
+        Raises
+        ------
+        InputError
+            If a name or value does not occur. The message lists those that do.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> results.filter(method="nsc", corruption_fraction=[0.3]).to_frame()["rank"].tolist()
+        [2.0, 8.0]
+        """
         frame, so_far = self.frame, dict(self.selection)
         for name, wanted in selection.items():
             if name not in frame:
                 raise NoMatch(f'The results have no "{printable(name)}". {suggest(name, frame)}')
             if is_list_like(wanted) and not isinstance(wanted, dict):
                 wanted = wanted.tolist() if hasattr(wanted, "tolist") else list(wanted)
-            found, so_far[name] = _matching(frame[name], wanted, self.look_alikes, so_far)
+            found, so_far[name] = matching(frame[name], wanted, self.look_alikes, so_far)
             frame = frame[found]
         chosen = self.restricted(frame.index)
         chosen.selection = so_far
         return chosen
 
     def restricted(self, index: Any) -> Self:
+        """The evaluations at these positions, without the columns that none of them has."""
         chosen, frame = copy.copy(self), self.frame.loc[index]
         unused = [name for name in frame if self._is_optional(name) and frame[name].isna().all()]
         chosen.frame = frame.drop(columns=unused)
@@ -91,10 +115,11 @@ class Evaluations:
         return self.store.samples(self.states[index].entry.key, part, self.part_size(index, part))
 
     def classes(self, index: int) -> list[Any]:
-        """Those of one evaluation's dataset."""
+        """The classes of one evaluation's dataset."""
         return self.manifest.datasets[self.states[index].entry.dataset].classes
 
     def holds(self, name: str) -> bool:
+        """Whether some evaluation has a value in this column."""
         return name in self.frame and bool(self.frame[name].notna().any())
 
     def labels(self, rows: pd.DataFrame, without: Collection[str] = ()) -> pd.DataFrame:
@@ -103,50 +128,12 @@ class Evaluations:
         return labels.assign(dataset=list(map(self.dataset_label, rows["dataset"].tolist())))
 
     def varying(self) -> dict[NamedStage, list[str]]:
+        """For each stage, the parameters that vary among these evaluations."""
         return self._names.varying(self.frame["config"].unique())
 
     def dataset_label(self, name: str) -> str:
+        """A dataset's name as tables and plots give it."""
         return f"{name} (re-created)" if self.datasets[name].recreation else name
 
     def _is_optional(self, name: str) -> bool:
         return name in self.settings or name.startswith("fitted_")
-
-
-def described(selection: dict[str, Any]) -> str:
-    return printable(", ".join(f"{name}={text(value)}" for name, value in selection.items()))
-
-
-def _matching(
-    values: pd.Series, wanted: Any, look_alikes: LookAlikes, narrowed_by: dict[str, Any]
-) -> tuple[Array, Any]:
-    """Which values are wanted, and ``wanted`` as the results spell it."""
-    codes, uniques = pd.factorize(values, use_na_sentinel=False)
-    name, present = str(values.name), uniques.tolist()
-
-    def hits(one: Any) -> Array:
-        if (shown := look_alikes.shown(name, one)) is not None:
-            return np.array([value == shown for value in present])
-        near = np.array([matches(value, scalar(one)) for value in present])
-        exact = near & [text(value) == text(one) for value in present]
-        return exact if exact.any() else near
-
-    def spelt(one: Any) -> Any:
-        return one if (shown := look_alikes.shown(name, one)) is None else shown
-
-    # A list may itself be a value, as the sizes of a network's layers are.
-    is_several = isinstance(wanted, list) and wanted and not hits(wanted).any()
-    found = np.zeros(len(present), bool)
-    for one in wanted if is_several else [wanted]:
-        if not (hit := hits(one)).any():
-            among = f" with {described(narrowed_by)}" if narrowed_by else ""
-            known = in_order(present)
-            raise NoMatch(
-                f"No evaluation{among} has {described({name: spelt(one)})}. "
-                + (
-                    f"The values are: {listed_values(known, 50)}."
-                    if known
-                    else "None has it at all."
-                )
-            )
-        found |= hit
-    return found[codes], list(map(spelt, wanted)) if is_several else spelt(wanted)

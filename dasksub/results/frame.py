@@ -49,6 +49,7 @@ def build_frame(
     states: list[EvaluationState],
     settings: dict[str, Array],
 ) -> pd.DataFrame:
+    """The frame of `Results.to_frame`. ``settings`` come from `setting_columns`."""
     entries = pd.DataFrame(manifest.entries)
     datasets = pd.DataFrame(map(vars, manifest.datasets)).iloc[entries["dataset"]]
     test = pd.DataFrame([state.test for state in states])
@@ -56,13 +57,13 @@ def build_frame(
     status = pd.Series([state.status for state in states])
     complete = status == "complete"
 
-    notes = [{} if entry.skipped else store.notes(entry.key) for entry in manifest.entries]
-    noted = _columns(notes, list(dict.fromkeys(name for note in notes for name in note)))
-    if "nmi" in noted:
-        noted["nmi"] = np.where(complete, noted["nmi"], np.nan)
+    recorded = [{} if entry.skipped else store.notes(entry.key) for entry in manifest.entries]
+    optional = _columns(recorded, list(dict.fromkeys(name for own in recorded for name in own)))
+    if "nmi" in optional:
+        optional["nmi"] = np.where(complete, optional["nmi"], np.nan)
     if test["reconstructed"].any():
         error = test["reconstruction_error"] / test["reconstructed"]
-        noted["reconstruction_error"] = error.where(complete).to_numpy()
+        optional["reconstruction_error"] = error.where(complete).to_numpy()
 
     return pd.DataFrame(
         {"dataset": datasets["name"].to_numpy()}
@@ -82,7 +83,7 @@ def build_frame(
             "n_undecided": test["undecided"],
             "seconds_per_sample": test["seconds"] / test["done"],
         }
-        | noted
+        | optional
         | {
             "recreation": datasets["recreation"].to_numpy(),
             "reason": [state.reason for state in states],
@@ -93,7 +94,7 @@ def build_frame(
 
 
 def _rows_of_one_fit(state: EvaluationState) -> int:
-    """Under cross-validation a manifest counts all rows. Folds differ, so take the largest fit."""
+    """How many rows the largest fit trains on. A manifest counts those of all folds together."""
     entry, columns = state.entry, state.config.columns
     if columns["protocol"] == "leave_one_out":
         return max(entry.n_train - 1, 0)

@@ -23,7 +23,10 @@ _HEADLINES = STRENGTHS | {"features_rank"}
 
 
 class ConfigLabels:
-    """Labels follow from the whole sweep, so that a selection never hides which setting it is."""
+    """The labels of a sweep's configs.
+
+    They follow from the whole sweep, so that a selection never hides which setting it is.
+    """
 
     def __init__(self, configs: Sequence[Config]) -> None:
         self._configs = configs

@@ -10,10 +10,13 @@ from typing import Any
 import numpy as np
 
 from dasksub.results.parameter_values import is_number, scalar, text
-from dasksub.results.selectors import Unquoted
 from dasksub.store.manifest import Config
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+
+class Unquoted(str):
+    """A value typed without quotes, which may stand for a number, true, false or None."""
 
 
 class LookAlikes:

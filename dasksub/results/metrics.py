@@ -8,13 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.arrays import Array, FloatArray
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
 from dasksub.results.evaluations import Evaluations
 
 
 class Metric(NamedTuple):
+    """A quantity that tables and plots can show, and how they show it."""
+
     name: str
     title: str
     scale: float = 100  # from the frame's unit to the title's
@@ -26,7 +28,7 @@ class Metric(NamedTuple):
 
 
 def has_residuals(records: Array) -> bool:
-    """Only the subspace classifiers store them."""
+    """Whether these records have class residuals, as only the subspace classifiers' do."""
     return "residuals" in (records.dtype.names or ())
 
 
@@ -39,6 +41,7 @@ def balanced_accuracy(results: Evaluations, index: int, records: Array) -> float
 
 
 def _has_every_class(results: Evaluations, index: int, n_scored: int) -> bool:
+    """Whether the ``n_scored`` classes are all those of the test rows, despite max_test."""
     entry, columns = results.states[index].entry, results.states[index].config.columns
     if entry.n_test != columns.get("protocol_max_test"):
         return True
@@ -49,18 +52,11 @@ def _has_every_class(results: Evaluations, index: int, n_scored: int) -> bool:
 
 
 def recall(records: Array, n_classes: int) -> FloatArray:
-    """NaN for a class with no sample."""
+    """The share of each class's samples that were right; NaN for a class with none."""
     labels = records["label"]
     right = np.bincount(labels[labels == records["prediction"]], minlength=n_classes)
     with np.errstate(invalid="ignore"):
         return right / np.bincount(labels, minlength=n_classes)
-
-
-def confusion(records: Array, n_classes: int) -> IntArray:
-    """Labels by predictions, with a last column for the samples where no class was singled out."""
-    counts = np.zeros((n_classes, n_classes + 1), np.int64)
-    np.add.at(counts, (records["label"], records["prediction"]), 1)
-    return counts
 
 
 def top_k(records: Array, k: int) -> float:
@@ -94,6 +90,7 @@ METRICS = {
 
 
 def find_metric(name: str) -> Metric:
+    """One of `METRICS`, or top_k for any k."""
     if found := re.fullmatch(r"top_([1-9]\d{0,8})", name):
         k = int(found[1])
         title = f"Top-{k} test accuracy (%)"

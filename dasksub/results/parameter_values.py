@@ -12,7 +12,7 @@ from dasksub.phrases import listed, printable
 
 
 def scalar(value: Any) -> Any:
-    """Lists, tables and None become text, so that every value can be a label."""
+    """The value in a form that can be a label: lists, tables and None become text."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, list | tuple | dict):
@@ -29,6 +29,7 @@ def column(values: Sequence[Any]) -> Array:
 
 
 def is_absent(value: Any) -> bool:
+    """Whether this stands for a parameter that a stage does not have."""
     return value is None or (isinstance(value, float) and math.isnan(value))
 
 
@@ -37,7 +38,7 @@ def is_number(value: Any) -> bool:
 
 
 def text(value: Any) -> str:
-    """As a sweep file spells it. This loses no digit, so that two settings never look alike."""
+    """The value as a sweep file spells it, with every digit."""
     value = "" if is_absent(value) else scalar(value)
     if isinstance(value, bool):
         return str(value).lower()
@@ -67,4 +68,5 @@ def in_order(values: Iterable[Any]) -> list[Any]:
 
 
 def listed_values(things: Iterable[Any], most: int = 20) -> str:
+    """The first few values as printable text, and how many more there are."""
     return printable(listed([text(thing) for thing in things], most))

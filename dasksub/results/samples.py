@@ -1,8 +1,7 @@
 """Per-sample results as a lazy xarray dataset."""
 
 from collections import defaultdict
-from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import dask.array
@@ -13,7 +12,6 @@ from dasksub.arrays import Array, IntArray
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.summary import config_coordinates
-from dasksub.store.blocks import Record
 from dasksub.store.reader import read_samples
 
 _CHUNK_VALUES, _CHUNK_CONFIGS = 2**22, 64
@@ -28,20 +26,8 @@ _BLANKS: dict[str, Any] = {
 }
 
 
-@dataclass(frozen=True)
-class _Stored:
-    """Enough to read one evaluation's samples later, however the folder has grown since."""
-
-    folder: Path
-    records: list[Record]
-    wanted: int
-
-    def read(self) -> Array:
-        return read_samples(self.folder, self.records, self.wanted)
-
-
 def samples(results: Evaluations, part: str) -> xr.Dataset:
-    """Of one dataset's evaluations."""
+    """The dataset of `Results.samples`, from the evaluations on one dataset."""
     if part not in ("test", "validation"):
         raise InputError(f'part is "test" or "validation", not {part!r}.')
     frame = results.frame
@@ -49,21 +35,22 @@ def samples(results: Evaluations, part: str) -> xr.Dataset:
     classes = np.array(dataset.classes)
     configs, config_places = np.unique(frame["config"], return_inverse=True)
     repeats, repeat_places = np.unique(frame["repeat"], return_inverse=True)
-    stored = np.full((len(configs), len(repeats)), None, object)
+    # Each reads the records that exist now, however the folder grows before it is called.
+    readers = np.full((len(configs), len(repeats)), None, object)
     for index, *place in zip(frame.index, config_places, repeat_places, strict=True):
         wanted = results.part_size(index, part)
         if records := results.store.records(results.states[index].entry.key, part, wanted):
-            stored[tuple(place)] = _Stored(results.folder, records, wanted)
+            readers[tuple(place)] = partial(read_samples, results.folder, records, wanted)
 
     rows, labels = _scored_rows(results, part)
     step = max(1, min(_CHUNK_CONFIGS, _CHUNK_VALUES // max(1, len(rows) * len(classes))))
-    grid = dask.array.from_array(stored, chunks=(step, 1), name=False)
+    chunked = dask.array.from_array(readers, chunks=(step, 1), name=False)
     lazy = {
-        name: _lazy(grid, name, rows, (len(classes),) if name == "residuals" else ())
+        name: _lazy(chunked, name, rows, (len(classes),) if name == "residuals" else ())
         for name in _BLANKS
         if name != "reconstruction_error" or name in frame
     }
-    no_class = _outside(classes)
+    no_class = _no_class_label(classes)
     names = np.append(classes, no_class)  # where the index -1 leads
     lazy["undecided"] = lazy["done"] & (lazy["prediction"] < 0)
     lazy["prediction"] = lazy["prediction"].map_blocks(names.take, dtype=names.dtype)
@@ -98,31 +85,31 @@ def _scored_rows(results: Evaluations, part: str) -> tuple[IntArray, IntArray]:
     return rows, labels
 
 
-def _outside(classes: Array) -> Any:
+def _no_class_label(classes: Array) -> Any:
     """A value of the labels' kind that is not a label."""
     if classes.dtype.kind == "U":
         return "" if "" not in classes else "?" + max(classes.tolist(), key=len)
     return min(-1, int(classes.min()) - 1)
 
 
-def _lazy(grid: Any, name: str, rows: IntArray, tail: tuple[int, ...]) -> Any:
+def _lazy(readers: Any, name: str, rows: IntArray, tail: tuple[int, ...]) -> Any:
     sides = (len(rows), *tail)
-    return grid.map_blocks(
+    return readers.map_blocks(
         _load,
         field=name,
         rows=rows,
         tail=tail,
-        chunks=(*grid.chunks, *((side,) for side in sides)),
+        chunks=(*readers.chunks, *((side,) for side in sides)),
         new_axis=range(2, 2 + len(sides)),
         meta=np.empty((0,) * (2 + len(sides)), _BLANKS[name].dtype),
     )
 
 
-def _load(stored: Array, field: str, rows: IntArray, tail: tuple[int, ...]) -> Array:
-    values = np.full((*stored.shape, len(rows), *tail), _BLANKS[field])
-    for place, one in np.ndenumerate(stored):
-        if one is not None:
-            records = one.read()
+def _load(readers: Array, field: str, rows: IntArray, tail: tuple[int, ...]) -> Array:
+    values = np.full((*readers.shape, len(rows), *tail), _BLANKS[field])
+    for place, read in np.ndenumerate(readers):
+        if read is not None:
+            records = read()
             columns = np.searchsorted(rows, records["row"])
             if field == "done":
                 values[place][columns] = True

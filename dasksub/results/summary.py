@@ -22,6 +22,7 @@ _COORDINATES = {"dataset", "config", "repeat", "recreation"}
 
 
 def summary(results: Evaluations) -> xr.Dataset:
+    """The dataset of `Results.summary`."""
     frame = results.frame
     axes = {
         "dataset": frame["dataset"].unique().tolist(),
@@ -34,6 +35,7 @@ def summary(results: Evaluations) -> xr.Dataset:
 
 
 def config_coordinates(results: Evaluations, configs: Array) -> dict[str, Any]:
+    """Each setting's values along the ``config`` dimension."""
     return {
         name: ("config", results.coordinate(name, results.settings[name][configs].tolist()))
         for name in results.setting_names
@@ -41,7 +43,7 @@ def config_coordinates(results: Evaluations, configs: Array) -> dict[str, Any]:
 
 
 def cube(results: Evaluations) -> xr.Dataset:
-    """Of one method's evaluations."""
+    """The dataset of `Results.cube`, from one method's evaluations."""
     frame = _with_clean_as_zero(results.frame)
     settings = frame.drop_duplicates("config")[results.setting_names]
     dimensions = _dimensions(settings)
@@ -68,7 +70,7 @@ def cube(results: Evaluations) -> xr.Dataset:
 
 
 def sample_metrics(results: Evaluations, most_k: int) -> xr.Dataset:
-    """Of one dataset's evaluations."""
+    """The dataset of `Results.metrics`, from the evaluations on one dataset."""
     frame = results.frame
     found = summary(results).isel(dataset=0)[["status", "accuracy", "seconds_per_sample"]]
     classes = results.classes(frame.index[0])
@@ -123,6 +125,7 @@ def _determines(settings: pd.DataFrame, cause: str, effect: str) -> bool:
 
 
 def _as_dataset(results: Evaluations, frame: pd.DataFrame, axes: dict[str, Any]) -> xr.Dataset:
+    """The frame's outcomes as variables over these axes, which are columns of the frame."""
     places = tuple(pd.Index(axis).get_indexer(frame[name]) for name, axis in axes.items())
     shape = tuple(map(len, axes.values()))
     variables = {
@@ -136,7 +139,7 @@ def _as_dataset(results: Evaluations, frame: pd.DataFrame, axes: dict[str, Any])
 
 
 def _filled(values: pd.Series, places: Sequence[Array], shape: tuple[int, ...]) -> Array:
-    """A combination that no sweep asked for is "absent", with counts of 0 and NaN elsewhere."""
+    """A column as an array. Where no sweep asked for a value it has "absent", 0 or NaN."""
     held, name = values.to_numpy(), str(values.name)
     if len(held) == math.prod(shape):
         filled = np.empty(shape, held.dtype)

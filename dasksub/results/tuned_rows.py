@@ -14,6 +14,7 @@ _OUTCOMES = ["accuracy", "validation_accuracy", "nmi", "reconstruction_error", "
 
 
 def best(results: Evaluations, over: str | Sequence[str] = ()) -> pd.DataFrame:
+    """The frame of `Results.best`."""
     over = [over] if isinstance(over, str) else list(over)
     _check_widening(results, over)
     groups = tuning_groups(results.states, results.frame.index, over)
@@ -51,7 +52,7 @@ def reported_rows(results: Evaluations, *, tune: bool) -> pd.DataFrame:
 
 
 def _choices(results: Evaluations, groups: list[TuningGroup], over: Sequence[str]) -> pd.DataFrame:
-    """Each winner's row. An open contest gets a row with no setting and no outcome."""
+    """Each winner's row. A group with no winner yet gets a row with no setting and no outcome."""
     states = results.states
     places = [one.candidates[0] if one.winner is None else one.winner for one in groups]
     failed = [[states[index].status == "failed" for index in one.candidates] for one in groups]
@@ -71,7 +72,7 @@ def _choices(results: Evaluations, groups: list[TuningGroup], over: Sequence[str
 
 
 def _check_widening(results: Evaluations, over: Sequence[str]) -> None:
-    """Candidates must face the same test rows, or the choice would pick the easiest."""
+    """Refuse an ``over`` that changes the test rows, as the choice would pick the easiest."""
     of_features = [name for name in results.settings if name.startswith("features")]
     allowed = ["method", *results.method_parameters, *of_features]
     for name in over:

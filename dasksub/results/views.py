@@ -1,4 +1,7 @@
-"""The results of a sweep, as users meet them in Python."""
+"""The results of a sweep, as users meet them in Python.
+
+xarray, scipy.stats and matplotlib are imported only by the views that need them, as they are slow.
+"""
 
 import warnings
 from collections.abc import Sequence
@@ -13,7 +16,12 @@ from dasksub.results import tuned_rows
 from dasksub.results.data_checks import ChangedDataWarning
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.opening import read_results
+from dasksub.results.report.export import export
 from dasksub.results.tables import footnotes
+from dasksub.results.tables.pivot import build_table
+from dasksub.results.tables.single_evaluation import confusion, one_evaluation
+from dasksub.results.tables.terminal import overview
+from dasksub.results.tables.text_table import TextTable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -21,57 +29,194 @@ if TYPE_CHECKING:
     from dasksub.results.plots import Plots
     from dasksub.results.stats.comparison import Comparison
     from dasksub.results.stats.pairing import Selector
-    from dasksub.results.tables.text_table import TextTable
 
 
 class Results(Evaluations):
-    """A results folder at the moment of opening. Open it again to see newer work."""
+    """The evaluations in a results folder, as they stood when it was opened.
+
+    `open_results` and `dasksub.run` return one; open the folder again to see newer work. It prints
+    as the table of ``dasksub show``, and its length is the number of evaluations. No view computes
+    an evaluation again.
+
+    Attributes
+    ----------
+    folder : pathlib.Path
+        The results folder.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> results = dasksub.open_results("results/digits")
+    >>> len(results), len(results.filter(method="nsc"))
+    (6, 4)
+    """
 
     def __repr__(self) -> str:
-        from dasksub.results.tables.terminal import overview
-
         return overview(self)
 
     def _repr_html_(self) -> str:
-        from dasksub.results.tables.terminal import overview
-
         return overview(self, as_page=True)
 
     @property
     def summary(self) -> "xr.Dataset":
-        """Over (dataset, config, repeat); the method and all parameters are coordinates."""
+        """The columns of `to_frame` as an xarray dataset.
+
+        Returns
+        -------
+        xarray.Dataset
+            Over (dataset, config, repeat). The stages' names and parameters are coordinates along
+            ``config``.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> summary = dasksub.open_results("results/digits").summary
+        >>> dict(summary["accuracy"].sizes)
+        {'dataset': 1, 'config': 6, 'repeat': 1}
+        >>> summary["method"].values.tolist()
+        ['nsc', 'nsc', 'knn', 'nsc', 'nsc', 'knn']
+        """
         from dasksub.results.summary import summary
 
         return summary(self)
 
     def sel(self, /, **selection: Any) -> "xr.Dataset":
-        """The summary where these values hold. One dataset or repeat drops its dimension."""
+        """Select part of the `summary` by the values of its columns.
+
+        Parameters
+        ----------
+        **selection
+            Column names and their values, as for `filter`.
+
+        Returns
+        -------
+        xarray.Dataset
+            Naming one ``dataset`` or one ``repeat`` drops that dimension.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> nsc = results.sel(dataset="digits", method="nsc", rank=8)
+        >>> nsc["accuracy"].dims, nsc["corruption_fraction"].values.tolist()
+        (('config', 'repeat'), [0.0, 0.3])
+        """
         chosen = self.filter(**selection).summary
         single = [n for n in ("dataset", "repeat") if n in selection and np.isscalar(selection[n])]
         return chosen.squeeze(single)
 
     def cube(self, method: str) -> "xr.Dataset":
-        """One method's results, with a dimension for everything that varies."""
+        """Arrange one method's results with a dimension for everything that varies.
+
+        Parameters
+        ----------
+        method : str
+            The method's name in the sweep.
+
+        Returns
+        -------
+        xarray.Dataset
+            The variables of `summary`, over dataset, each swept parameter and repeat. Clean data
+            stands at corruption strength 0.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> accuracy = dasksub.open_results("results/digits").cube("nsc")["accuracy"]
+        >>> accuracy.dims
+        ('dataset', 'rank', 'corruption_fraction', 'repeat')
+        >>> accuracy.sel(rank=8, corruption_fraction=0).item() > 0.9
+        True
+        """
         from dasksub.results.summary import cube
 
         return cube(self.filter(method=method))
 
     def samples(self, dataset: str, part: str = "test") -> "xr.Dataset":
-        """Lazy, over (config, repeat, sample[, class]). ``done`` says which were scored."""
+        """Give the outcome for every sample, as lazy arrays that read the results folder.
+
+        Parameters
+        ----------
+        dataset : str
+            The dataset's name.
+        part : {"test", "validation"}, default="test"
+            Which rows.
+
+        Returns
+        -------
+        xarray.Dataset
+            ``label``, ``prediction``, ``done``, ``undecided``, ``converged``, ``gap``,
+            ``iterations`` and ``residuals``, over (config, repeat, sample, class). ``sample`` is
+            the dataset row, and ``done`` says which evaluation scored which.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> samples = dasksub.open_results("results/digits").samples("digits")
+        >>> dict(samples["residuals"].sizes)
+        {'config': 6, 'repeat': 1, 'sample': 200, 'class': 10}
+        >>> right = (samples.prediction == samples.label).where(samples.done)
+        >>> right.mean("sample").compute().shape
+        (6, 1)
+        """
         from dasksub.results.samples import samples
 
         return samples(self.filter(dataset=dataset), part)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each evaluation."""
+        """Give a row for each evaluation.
+
+        Returns
+        -------
+        pandas.DataFrame
+            The dataset, the stages' names and parameters, the repeat, the status, the accuracy
+            from 0 to 1, and counts of samples. It is a copy.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> frame = dasksub.open_results("results/digits").to_frame()
+        >>> frame[["method", "rank", "corruption_fraction", "status"]].head(3)
+          method  rank  corruption_fraction    status
+        0    nsc   2.0                  0.0  complete
+        1    nsc   8.0                  0.0  complete
+        2    knn   NaN                  0.0  complete
+        """
         return self.frame.reset_index(drop=True).copy()
 
     def best(self, over: str | Sequence[str] = ()) -> pd.DataFrame:
-        """The rows of the settings that did best on validation rows, with their test accuracy.
+        """Give the settings that did best on validation rows, with their test accuracy.
 
         Each method chooses among its own parameters, separately for each dataset, repeat,
-        protocol, corruption and feature setting. ``over`` names more to choose among, such as
-        "features_rank", "features" or "method".
+        protocol, corruption and feature setting. Test rows take no part in the choice.
+
+        Parameters
+        ----------
+        over : str or sequence of str, optional
+            What else to choose among: "method", "features", or a parameter of the features such as
+            "features_rank".
+
+        Returns
+        -------
+        pandas.DataFrame
+            The winners' rows of `to_frame`, and ``n_candidates``. While a choice is still open,
+            its row has no setting and no accuracy.
+
+        Raises
+        ------
+        InputError
+            If there are no validation rows to choose by.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits").filter(corruption_fraction=0)
+        >>> results.best()[["method", "rank", "n_candidates"]]
+          method  rank  n_candidates
+        0    nsc   8.0             2
+        1    knn   NaN             1
+        >>> results.best(over="method")["n_candidates"].tolist()
+        [3]
         """
         return tuned_rows.best(self, over)
 
@@ -82,55 +227,212 @@ class Results(Evaluations):
         columns: str | Sequence[str] = (),
         *,
         tune: bool = True,
-    ) -> "TextTable":
-        """The table of `dasksub show`, in full. ``tune=False`` lists every setting."""
-        from dasksub.results.tables.pivot import build_table
+    ) -> TextTable:
+        """Make the table of ``dasksub show``, in full. Only repeats are ever averaged.
 
+        Parameters
+        ----------
+        metric : str, default="accuracy"
+            "accuracy", "balanced_accuracy", "top_2" (or any k), "validation_accuracy", "nmi",
+            "reconstruction_error" or "seconds_per_sample".
+        rows, columns : str or sequence of str, optional
+            The axes of each side: "dataset", "method", "protocol", "corruption", "features",
+            "repeat" or any parameter. Whatever else varies goes to the rows, or to the columns if
+            only rows are named.
+        tune : bool, default=True
+            Show a method at the setting that validation rows chose, if there are any. If false,
+            list every setting.
+
+        Returns
+        -------
+        TextTable
+            It prints as text, and shows as HTML in a notebook.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> results.table().header
+        ['corruption', 'nsc (tuned)', 'knn']
+        >>> results.filter(method="nsc").table(columns="rank").header
+        ['corruption', 'rank=2', 'rank=8']
+        """
         return build_table(self, metric, rows, columns, tune=tune).fitted_to_page().as_text()
 
     def metrics(self, dataset: str, top_k: int = 5) -> "xr.Dataset":
-        """Accuracy, balanced accuracy, recall by class, top-k accuracy and time per sample."""
+        """Compute further metrics from the stored predictions.
+
+        Parameters
+        ----------
+        dataset : str
+            The dataset's name.
+        top_k : int, default=5
+            The largest k for top-k accuracy, which only the subspace classifiers have.
+
+        Returns
+        -------
+        xarray.Dataset
+            ``status``, ``accuracy``, ``balanced_accuracy`` and ``seconds_per_sample`` over
+            (config, repeat); ``recall`` also over ``class``, and ``top_k`` over ``top``.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> metrics = dasksub.open_results("results/digits").metrics("digits", top_k=3)
+        >>> metrics["recall"].dims, metrics["top"].values.tolist()
+        (('config', 'repeat', 'class'), [1, 2, 3])
+        """
         from dasksub.results.summary import sample_metrics
 
         return sample_metrics(self.filter(dataset=dataset), top_k)
 
     def confusion(self, /, **selection: Any) -> pd.DataFrame:
-        """Counts of labels by predictions, for the one evaluation that is selected."""
-        from dasksub.results.tables.single_evaluation import confusion, one_evaluation
+        """Count one evaluation's test samples by label and prediction.
 
+        Parameters
+        ----------
+        **selection
+            As for `filter`. It must leave one setting, or several among which validation rows
+            choose. The first finished repeat is taken unless ``repeat`` is given.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each label and a column for each prediction. A last column, "(none)", counts
+            the samples for which no class was singled out, if there are any.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> counts = results.confusion(method="knn", corruption_fraction=0.3)
+        >>> counts.shape, int(counts.to_numpy().sum())
+        ((10, 10), 200)
+        """
         return confusion(self, one_evaluation(self.filter(**selection)).position)
 
     def compare(self, *methods: "Selector") -> "Comparison":
-        """Paired tests between methods such as "src" or "src:alpha=0.05"; by default, all."""
+        """Test whether methods differ by more than noise, on the test rows that they share.
+
+        Parameters
+        ----------
+        *methods : str or dict
+            Each is a method or feature step, perhaps with settings: "src", "src:alpha=0.05" or
+            ``{"method": "src", "alpha": 0.05}``. By default, all methods.
+
+        Returns
+        -------
+        Comparison
+            The tests as data frames. It prints as tables.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> results.compare("nsc:rank=8", "knn").pairs[["corruption", "a", "b", "n_test"]]
+           corruption           a    b  n_test
+        0    pixels 0  nsc rank=8  knn     200
+        1  pixels 0.3  nsc rank=8  knn     200
+        """
         from dasksub.results.stats.comparison import Comparison
 
         return Comparison(self, methods)
 
     @property
     def plot(self) -> "Plots":
-        """``accuracy``, ``heatmap``, ``cost``, ``confusion``, ``mistakes`` and ``explain``."""
+        """The plots of these results.
+
+        Returns
+        -------
+        Plots
+            Its methods are ``accuracy``, ``heatmap``, ``cost``, ``confusion``, ``mistakes`` and
+            ``explain``.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> ax = dasksub.open_results("results/digits").plot.accuracy("corruption_fraction")
+        >>> ax.figure.savefig("accuracy.png")
+        """
         from dasksub.results.plots import Plots
 
         return Plots(self)
 
     def export(self, out: str | PathLike[str], **table: Any) -> None:
-        """Write .csv, .nc or .zarr; or .tex or .md, shaped by the arguments of `table`."""
-        from dasksub.results.report.export import export
+        """Write the results to a file for another program.
 
+        Parameters
+        ----------
+        out : str or path
+            Its suffix gives the format: .csv for `to_frame`, .nc or .zarr for `summary`, and .tex
+            or .md for `table`. An existing file is replaced once the new one is whole.
+        **table
+            The arguments of `table`, for .tex and .md only.
+
+        Examples
+        --------
+        >>> import dasksub, pandas
+        >>> results = dasksub.open_results("results/digits")
+        >>> results.export("table.tex", rows="method")
+        >>> results.export("digits.csv")
+        >>> len(pandas.read_csv("digits.csv"))
+        6
+        """
         export(self, user_path(out), **table)
 
     def report(self, out: str | PathLike[str], *, samples: bool = False) -> None:
-        """Write one HTML file. With ``samples``, it has pictures of misclassified samples."""
+        """Write tables, plots, comparisons, failures and provenance as one HTML file.
+
+        Parameters
+        ----------
+        out : str or path
+            The file, ending in .html. It has no scripts and needs no other file.
+        samples : bool, default=False
+            Include what shows the data itself: pictures of misclassified samples, the numbers in a
+            warning about ranges, and arrays that an error message quotes.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dasksub.open_results("results/digits").filter(method="knn").report("report.html")
+        """
         from dasksub.results.report.page import write_report
 
         write_report(self, user_path(out), samples=samples)
 
 
 def open_results(folder: str | PathLike[str], all: bool = False) -> Results:
-    """The evaluations of a folder's latest sweep or, given a .toml file, of that sweep.
+    """Open the results of a sweep, also while it runs.
 
-    With ``all``, those of every sweep in the folder. It warns if a dataset has been replaced or
-    edited since.
+    Parameters
+    ----------
+    folder : str or path
+        A results folder, which gives its latest sweep; or a sweep's .toml file, which gives that
+        sweep.
+    all : bool, default=False
+        Add the evaluations of the folder's earlier sweeps that later ones do not cover.
+
+    Returns
+    -------
+    Results
+        The evaluations as they stand now.
+
+    Raises
+    ------
+    InputError
+        If there are no results there, or the file has not been run as it stands.
+
+    Warns
+    -----
+    ChangedDataWarning
+        If a dataset has been replaced or edited since its figures were computed.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> results = dasksub.open_results("results/digits")
+    >>> results.to_frame()["method"].unique().tolist()
+    ['nsc', 'knn']
     """
     results = Results(*read_results(user_path(folder), all))
     for change in footnotes.changed_data(results):

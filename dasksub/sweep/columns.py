@@ -17,7 +17,10 @@ class StageColumns:
 
     def __init__(self, columns: dict[str, Any], stages: Sequence[Stage]) -> None:
         self.columns = columns
-        self.written = [{"name": stage.title} | _written(stage) for stage in stages]
+        self.written = [
+            {"name": stage.title} | {k: v for k, v in stage.parameters.items() if k in stage.shown}
+            for stage in stages
+        ]
         unkeyed = [stage.parameters.get(name) for stage in stages for name in sorted(stage.unkeyed)]
         self.identity = digest([stage.identity for stage in stages], unkeyed)
 
@@ -61,7 +64,7 @@ def configure(
     features: StageColumns,
     method: StageColumns,
 ) -> Config:
-    """Join one part of each kind into a config."""
+    """The config that joins these four."""
     before = (seed, protocol.identity, corruption.identity, features.identity)
     return Config(
         identity=digest(before, method.identity),
@@ -80,7 +83,3 @@ def configure(
         },
         parameters=[name for name in method.columns if name not in ("method", "source")],
     )
-
-
-def _written(stage: Stage) -> dict[str, Any]:
-    return {name: value for name, value in stage.parameters.items() if name in stage.shown}

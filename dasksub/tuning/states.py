@@ -25,6 +25,7 @@ class EvaluationState:
 
     @property
     def validated(self) -> bool:
+        """Whether all its validation rows, if any, are scored."""
         return self.validation.done == self.entry.n_validation
 
     def progress(self, part: str) -> tuple[int, int]:
@@ -35,6 +36,7 @@ class EvaluationState:
 
     @property
     def status(self) -> Status:
+        """Its status. A setting that lost under test = "best" counts as skipped."""
         if self.entry.skipped:
             return "skipped"
         if self.validated and self.meets_test_rows is False:

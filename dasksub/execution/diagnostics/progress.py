@@ -36,6 +36,8 @@ class ProgressRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Progress:
+    """A run's state at one moment."""
+
     rows: list[ProgressRow]
     done: int  # validation and test samples, earlier runs' included
     total: int
@@ -49,6 +51,8 @@ class Progress:
 
 
 class Listener(Protocol):
+    """Whatever shows a run's progress, such as the terminal or the dashboard."""
+
     def __call__(self, progress: Progress) -> None:
         """Called when the cluster is up, about twice a second, and at the end."""
 
@@ -68,6 +72,7 @@ class ProgressTracker:
     def measure(
         self, plan: Plan, seconds: float, workers: int, notice: str, ended: bool
     ) -> Progress:
+        """The progress of this plan, ``seconds`` into the run."""
         done, pending = plan.whole_workload()
         repeats = defaultdict(list)
         for state in plan.states:
@@ -83,6 +88,7 @@ class ProgressTracker:
         )
 
     def _pace(self, now: float, done: int, spent: float, due: float) -> tuple[float, float | None]:
+        """Samples a second and seconds left, judged by the last minute."""
         history = self._history
         history.append((now, done, spent))
         while len(history) > 2 and now - history[1][0] > _RECENT_SECONDS:

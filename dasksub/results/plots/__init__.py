@@ -1,4 +1,4 @@
-"""Plots of results, reached as ``results.plot``. Keywords select, as in ``results.sel``."""
+"""Plots of results, reached as ``results.plot``."""
 
 from typing import Any
 
@@ -12,7 +12,20 @@ from dasksub.results.tables.single_evaluation import SingleEvaluation, one_evalu
 
 
 class Plots:
-    """Each draws on the axes or figure that it is given, or else on a new pyplot figure."""
+    """The plots of some results, as given by `Results.plot`.
+
+    Each method takes a selection as keywords, and draws on the axes or figure that it is given,
+    or else on a new pyplot figure.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> results = dasksub.open_results("results/digits")
+    >>> from matplotlib.figure import Figure
+    >>> left, right = Figure(layout="constrained").subplots(1, 2)
+    >>> ax = results.plot.accuracy("rank", ax=left, method="nsc")
+    >>> ax = results.plot.cost(ax=right, corruption_fraction=0)
+    """
 
     def __init__(self, results: Evaluations) -> None:
         self._results = results
@@ -20,34 +33,176 @@ class Plots:
     def accuracy(
         self, x: str, *, metric: str = "accuracy", ax: Axes | None = None, **selection: Any
     ) -> Axes:
-        """Accuracy, or another metric, against any axis, with a band of its spread."""
+        """Plot accuracy, or another metric, against any axis of the sweep.
+
+        Whatever else varies gets a line, up to 10, with the table's spread as a band.
+
+        Parameters
+        ----------
+        x : str
+            A parameter, or "dataset", "method", "protocol", "corruption" or "features".
+        metric : str, default="accuracy"
+            Any metric of `Results.table`.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new pyplot figure.
+        **selection
+            As for `Results.filter`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> ax = results.plot.accuracy("corruption_fraction")
+        >>> [label.get_text() for label in ax.get_legend().get_texts()]
+        ['nsc (tuned)', 'knn']
+        """
         return sweeps.curves(self._results.filter(**selection), x, metric, ax or new_axes())
 
     def heatmap(
         self, x: str, y: str, *, metric: str = "accuracy", ax: Axes | None = None, **selection: Any
     ) -> Axes:
-        """Over two parameters. All else that varies must be selected."""
+        """Plot a metric as colours over two axes of the sweep.
+
+        Parameters
+        ----------
+        x, y : str
+            The parameters or stages that go across and up.
+        metric : str, default="accuracy"
+            Any metric of `Results.table`.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new pyplot figure.
+        **selection
+            As for `Results.filter`. It must fix whatever else varies.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> ax = results.plot.heatmap("rank", "corruption_fraction", method="nsc")
+        >>> ax.images[0].get_array().shape
+        (2, 2)
+        """
         return sweeps.heatmap(self._results.filter(**selection), x, y, metric, ax or new_axes())
 
     def cost(self, *, ax: Axes | None = None, **selection: Any) -> Axes:
-        """Accuracy against time per test sample, with a point for each setting."""
+        """Plot accuracy against the time to score a test sample, with a point for each setting.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new pyplot figure.
+        **selection
+            As for `Results.filter`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> results.plot.cost(corruption_fraction=0).get_xlabel()
+        'Time per test sample (ms), without fitting'
+        """
         return sweeps.cost(self._results.filter(**selection), ax or new_axes())
 
     def confusion(self, *, ax: Axes | None = None, **selection: Any) -> Axes:
+        """Plot one evaluation's confusion matrix, coloured by the share of each class.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new pyplot figure.
+        **selection
+            One evaluation, as for `Results.confusion`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> ax = results.plot.confusion(method="knn", corruption_fraction=0.3)
+        >>> ax.get_title(loc="left")
+        'digits, knn, pixels 0.3'
+        """
         return errors.confusion(self._results, self._one(selection), ax or new_axes())
 
     def mistakes(
         self, count: int = 12, *, figure: Figure | None = None, **selection: Any
     ) -> Figure:
-        """The test samples whose own class lost by the widest margin. This reads the dataset."""
+        """Show the test samples whose own class lost by the widest margin, as they were corrupted.
+
+        A method without residuals gives its first mistakes. This reads the dataset.
+
+        Parameters
+        ----------
+        count : int, default=12
+            How many to show, from 1 to 120.
+        figure : matplotlib.figure.Figure, optional
+            Where to draw; it is resized. By default, a new pyplot figure.
+        **selection
+            One evaluation, as for `Results.confusion`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure drawn on.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> figure = results.plot.mistakes(3, method="nsc", rank=2, corruption_fraction=0.3)
+        >>> len(figure.axes)
+        3
+        """
         return errors.mistakes(self._results, self._one(selection), count, figure or new_figure())
 
     def explain(
         self, row: int | None = None, *, figure: Figure | None = None, **selection: Any
     ) -> Figure:
-        """Why the test sample at this dataset row, or else the worst mistake, got its class.
+        """Show why a subspace classifier gave one test sample its class.
 
-        This reads the dataset, and fits and solves again for that one sample.
+        The figure has the sample, its fit, the error set aside, the heaviest atoms and the class
+        residuals. This reads the dataset, and fits and solves again for that sample.
+
+        Parameters
+        ----------
+        row : int, optional
+            The sample's row in the dataset. By default, the worst mistake.
+        figure : matplotlib.figure.Figure, optional
+            Where to draw; it is resized. By default, a new pyplot figure.
+        **selection
+            One evaluation, as for `Results.confusion`.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+            The figure drawn on.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> figure = results.plot.explain(method="nsc", rank=2, corruption_fraction=0.3)
+        >>> "taken for" in figure.get_suptitle()
+        True
         """
         return errors.explain(self._results, self._one(selection), row, figure or new_figure())
 

@@ -19,6 +19,7 @@ _MOST_WRITTEN = 16  # cells along a side of a matrix that still have room for a 
 
 
 def new_figure() -> Figure:
+    """A pyplot figure, which a notebook or `pyplot.show` displays."""
     from matplotlib import pyplot
 
     return pyplot.figure(figsize=SIZE, layout="constrained")
@@ -29,18 +30,19 @@ def new_axes() -> Axes:
 
 
 def wrapped_label(words: str, width: int = 60, lines: int = 3) -> str:
-    """Wrapped, and with no dollar sign that matplotlib would read as mathematics."""
+    """The words wrapped, with no dollar sign that matplotlib would read as mathematics."""
     pieces = textwrap.wrap(printable(words), width, break_on_hyphens=False)
     kept = "\n".join(pieces[:lines]) + ("…" if len(pieces) > lines else "")
     return kept.replace("$", r"\$")
 
 
 def style(number: int, **more: Any) -> dict[str, Any]:
-    """Colour and marker both differ, for readers who see no colour."""
+    """The look of the n-th line. Colour and marker both differ, for readers who see no colour."""
     return {"color": colormaps["tab10"](number % 10), "marker": "osD^vPX"[number % 7]} | more
 
 
 def label_axes(ax: Axes, title: str, x: str, y: str) -> Axes:
+    """Set the title and the axes' labels."""
     ax.set_title(wrapped_label(title), fontsize="medium", loc="left")
     ax.set(xlabel=wrapped_label(x), ylabel=wrapped_label(y, 40))
     ax.spines[["top", "right"]].set_visible(False)
@@ -48,6 +50,7 @@ def label_axes(ax: Axes, title: str, x: str, y: str) -> Axes:
 
 
 def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str = "") -> None:
+    """Put a legend to the right of the axes."""
     ax.legend(
         handles,
         [wrapped_label(label, 28) for label in labels],
@@ -61,6 +64,7 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str =
 
 
 def name_ticks(ax: Axes, side: str, names: Sequence[str]) -> None:
+    """Name the ticks of side "x" or "y", thinned and slanted if they are crowded."""
     step = math.ceil(len(names) / _MOST_TICKS)
     shown = [wrapped_label(name, 20, 2) for name in names[::step]]
     is_crowded = side == "x" and max(map(len, shown)) * len(shown) > 44

@@ -24,6 +24,7 @@ _RIGHT, _WRONG, _OTHER = "tab:blue", "tab:red", "0.7"
 
 
 def confusion(results: Evaluations, one: SingleEvaluation, ax: Axes) -> Axes:
+    """Draw `Plots.confusion`."""
     table = single_evaluation.confusion(results, one.position)
     counts = table.to_numpy()
     shares = 100 * counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
@@ -38,6 +39,7 @@ def confusion(results: Evaluations, one: SingleEvaluation, ax: Axes) -> Axes:
 
 
 def mistakes(results: Evaluations, one: SingleEvaluation, count: int, figure: Figure) -> Figure:
+    """Draw `Plots.mistakes`."""
     from dasksub.results.plots.replay import Replay
 
     if not 1 <= count <= _MOST_MISTAKES:
@@ -60,6 +62,7 @@ def mistakes(results: Evaluations, one: SingleEvaluation, count: int, figure: Fi
 
 
 def explain(results: Evaluations, one: SingleEvaluation, row: int | None, figure: Figure) -> Figure:
+    """Draw `Plots.explain`."""
     from dasksub.results.plots.replay import Replay
 
     records, classes = results.records(one.position), results.classes(one.position)
@@ -115,7 +118,7 @@ def _atoms(panel: FigureBase, shown: "ExplainedSample", classes: list[Any], labe
 
 
 def _worst_first(records: Array) -> Array:
-    """By how far the sample's own class lies behind the best other one, if that is known."""
+    """The records, by how far each one's own class lies behind the best other, if that is known."""
     if not has_residuals(records):
         return records
     residuals, own = records["residuals"].copy(), (np.arange(len(records)), records["label"])

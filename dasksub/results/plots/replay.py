@@ -20,6 +20,8 @@ from dasksub.stages.base import OwnEstimator
 
 @dataclass(frozen=True)
 class ExplainedSample:
+    """A classifier's working for one sample, with the pictures that go with it."""
+
     explanation: Explanation  # its atoms are dataset rows, and its classes the dataset's
     given: FloatArray  # the sample before any feature step
     shape: tuple[int, ...]  # of a sample after them
@@ -27,6 +29,8 @@ class ExplainedSample:
 
 
 class Replay:
+    """One evaluation's stages, built from its manifest. It refuses a dataset that has changed."""
+
     def __init__(self, results: Evaluations, position: int) -> None:
         state = results.states[position]
         self._stages, self._key = state.config.stages, state.entry.key
@@ -55,6 +59,7 @@ class Replay:
         return Pipeline(self._fold(record)).loader.corrupted(record["row"][None], "test").x[0]
 
     def explain(self, record: Array, most_atoms: int) -> ExplainedSample:
+        """Fit the method again, and solve for this test sample."""
         method, pipeline = self._method(), self._pipeline(record)
         block = pipeline.loader.corrupted(record["row"][None], "test")
         given = block.x[0].copy()
@@ -93,7 +98,7 @@ class Replay:
         return replace(self._spec, fold=int(record["position"]) % self._spec.protocol.n_folds)
 
     def _pipeline(self, record: Array) -> Pipeline:
-        """One whose fits have not seen the sample."""
+        """A pipeline whose fits have not seen the sample."""
         if not self._spec.protocol.scores_training_rows:
             return Pipeline(self._fold(record))
         # Leaving a row out is a fold of its own, which keeps its fits apart in the caches.

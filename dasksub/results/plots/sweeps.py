@@ -21,6 +21,7 @@ _MOST_LINES = 10
 
 
 def curves(results: Evaluations, x: str, metric: str, ax: Axes) -> Axes:
+    """Draw `Plots.accuracy`."""
     measure = find_metric(metric)
     points, labels = _along(*labelled_points(results, measure, [x], tune=True), x)
     others = tuple(axis for axis in AXES if axis != x and labels[axis].nunique() > 1)
@@ -60,6 +61,7 @@ def curves(results: Evaluations, x: str, metric: str, ax: Axes) -> Axes:
 
 
 def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes:
+    """Draw `Plots.heatmap`."""
     measure = find_metric(metric)
     points, labels = labelled_points(results, measure, [x, y], tune=True)
     for name in (x, y):
@@ -90,6 +92,7 @@ def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes
 
 
 def cost(results: Evaluations, ax: Axes) -> Axes:
+    """Draw `Plots.cost`."""
     accuracy, time = METRICS["accuracy"], METRICS["seconds_per_sample"]
     points, labels = labelled_points(results, accuracy, [], tune=False)
     keys = label_tuples(labels, ["family", *AXES])

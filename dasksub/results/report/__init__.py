@@ -1,1 +1,1 @@
-"""The HTML report."""
+"""Files to pass on: the HTML report and the exports."""

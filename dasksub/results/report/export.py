@@ -27,7 +27,7 @@ _OURS = "dasksub_version"  # an attribute of every summary
 
 
 def export(results: Evaluations, out: Path, **table: Any) -> None:
-    """The suffix gives the format. ``table`` shapes the .tex and .md tables."""
+    """Write the file of `Results.export`."""
     suffix = out.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"Cannot export to {out}. End the name with one of {', '.join(SUFFIXES)}.")
@@ -75,7 +75,7 @@ def _write_csv(results: Evaluations, file: Path) -> None:
 
 
 def _spreadsheet_text(value: Any) -> str:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    """The value as text, with an apostrophe if a spreadsheet would run it as a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else text(value)
 
 

@@ -24,7 +24,7 @@ _CONTEXT = AXES[1:-1]  # all but the dataset and the method
 
 
 def sweep_figures(results: Evaluations) -> list[str]:
-    """Each dataset's figures in turn, as far as the limit goes."""
+    """Figures over the sweep's axes as data URLs, taking each dataset in turn up to a limit."""
     complete = results.frame[results.frame["status"] == "complete"]
     if complete.empty:
         return []

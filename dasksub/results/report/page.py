@@ -29,6 +29,7 @@ _ARRAY = re.compile(rf"\[\s*+{_NUMBER}(?:[\s,]++{_NUMBER})++\s*+\]")
 
 
 def write_report(results: Evaluations, out: Path, *, samples: bool) -> None:
+    """Write the file of `Results.report`."""
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report is an HTML file, so {out} must end in .html.")
     with replacing(out) as partial:
@@ -64,7 +65,7 @@ def _contents(results: Evaluations, samples: bool) -> dict[str, Any]:
 
 
 def _without_arrays(failure: footnotes.DistinctFailure) -> footnotes.DistinctFailure:
-    """An error's message may quote the samples that caused it."""
+    """The failure without the arrays that it quotes, which may be samples."""
     summary, traceback = (_ARRAY.sub("[...]", words) for words in failure[1:])
     return footnotes.DistinctFailure(failure.where, summary, traceback)
 

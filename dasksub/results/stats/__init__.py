@@ -1,1 +1,1 @@
-"""Metrics, and tests of whether methods differ."""
+"""Tests of whether methods differ, and their tables."""

@@ -25,7 +25,30 @@ class _Counts(NamedTuple):
 
 
 class Comparison:
-    """Paired tests. Accuracies, differences (A - B) and intervals are shares of 1."""
+    """Paired tests between methods, as given by `Results.compare`. It prints as tables.
+
+    Accuracies, differences (A - B) and intervals are shares of 1. ``p_holm`` is Holm's correction
+    of ``p`` over all the rows of its frame; the intervals are not corrected.
+
+    Attributes
+    ----------
+    pairs : pandas.DataFrame
+        The exact McNemar test of each pair ``a``, ``b`` under each dataset, protocol, corruption
+        and feature setting: ``n_test``, ``accuracy_a``, ``accuracy_b``, the samples that
+        ``only_a`` and ``only_b`` got right, the ``difference`` with its 95% interval from ``low``
+        to ``high``, ``p``, ``repeats`` and ``p_holm``. Repeats share rows, so their counts are
+        never added: each is tested alone, and ``p`` says how firmly a majority agrees.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> results = dasksub.open_results("results/digits")
+    >>> pairs = results.compare("nsc:rank=8", "nsc:rank=2").pairs
+    >>> pairs["corruption"].tolist()
+    ['pixels 0', 'pixels 0.3']
+    >>> bool((pairs["low"] < pairs["high"]).all())
+    True
+    """
 
     def __init__(self, results: Evaluations, selectors: Sequence[Selector]) -> None:
         self._results, self._pairing = results, Pairing(results, selectors)
@@ -47,12 +70,40 @@ class Comparison:
 
     @cached_property
     def repeats(self) -> pd.DataFrame:
-        """McNemar's test in each repeat alone."""
+        """McNemar's test in each repeat alone.
+
+        Returns
+        -------
+        pandas.DataFrame
+            As ``pairs``, with a row for each ``repeat`` and no correction.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> results.compare("nsc", "knn").repeats["repeat"].tolist()
+        [0, 0]
+        """
         return pd.DataFrame(names | _tested([counts]) for names, counts in self._per_repeat)
 
     @cached_property
     def wilcoxon(self) -> pd.DataFrame:
-        """Each pair across datasets."""
+        """The exact signed-rank test of each pair across datasets.
+
+        Returns
+        -------
+        pandas.DataFrame
+            For each pair that met on two or more datasets: A's ``wins``, ``ties`` and ``losses``,
+            the number of ``datasets``, the mean ``difference``, the sum of signed ranks
+            ``rank_lead``, ``p`` and ``p_holm``.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> results.compare("nsc", "knn").wilcoxon.empty  # this sweep has one dataset
+        True
+        """
         rows, by = [], [*self._axes[1:], "a", "b"]
         for key, pairs in self._across.groupby(by, sort=False):
             if len(pairs) > 1:
@@ -62,7 +113,21 @@ class Comparison:
 
     @cached_property
     def friedman(self) -> pd.DataFrame:
-        """Average ranks of three or more contenders, on the datasets that all have finished."""
+        """Friedman's test of three or more contenders, on the datasets that all have finished.
+
+        Returns
+        -------
+        pandas.DataFrame
+            Each ``method`` with its ``average_rank`` (1 is best), the number of ``datasets``, the
+            ``p`` of all together, and whether that is ``exact`` or from 100,000 random orders.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> results.compare("nsc:rank=2", "nsc:rank=8", "knn").friedman.empty  # one dataset
+        True
+        """
         across, by, rows = self._across, self._axes[1:], []
         sides = [
             across.assign(method=across[side], accuracy=across[f"accuracy_{side}"]) for side in "ab"
@@ -81,6 +146,20 @@ class Comparison:
         return pd.DataFrame(rows)
 
     def tables(self) -> list[TextTable]:
+        """Give the tests as the tables that ``dasksub compare`` prints.
+
+        Returns
+        -------
+        list of TextTable
+            McNemar's test; then Wilcoxon's and Friedman's, where there are enough datasets.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> len(results.compare().tables())
+        1
+        """
         pairs = self.pairs.assign(dataset=self.pairs["dataset"].map(self._results.dataset_label))
         tables = [comparison_tables.mcnemar_table(pairs, self._pairing)]
         if len(self.wilcoxon):

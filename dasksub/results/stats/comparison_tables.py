@@ -16,6 +16,7 @@ Columns = dict[str, list[str]]
 
 
 def mcnemar_table(pairs: pd.DataFrame, pairing: Pairing) -> TextTable:
+    """`Comparison.pairs` as a table, one pair after another."""
     by_pair = pairs.groupby(["a", "b"], sort=False).ngroup()
     pairs = pairs.iloc[np.argsort(by_pair.to_numpy(), kind="stable")]
     columns = {
@@ -45,6 +46,7 @@ def mcnemar_table(pairs: pd.DataFrame, pairing: Pairing) -> TextTable:
 
 
 def wilcoxon_table(pairs: pd.DataFrame, axes: Sequence[str]) -> TextTable:
+    """`Comparison.wilcoxon` as a table."""
     columns = {
         "A wins:ties:losses": [f"{row.wins}:{row.ties}:{row.losses}" for row in pairs.itertuples()],
         "mean A - B": [f"{100 * share:+.1f}" for share in pairs["difference"]],
@@ -58,6 +60,7 @@ def wilcoxon_table(pairs: pd.DataFrame, axes: Sequence[str]) -> TextTable:
 
 
 def friedman_table(ranks: pd.DataFrame, axes: Sequence[str]) -> TextTable:
+    """`Comparison.friedman` as a table."""
     columns = {
         "average rank": [f"{rank:.2f}" for rank in ranks["average_rank"]],
         "datasets": list(map(str, ranks["datasets"])),
@@ -71,7 +74,7 @@ def friedman_table(ranks: pd.DataFrame, axes: Sequence[str]) -> TextTable:
 def _table(
     title: str, frame: pd.DataFrame, axes: Sequence[str], columns: Columns, footnotes: list[str]
 ) -> TextTable:
-    """What varies names the rows, and what does not goes into the title."""
+    """A table whose rows are named by what varies, with what does not in the title."""
     axes = [axis for axis in axes if axis in frame]
     labels = {axis: frame[axis] for axis in axes if frame[axis].nunique() > 1}
     same = [frame[axis].iloc[0] for axis in axes if axis not in (*labels, "seed")]
@@ -88,7 +91,7 @@ def _table(
 
 
 def _winner_columns(pairs: pd.DataFrame, lead: pd.Series) -> Columns:
-    """``lead`` is positive where A is ahead."""
+    """The p-values, and the side that wins. ``lead`` is positive where A is ahead."""
     winners = np.where(pairs["p_holm"] < significance.LEVEL, np.where(lead > 0, "A", "B"), "-")
     return {
         "p": list(map(_p, pairs["p"])),

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dasksub.errors import InputError
-from dasksub.results.evaluations import Evaluations, described
+from dasksub.results.evaluations import Evaluations
 from dasksub.results.parameter_values import listed_values
-from dasksub.results.selectors import selector
+from dasksub.results.selection import described, selector
 from dasksub.results.tables.points import AXES, TUNED, Labels, contenders, label_tuples
 from dasksub.results.tuned_rows import reported_rows
 
@@ -18,6 +18,8 @@ _MOST_PAIRS = 5000
 
 
 class Pair(NamedTuple):
+    """Two contenders that meet on the same dataset, protocol, corruption and features."""
+
     conditions: Labels
     a: str
     b: str
@@ -25,7 +27,11 @@ class Pair(NamedTuple):
 
 
 class Pairing:
-    """Evaluations meet where all that the selectors leave open, but the method, is the same."""
+    """The pairs that some selectors ask for.
+
+    Evaluations meet where they agree in all but the method and the stages that all selectors
+    name.
+    """
 
     def __init__(self, results: Evaluations, selectors: Sequence[Selector]) -> None:
         self._results = results
@@ -38,6 +44,7 @@ class Pairing:
         self._sides = [self._side(one) for one in wanted]
 
     def pairs(self) -> list[Pair]:
+        """Every pair. It refuses if there are none, or too many to read."""
         found = list(itertools.islice(self._pairs(), _MOST_PAIRS + 1))
         if len(found) > _MOST_PAIRS:
             raise InputError(
@@ -100,7 +107,10 @@ class Pairing:
 
 
 def _selections(results: Evaluations, selectors: Sequence[Selector]) -> list[dict[str, Any]]:
-    """A bare name is a method's, or else a feature step's. No selector means all that compete."""
+    """Each selector as a selection; with none, one for each contender.
+
+    A bare name is a method's, or else a feature step's.
+    """
     frame = results.frame
     if not selectors:
         axis = contenders(results.labels(frame))

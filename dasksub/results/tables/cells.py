@@ -28,7 +28,7 @@ _NEEDED = [
 
 @dataclass(frozen=True)
 class Cell:
-    """Numbers are in the metric's shown unit."""
+    """What a table shows for one setting. Numbers are in the metric's shown unit."""
 
     mean: float = math.nan
     repeats: int = 0  # that differ from each other
@@ -40,11 +40,13 @@ class Cell:
 
     @property
     def band(self) -> tuple[float, float]:
+        """The ends of the spread, for a plot."""
         reach = self.deviation or 0
         return self.interval or (self.mean - reach, self.mean + reach)
 
     @property
     def figure(self) -> str:
+        """The mean with its deviation, or why there is none."""
         if not self.repeats:
             return self.placeholder
         if self.deviation is None:
@@ -54,15 +56,17 @@ class Cell:
 
     @property
     def brief(self) -> str:
+        """The mean and the marks alone."""
         return self._number(self.mean) + self.marks if self.repeats else self.placeholder
 
     @property
     def bounds(self) -> str:
+        """The interval in brackets, if there is one."""
         return "[{}, {}]".format(*map(self._number, self.interval)) if self.interval else ""
 
     @property
     def stacked(self) -> str:
-        """With the interval on a line of its own."""
+        """The whole cell, with the interval on a line of its own."""
         return f"{self.figure}{self.marks}\n{self.bounds}".strip()
 
     def __str__(self) -> str:
@@ -74,7 +78,7 @@ class Cell:
 
 
 def denoised(value: float) -> float:
-    """Without the last bits, by which two sums of the same repeats round a tie differently."""
+    """The value without its last bits, by which two sums of the same repeats may round apart."""
     return float(f"{value:.12g}")
 
 
@@ -94,6 +98,7 @@ def summarise(rows: pd.DataFrame, keys: Iterable[Any], metric: Metric) -> dict[A
 
 
 def legend(cells: Collection[Cell]) -> list[str]:
+    """Footnotes that explain the spreads and marks of these cells."""
     footnotes = []
     if counts := sorted({cell.repeats for cell in cells if cell.deviation is not None}):
         span = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
@@ -104,6 +109,7 @@ def legend(cells: Collection[Cell]) -> list[str]:
 
 
 def mark_footnotes(cells: Iterable[Cell]) -> list[str]:
+    """What each mark in these cells means."""
     used = {mark for cell in cells for mark in cell.marks}
     return [f"Marked {mark}: {meaning}." for mark, meaning in _MARKS.items() if mark in used]
 

@@ -21,6 +21,7 @@ from dasksub.results.tuned_rows import best, reported_rows
 
 
 def choices_table(results: Evaluations) -> TextTable:
+    """The table of ``show --best``: each choice, with its validation and test accuracy."""
     points, labels = labelled_points(results, METRICS["accuracy"], [], tune=True)
     if not points["tuned"].any():
         best(results)  # refuses if there is nothing to choose by
@@ -43,6 +44,7 @@ def choices_table(results: Evaluations) -> TextTable:
 
 
 def choice_lines(results: Evaluations) -> list[str]:
+    """A line for each tuned method, on how often each of its settings was chosen."""
     points = reported_rows(results, tune=True)
     settings = _settings(results, points)
     by_method = settings[settings != ""].groupby(points["method"], sort=False)

@@ -14,7 +14,7 @@ _PARTICULARS = re.compile(r'"[^"]*"|\d[\d,.]*')
 
 
 class DistinctFailure(NamedTuple):
-    """One distinct failure."""
+    """An error, and where it occurred."""
 
     where: str
     summary: str
@@ -22,6 +22,7 @@ class DistinctFailure(NamedTuple):
 
 
 def status_line(results: Evaluations) -> str:
+    """How many evaluations have each status, and what else bears on every figure."""
     frame = results.frame
     statuses = frame["status"].mask(frame["reason"] == NOT_CHOSEN, "not chosen").value_counts()
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
@@ -47,6 +48,7 @@ def data_warnings(results: Evaluations, *, values: bool = True) -> list[str]:
 
 
 def changed_data(results: Evaluations) -> list[str]:
+    """A warning for each dataset that is no longer as it was."""
     changes = results.checks.changes
     return [
         printable(f'"{name}" has changed since these figures were computed. {changes[name]}')
@@ -83,7 +85,7 @@ def _split_warnings(results: Evaluations, values: bool) -> list[str]:
 
 
 def skips(results: Evaluations, *, brief: bool = False) -> list[str]:
-    """If ``brief``, one reason stands for those that differ only in numbers and names."""
+    """A line for each reason to skip. ``brief`` joins those that differ in numbers and names."""
     frame, kinds = results.frame, defaultdict(list)
     reasons = frame["reason"][(frame["status"] == "skipped") & (frame["reason"] != NOT_CHOSEN)]
     for reason, count in reasons.value_counts(sort=False).items():
@@ -96,6 +98,7 @@ def skips(results: Evaluations, *, brief: bool = False) -> list[str]:
 
 
 def failures(results: Evaluations) -> list[DistinctFailure]:
+    """The distinct failures, each with the evaluations that it struck."""
     failed = results.frame[results.frame["status"] == "failed"]
     if failed.empty:
         return []

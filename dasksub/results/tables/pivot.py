@@ -31,6 +31,8 @@ from dasksub.results.tables.text_table import TextTable
 
 @dataclass(frozen=True)
 class PivotTable:
+    """Cells by row and column, each of which has a label along every axis of its side."""
+
     title: str
     row_axes: Labels
     column_axes: Labels
@@ -42,6 +44,7 @@ class PivotTable:
     footnotes: Sequence[str] = ()
 
     def flipped(self) -> Self:
+        """The table with its rows as columns."""
         return replace(
             self,
             row_axes=self.column_axes,
@@ -52,7 +55,7 @@ class PivotTable:
         )
 
     def fitted_to_page(self) -> Self:
-        """Flipped if it is too wide for a page, and would then be narrower."""
+        """The table, flipped if it is too wide for a page and would then be narrower."""
         is_wide = len(self.columns) > max(5, len(self.rows))
         return self.flipped() if is_wide and not self.is_pivoted else self
 
@@ -76,6 +79,7 @@ class PivotTable:
         return TextTable(self.title, header, rows, len(self.row_axes), footnotes)
 
     def shortened(self, n_rows: int, n_columns: int) -> Self:
+        """The start of the table, with every method still in it."""
         if len(self.rows) <= n_rows and len(self.columns) <= n_columns:
             return self
         return replace(
@@ -94,7 +98,10 @@ def build_table(
     *,
     tune: bool = True,
 ) -> PivotTable:
-    """Whatever varies and is not named goes to the open side, so that only repeats are averaged."""
+    """The table of `Results.table`.
+
+    Whatever varies and is not named goes to the open side, so that only repeats are averaged.
+    """
     rows, columns = ([side] if isinstance(side, str) else side for side in (rows, columns))
     measure, named = find_metric(metric), [*rows, *columns]
     points, labels = labelled_points(results, measure, named, tune=tune)

@@ -17,6 +17,7 @@ _LONGEST_WORD = 24  # of a header or label, before it is broken
 
 
 def terminal_width() -> int:
+    """The terminal's columns: 80 if unknown, and at least 40."""
     return max(40, shutil.get_terminal_size((80, 24)).columns)
 
 

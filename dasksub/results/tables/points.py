@@ -7,16 +7,17 @@ import pandas as pd
 
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
-from dasksub.results.evaluations import Evaluations, described
+from dasksub.results.evaluations import Evaluations
 from dasksub.results.metrics import Metric, measured
 from dasksub.results.parameter_values import is_absent, text
+from dasksub.results.selection import described
 from dasksub.results.tuned_rows import reported_rows
 
 AXES = ("dataset", "protocol", "corruption", "features", "seed", "method")
 TUNED = "(tuned)"
 TUNED_FOOTNOTE = "Tuned: the setting was chosen on validation rows, in each repeat."
 _OF_FEATURES = "reconstruction_error"  # the one metric in which the method plays no part
-Labels = tuple[str, ...]
+Labels = tuple[str, ...]  # one for each of some axes
 
 
 def labelled_points(
@@ -47,6 +48,7 @@ def labelled_points(
 
 
 def label_tuples(labels: pd.DataFrame, axes: Sequence[str]) -> list[Labels]:
+    """Each row's labels along these axes."""
     if not axes:
         return [()] * len(labels)
     return list(zip(*(labels[axis].tolist() for axis in axes), strict=True))
@@ -71,7 +73,7 @@ def title(results: Evaluations, metric: Metric, labels: pd.DataFrame, shown: Seq
 
 
 def first_few(keys: list[Labels], axes: Labels, most: int) -> list[Labels]:
-    """Shared evenly among the methods, so that no method drops out of sight."""
+    """At most ``most`` keys, shared evenly among the methods so that none drops out of sight."""
     if "method" not in axes or len(keys) <= most:
         return keys[:most]
     place, seen, turns = axes.index("method"), Counter[str](), {}
@@ -91,7 +93,7 @@ def parameter_label(name: str, value: object) -> str:
 
 
 def _without_methods(points: pd.DataFrame) -> pd.DataFrame:
-    """Every method repeats its features' error, which must count once."""
+    """One row for each feature setting, since every method repeats its features' error."""
     points = points[points["value"].notna()].assign(n_unconverged=0, n_undecided=0)
     stages = points.filter(regex=f"^({'|'.join(AXES[:-1])})").columns
     # Where only the method is random, the repeats are one measurement too.

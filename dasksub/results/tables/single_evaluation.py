@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from dasksub.errors import InputError
-from dasksub.results import metrics
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.parameter_values import in_order, listed_values, text
 from dasksub.results.tables.points import AXES
@@ -15,6 +15,8 @@ NO_CLASS = "(none)"
 
 
 class SingleEvaluation(NamedTuple):
+    """An evaluation that a plot shows by itself."""
+
     position: int  # in the frame's index
     title: str
 
@@ -44,8 +46,10 @@ def one_evaluation(results: Evaluations) -> SingleEvaluation:
 
 
 def confusion(results: Evaluations, position: int) -> pd.DataFrame:
-    classes = results.classes(position)
-    counts = metrics.confusion(results.records(position), len(classes))
+    """Labels by predictions, with a last column if for some samples no class was singled out."""
+    classes, records = results.classes(position), results.records(position)
+    counts = np.zeros((len(classes), len(classes) + 1), np.int64)
+    np.add.at(counts, (records["label"], records["prediction"]), 1)
     predictions = [*classes, NO_CLASS] if counts[:, -1].any() else classes
     return pd.DataFrame(
         counts[:, : len(predictions)],
@@ -55,4 +59,5 @@ def confusion(results: Evaluations, position: int) -> pd.DataFrame:
 
 
 def class_name(classes: list[object], index: int) -> str:
+    """A class as text, from its index in a sample's record."""
     return NO_CLASS if index < 0 else text(classes[index])

@@ -18,7 +18,7 @@ _MOST_PANELS = 2
 _MOST_FOOTNOTES = 5
 
 
-def show(
+def print_results(
     results: Evaluations,
     metric: str | None = None,
     rows: Sequence[str] = (),
@@ -39,7 +39,7 @@ def show(
 
 
 def overview(results: Evaluations, *, as_page: bool = False) -> str:
-    """What Python or a notebook shows for the results: as `show`, without the tracebacks."""
+    """What Python or a notebook shows for the results: as `print_results`, less the tracebacks."""
     tables = [build_table(results, name) for name in _metrics(results, None)]
     failed = [f"Failed: {one.where}: {one.summary}" for one in footnotes.failures(results)]
     lines = _footnote_lines(results, full=False) + _shortened(failed)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from dasksub.results.selectors import selector
+from dasksub.results.selection import selector
 from dasksub.results.tables.cells import Cell
 from dasksub.store.reader import Failure
 
