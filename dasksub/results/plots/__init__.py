@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.plots import errors, sweeps
+from dasksub.results.plots import predictions, sweeps
 from dasksub.results.plots.canvas import new_axes, new_figure
 from dasksub.results.tables.single_evaluation import SingleEvaluation, one_evaluation
 
@@ -141,7 +141,7 @@ class Plots:
         >>> ax.get_title(loc="left")
         'digits, knn, pixels 0.3'
         """
-        return errors.confusion(self._results, self._one(selection), ax or new_axes())
+        return predictions.confusion(self._results, self._one(selection), ax or new_axes())
 
     def mistakes(
         self, count: int = 12, *, figure: Figure | None = None, **selection: Any
@@ -172,7 +172,9 @@ class Plots:
         >>> len(figure.axes)
         3
         """
-        return errors.mistakes(self._results, self._one(selection), count, figure or new_figure())
+        return predictions.mistakes(
+            self._results, self._one(selection), count, figure or new_figure()
+        )
 
     def explain(
         self, row: int | None = None, *, figure: Figure | None = None, **selection: Any
@@ -204,7 +206,7 @@ class Plots:
         >>> "taken for" in figure.get_suptitle()
         True
         """
-        return errors.explain(self._results, self._one(selection), row, figure or new_figure())
+        return predictions.explain(self._results, self._one(selection), row, figure or new_figure())
 
     def _one(self, selection: dict[str, Any]) -> SingleEvaluation:
         return one_evaluation(self._results.filter(**selection))

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.plots import canvas, errors, sweeps
+from dasksub.results.plots import canvas, predictions, sweeps
 from dasksub.results.tables.points import AXES, contenders, first_few, label_tuples
 from dasksub.results.tables.single_evaluation import one_evaluation
 from dasksub.results.tuned_rows import reported_rows
@@ -46,9 +46,9 @@ def error_figures(results: Evaluations, *, samples: bool) -> tuple[list[str], li
     shown, draws = first_few(keys, ("dataset", "method"), _MOST_EVALUATIONS), []
     for position in points.index[[key in shown for key in keys]]:
         one = one_evaluation(results.restricted([position]))
-        draws.append(_on_axes(errors.confusion, results, one))
+        draws.append(_on_axes(predictions.confusion, results, one))
         if samples:
-            draws.append(partial(errors.mistakes, results, one, _MOST_MISTAKES))
+            draws.append(partial(predictions.mistakes, results, one, _MOST_MISTAKES))
     return _rendered(draws)
 
 

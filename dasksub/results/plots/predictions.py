@@ -1,4 +1,4 @@
-"""Plots of where one evaluation goes wrong."""
+"""Plots of one evaluation's predictions: its confusion, its mistakes and one sample's working."""
 
 import math
 from typing import TYPE_CHECKING, Any
