@@ -1,7 +1,6 @@
 """A classifier's fitted state: the training rows, and what is derived from them on first use."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from dasksub.estimators.profile import Moments
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.l2.ridge import JointRidge, SeparateRidge
 from dasksub.solvers.l2.subspace import Subspace, span
+from dasksub.timing import built_once, setting_up
 
 _MOST_COMPRESSED = 2048  # atoms; beyond that the decomposition costs more than it saves
 
@@ -32,16 +32,16 @@ class TrainingSet:
     def atoms(self) -> FloatArray:
         return self.dictionary.atoms
 
-    @cached_property
+    @built_once
     def moments(self) -> Moments:
         return Moments(self.atoms, self.labels)
 
-    @cached_property
+    @built_once
     def rescaled(self) -> Dictionary:
         """The atoms over the length of the longest."""
         return Dictionary(self.atoms / self.moments.unit)
 
-    @cached_property
+    @built_once
     def subspaces(self) -> list[Subspace]:
         """The span of each class."""
         return [span(self.atoms[self.labels == label]) for label in range(len(self.class_sizes))]
@@ -55,7 +55,7 @@ class TrainingSet:
                 index = int(np.searchsorted(members, rows[place]))
                 yield place, label, self.subspaces[label].without(atoms, index, rank)
 
-    @cached_property
+    @built_once
     def ladder(self) -> Ladder:
         return Ladder(self.moments, self.subspaces)
 
@@ -63,24 +63,26 @@ class TrainingSet:
         """The classes' leading directions; only the latest rank's are kept."""
         kept = self._separate
         if kept is None or kept[0] != rank:
-            kept = self._separate = rank, SeparateRidge([s.leading(rank) for s in self.subspaces])
+            with setting_up():
+                ridge = SeparateRidge([subspace.leading(rank) for subspace in self.subspaces])
+            kept = self._separate = rank, ridge
         return kept[1]
 
-    @cached_property
+    @built_once
     def _whole(self) -> Subspace:
         return span(self.atoms)
 
-    @cached_property
+    @built_once
     def joint_ridge(self) -> JointRidge:
         return JointRidge(self._whole, self.subspaces)
 
-    @cached_property
+    @built_once
     def balanced_ridge(self) -> JointRidge:
         """The same with each class's penalty multiplied by its size."""
         whole = span(self.atoms / np.sqrt(self.class_sizes)[self.labels, None])
         return JointRidge(whole, self.subspaces, self.class_sizes)
 
-    @cached_property
+    @built_once
     def _compressed(self) -> Dictionary:
         return Dictionary(np.pad(self.atoms @ self._whole.directions.T, ((0, 0), (0, 1))))
 

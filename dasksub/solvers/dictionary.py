@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from dasksub.solvers.jit import kernel, subroutine
 from dasksub.solvers.row_products import dot
 from dasksub.solvers.sketch import Sketch
 from dasksub.solvers.tiles import Tiles, flagged, tiles
+from dasksub.timing import built_once
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,12 @@ class Dictionary:
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.atoms,)  # what is cached is cheaper to rebuild than to send
 
-    @cached_property
+    @built_once
     def longest(self) -> float:
         """The greatest length of an atom."""
         return float(np.sqrt(np.einsum("ij,ij->i", self.atoms, self.atoms).max(initial=0.0)))
 
-    @cached_property
+    @built_once
     def rounding(self) -> float:
         """How far single precision can put an atom's product with a unit vector off.
 
@@ -44,22 +44,29 @@ class Dictionary:
         """
         return self.longest * 2.0**-24 * (8 + self.atoms.shape[1] ** 0.5)
 
-    @cached_property
+    @built_once
     def single(self) -> FloatArray:
         """The atoms in single precision, where products are twice as fast."""
         return self.atoms.astype(np.float32)
 
-    @cached_property
+    @built_once
     def columns(self) -> FloatArray:
         """(features, atoms), contiguous."""
         return np.ascontiguousarray(self.atoms.T)
 
-    @cached_property
+    @built_once
     def gram(self) -> FloatArray:
         """The products of all pairs of atoms: only for a small dictionary."""
         return self.atoms @ self.atoms.T
 
-    @cached_property
+    @built_once
+    def curvature(self) -> float:
+        """The largest eigenvalue of the Gram matrix, or 1 if all atoms are zero."""
+        atoms = self.atoms
+        gram = atoms.T @ atoms if len(atoms) > atoms.shape[1] else atoms @ atoms.T
+        return float(np.linalg.eigvalsh(gram)[-1]) or 1.0
+
+    @built_once
     def sketch(self) -> Sketch | None:
         return Sketch(self.single) if Sketch.pays(*self.atoms.shape) else None
 

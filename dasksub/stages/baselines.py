@@ -171,6 +171,9 @@ class SVM(_Baseline):
     def keyed_parameters(self) -> dict[str, Any]:
         return super().keyed_parameters() | {"C": float(self.parameters["C"])}
 
+    def import_code(self) -> None:
+        resolve_name("dasksub.estimators.support_vectors")
+
     def predict(self, estimator: Any, x: FloatArray) -> Array:
         from dasksub.estimators import support_vectors
 

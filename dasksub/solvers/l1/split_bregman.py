@@ -5,9 +5,6 @@ With a proxy ``p`` for the residual and a Bregman variable ``b``, they minimise
 ``2 * mu * b`` estimates the dual. docs/robust-solvers.md lists the misprints that are corrected.
 """
 
-from functools import lru_cache
-from weakref import ref
-
 import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
@@ -48,7 +45,7 @@ def solve_l1_lasso(
     leave_out: IntArray | None = None,
 ) -> Solution:
     """Approach ``min ||x - atoms.T @ z||_1 + alpha * ||z||_1``; ``z`` takes one ISTA step."""
-    atoms, curvature = dictionary.atoms, _curvature(ref(dictionary))
+    atoms, curvature = dictionary.atoms, dictionary.curvature
 
     def step(rows: IntArray, state: State) -> State:
         # The third array is x - A z + b - p, along which ISTA descends.
@@ -73,11 +70,3 @@ def _relax(residuals: FloatArray, duals: FloatArray, mu: float) -> tuple[FloatAr
 
 def _shrink(values: FloatArray, threshold: float) -> FloatArray:
     return values - np.clip(values, -threshold, threshold)
-
-
-@lru_cache(maxsize=8)
-def _curvature(dictionary: ref[Dictionary]) -> float:
-    """The largest eigenvalue of ``A.T @ A``, found once for a dictionary without keeping it."""
-    atoms = dictionary().atoms  # type: ignore[union-attr]
-    gram = atoms.T @ atoms if len(atoms) > atoms.shape[1] else atoms @ atoms.T
-    return float(np.linalg.eigvalsh(gram)[-1]) or 1.0
