@@ -1,6 +1,5 @@
 """The commands that read results: `dasksub show`, `compare`, `report` and `export`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,46 +8,30 @@ import click
 if TYPE_CHECKING:
     from dasksub.results.views import Results
 
-Command = Callable[..., None]
-
-
-def _together(*decorators: Callable[[Any], Any]) -> Callable[[Command], Command]:
-    """Several of click's decorators as one."""
-
-    def decorate(function: Command) -> Command:
-        for decorator in reversed(decorators):
-            function = decorator(function)
-        return function
-
-    return decorate
-
-
-_selection_options = _together(
-    click.argument("folder", metavar="RESULTS"),
-    click.option(
-        "--where",
+_SELECTION = (
+    click.Argument(["folder"], metavar="RESULTS"),
+    click.Option(
+        ["--where"],
         multiple=True,
         metavar="NAME=VALUE",
         help="Keep only these evaluations, as in method=src or rank=5,10. May be repeated.",
     ),
-    click.option("--all", "every_sweep", is_flag=True, help="Include earlier sweeps."),
+    click.Option(["--all", "every_sweep"], is_flag=True, help="Include earlier sweeps."),
 )
-_table_options = _together(
-    click.option(
-        "--metric",
+_TABLE = (
+    click.Option(
+        ["--metric"],
         metavar="NAME",
         help="accuracy (the default), balanced_accuracy, top_K, validation_accuracy, nmi, "
         "reconstruction_error or seconds_per_sample.",
     ),
-    click.option("--rows", multiple=True, metavar="AXIS", help="What goes down the table."),
-    click.option("--columns", multiple=True, metavar="AXIS", help="What goes across the table."),
-    click.option("--settings", is_flag=True, help="List every setting, not the tuned one."),
+    click.Option(["--rows"], multiple=True, metavar="AXIS", help="What goes down the table."),
+    click.Option(["--columns"], multiple=True, metavar="AXIS", help="What goes across the table."),
+    click.Option(["--settings"], is_flag=True, help="List every setting, not the tuned one."),
 )
 
 
-@click.command()
-@_selection_options
-@_table_options
+@click.command(params=[*_SELECTION, *_TABLE])
 @click.option("--full", is_flag=True, help="Print all of a large table.")
 @click.option("--best", is_flag=True, help="Print the settings that the validation rows chose.")
 def show(
@@ -70,40 +53,32 @@ def show(
         print_results(results, full=full, **_table_arguments(**table))
 
 
-@click.command()
-@_selection_options
+@click.command(params=[*_SELECTION])
 @click.argument("methods", nargs=-1, metavar="[A B]...")
-def compare(
-    folder: str, where: tuple[str, ...], every_sweep: bool, methods: tuple[str, ...]
-) -> None:
+def compare(methods: tuple[str, ...], **selection: Any) -> None:
     """Test whether A and B differ by more than noise.
 
     Each is a method, perhaps with settings: `src`, `src:alpha=0.05` or
     `nsc:rank=10,features=pca`. Three or more, or none for all, are compared in pairs and ranked.
     RESULTS is a results folder, or a sweep file that has been run.
     """
-    click.echo(open_selected(folder, where, every_sweep).compare(*methods))
+    click.echo(open_selected(**selection).compare(*methods))
 
 
-@click.command()
-@_selection_options
+@click.command(params=[*_SELECTION])
 @click.option("--out", type=click.Path(path_type=Path), default="report.html", show_default=True)
 @click.option("--samples/--no-samples", help="Add pictures of misclassified samples [left out].")
-def report(
-    folder: str, where: tuple[str, ...], every_sweep: bool, out: Path, samples: bool
-) -> None:
+def report(out: Path, samples: bool, **selection: Any) -> None:
     """Write RESULTS as one self-contained HTML file.
 
     RESULTS is a results folder, or a sweep file that has been run.
     """
-    open_selected(folder, where, every_sweep).report(out, samples=samples)
+    open_selected(**selection).report(out, samples=samples)
     click.echo(f"Wrote {out}", err=True)
 
 
-@click.command()
-@_selection_options
+@click.command(params=[*_SELECTION, *_TABLE])
 @click.argument("out", type=click.Path(path_type=Path))
-@_table_options
 def export(folder: str, where: tuple[str, ...], every_sweep: bool, out: Path, **table: Any) -> None:
     """Write RESULTS to OUT: .csv, .nc, .zarr, .tex or .md.
 

@@ -44,9 +44,7 @@ def _add(whole: Manifest, earlier: Manifest, age: int) -> None:
         if is_listed or _merge_unit(entry, earlier) not in adding:
             continue
         if config.identity not in places:
-            if (
-                _appearance(config) in looks
-            ):  # the same settings, under an earlier revision of a stage
+            if _appearance(config) in looks:  # the same settings, under an earlier revision
                 config = as_older(config, age)
             places[config.identity] = len(whole.configs)
             whole.configs.append(config)

@@ -97,8 +97,8 @@ class Evaluations:
     def restricted(self, index: Any) -> Self:
         """The evaluations at these positions, without the columns that none of them has."""
         chosen, frame = copy.copy(self), self.frame.loc[index]
-        unused = [name for name in frame if self._is_optional(name) and frame[name].isna().all()]
-        chosen.frame = frame.drop(columns=unused)
+        optional = [name for name in frame if name in self.settings or name.startswith("fitted_")]
+        chosen.frame = frame.drop(columns=[name for name in optional if frame[name].isna().all()])
         return chosen
 
     def coordinate(self, name: str, values: list[Any]) -> Array:
@@ -134,6 +134,3 @@ class Evaluations:
     def dataset_label(self, name: str) -> str:
         """A dataset's name as tables and plots give it."""
         return f"{name} (re-created)" if self.datasets[name].recreation else name
-
-    def _is_optional(self, name: str) -> bool:
-        return name in self.settings or name.startswith("fitted_")

@@ -6,14 +6,8 @@ from functools import cached_property, lru_cache
 import pandas as pd
 
 from dasksub.results.parameter_values import scalar, text
+from dasksub.store import settings
 from dasksub.store.manifest import Config
-from dasksub.store.settings import (
-    NamedStage,
-    Parameters,
-    StageSettings,
-    stage_settings,
-    varying_parameters,
-)
 
 # How strong a corruption is: at 0, each leaves the data clean.
 STRENGTHS = {
@@ -32,9 +26,9 @@ class ConfigLabels:
         self._configs = configs
         self._labels: dict[frozenset[str], pd.DataFrame] = {}
 
-    def varying(self, configs: Iterable[int]) -> dict[NamedStage, list[str]]:
+    def varying(self, configs: Iterable[int]) -> dict[settings.NamedStage, list[str]]:
         """The parameters that have several values among these configs."""
-        return varying_parameters(self._stages[number] for number in configs)
+        return settings.varying_parameters(self._stages[number] for number in configs)
 
     def labels(self, without: Collection[str]) -> pd.DataFrame:
         """A row for each config, a column for each stage; ``family`` is the bare method."""
@@ -53,13 +47,15 @@ class ConfigLabels:
         return self._labels[key]
 
     @cached_property
-    def _stages(self) -> list[StageSettings]:
-        as_text = lru_cache(maxsize=None, typed=True)(text)  # few values, often met
-        return [stage_settings(one, lambda value: as_text(scalar(value))) for one in self._configs]
+    def _stages(self) -> list[settings.StageSettings]:
+        spell = lru_cache(maxsize=None, typed=True)(text)  # few values, often met
+        return [settings.stage_settings(one, lambda v: spell(scalar(v))) for one in self._configs]
 
 
 @lru_cache(maxsize=4096)
-def _label(owner: NamedStage, parameters: Parameters, wanted: frozenset[str]) -> str:
+def _label(
+    owner: settings.NamedStage, parameters: settings.Parameters, wanted: frozenset[str]
+) -> str:
     stage, name = owner
     shown = [(key, value) for key, value in parameters if key in wanted]
     if len(shown) == 1 and shown[0][0] in _HEADLINES:

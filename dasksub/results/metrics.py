@@ -21,7 +21,7 @@ class Metric(NamedTuple):
     title: str
     scale: float = 100  # from the frame's unit to the title's
     digits: str = ".1f"
-    count_column: str | None = None  # if it is a share of samples, the column that counts them
+    n_column: str | None = None  # if it is a share of samples, the column that counts them
     # If the frame does not hold it: from the results, a position in them and its records.
     of_records: Callable[[Evaluations, int, Array], float] | None = None
     why_absent: str = ""  # from a complete evaluation
@@ -73,8 +73,8 @@ def top_k(records: Array, k: int) -> float:
 METRICS = {
     metric.name: metric
     for metric in (
-        Metric("accuracy", "Test accuracy (%)", count_column="n_test"),
-        Metric("validation_accuracy", "Validation accuracy (%)", count_column="n_validation"),
+        Metric("accuracy", "Test accuracy (%)", n_column="n_test"),
+        Metric("validation_accuracy", "Validation accuracy (%)", n_column="n_validation"),
         Metric(
             "balanced_accuracy",
             "Balanced test accuracy (%)",
@@ -94,9 +94,7 @@ def find_metric(name: str) -> Metric:
     if found := re.fullmatch(r"top_([1-9]\d{0,8})", name):
         k = int(found[1])
         title = f"Top-{k} test accuracy (%)"
-        return Metric(
-            name, title, count_column="n_test", of_records=lambda _, __, own: top_k(own, k)
-        )
+        return Metric(name, title, n_column="n_test", of_records=lambda _, __, own: top_k(own, k))
     if name not in METRICS:
         known = [*METRICS, "top_2", "top_5"]
         raise InputError(f'There is no metric "{printable(name)}". {suggest(name, known)}')

@@ -67,6 +67,6 @@ def in_order(values: Iterable[Any]) -> list[Any]:
     return sorted(distinct, key=lambda value: value if is_number(value) else math.inf)
 
 
-def listed_values(things: Iterable[Any], most: int = 20) -> str:
+def listing(things: Iterable[Any], most: int = 20) -> str:
     """The first few values as printable text, and how many more there are."""
     return printable(listed([text(thing) for thing in things], most))

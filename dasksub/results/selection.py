@@ -11,7 +11,7 @@ from dasksub.arrays import Array
 from dasksub.errors import InputError
 from dasksub.phrases import printable
 from dasksub.results.look_alikes import LookAlikes, Unquoted
-from dasksub.results.parameter_values import in_order, listed_values, matches, scalar, text
+from dasksub.results.parameter_values import in_order, listing, matches, scalar, text
 
 _OUTSIDE_BRACKETS = r"(?![^\[]*\])"
 _NEXT_CONDITION = re.compile(rf",\s*(?=\w+\s*=){_OUTSIDE_BRACKETS}")
@@ -79,13 +79,7 @@ def matching(
         if not (hit := hits(one)).any():
             among = f" with {described(narrowed_by)}" if narrowed_by else ""
             known = in_order(present)
-            raise NoMatch(
-                f"No evaluation{among} has {described({name: spelt(one)})}. "
-                + (
-                    f"The values are: {listed_values(known, 50)}."
-                    if known
-                    else "None has it at all."
-                )
-            )
+            hint = f"The values are: {listing(known, 50)}." if known else "None has it at all."
+            raise NoMatch(f"No evaluation{among} has {described({name: spelt(one)})}. {hint}")
         found |= hit
     return found[codes], list(map(spelt, wanted)) if is_several else spelt(wanted)

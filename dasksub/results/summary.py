@@ -14,7 +14,7 @@ from dasksub.errors import InputError
 from dasksub.results import metrics
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.labels import STRENGTHS
-from dasksub.results.parameter_values import in_order, listed_values
+from dasksub.results.parameter_values import in_order, listing
 from dasksub.store.settings import STAGES
 
 _MOST_CELLS = 5_000_000
@@ -29,9 +29,8 @@ def summary(results: Evaluations) -> xr.Dataset:
         "config": np.unique(frame["config"]),
         "repeat": np.unique(frame["repeat"]),
     }
-    return _as_dataset(results, frame, axes).assign_coords(
-        config_coordinates(results, axes["config"])
-    )
+    coordinates = config_coordinates(results, axes["config"])
+    return _as_dataset(results, frame, axes).assign_coords(coordinates)
 
 
 def config_coordinates(results: Evaluations, configs: Array) -> dict[str, Any]:
@@ -54,7 +53,7 @@ def cube(results: Evaluations) -> xr.Dataset:
     axes["repeat"] = np.unique(frame["repeat"])
     if (cells := math.prod(map(len, axes.values()))) > _MOST_CELLS:
         raise InputError(
-            f"A cube over {listed_values(axes)} would have {cells:,} cells, nearly all empty. "
+            f"A cube over {listing(axes)} would have {cells:,} cells, nearly all empty. "
             "Narrow it first, as in results.filter(features=...).cube(...)."
         )
     spread = _as_dataset(results, frame, axes)
@@ -62,7 +61,7 @@ def cube(results: Evaluations) -> xr.Dataset:
         if len(present := in_order(settings[name].tolist())) == 1:
             spread.coords[name] = present[0]
         else:
-            along = next(other for other in dimensions if _determines(settings, other, name))
+            along = next(other for other in dimensions if _determines(settings, [other], name))
             values = settings.drop_duplicates(along).set_index(along)[name].reindex(axes[along])
             spread.coords[name] = (along, values.to_numpy(object))
             spread = spread.set_xindex(name)
@@ -108,20 +107,18 @@ def _dimensions(settings: pd.DataFrame) -> list[str]:
     dimensions = [
         name
         for name in several
-        if name in parameters or not any(_determines(settings, p, name) for p in parameters)
+        if name in parameters or not any(_determines(settings, [p], name) for p in parameters)
     ]
-
-    def distinct(names: list[str]) -> int:
-        return len(settings.drop_duplicates(names)) if names else 1
-
     for name in settings:  # some settings differ only in having a parameter at all
-        if name not in dimensions and distinct([*dimensions, name]) > distinct(dimensions):
+        if not _determines(settings, dimensions, name):
             dimensions.append(name)
     return dimensions
 
 
-def _determines(settings: pd.DataFrame, cause: str, effect: str) -> bool:
-    return len(settings.drop_duplicates([cause, effect])) == len(settings.drop_duplicates(cause))
+def _determines(settings: pd.DataFrame, causes: list[str], effect: str) -> bool:
+    """Whether settings that agree in these columns agree in that one too."""
+    n_distinct = len(settings.drop_duplicates(causes)) if causes else 1
+    return len(settings.drop_duplicates([*causes, effect])) == n_distinct
 
 
 def _as_dataset(results: Evaluations, frame: pd.DataFrame, axes: dict[str, Any]) -> xr.Dataset:

@@ -10,6 +10,8 @@ from dasksub.phrases import printable
 from dasksub.results.evaluations import Evaluations
 from dasksub.tuning.choice import TuningGroup, is_tuned, tuning_groups
 
+TUNED = "(tuned)"
+TUNED_FOOTNOTE = "Tuned: the setting was chosen on validation rows, in each repeat."
 _OUTCOMES = ["accuracy", "validation_accuracy", "nmi", "reconstruction_error", "seconds_per_sample"]
 
 
@@ -25,8 +27,11 @@ def best(results: Evaluations, over: str | Sequence[str] = ()) -> pd.DataFrame:
         if len(group.candidates) > 1 and not group.can_choose:
             name = printable(results.manifest.datasets[state.entry.dataset].name)
             raise _no_validation(f'"{name}" has none under {state.config.columns["protocol"]}')
-        if over and group.winner is not None:
-            _check_tested(results, group.winner)
+        if over and group.winner is not None and results.states[group.winner].status == "skipped":
+            raise InputError(
+                "The setting that wins here never met the test rows, as the sweep has "
+                'test = "best". Choose among all the settings, or run the sweep with test = "all".'
+            )
     chosen = _choices(results, groups, over).drop(columns="rival_failed")
     swept = [name for name in results.setting_names if results.frame[name].nunique() > 1]
     first = ["dataset", "method", *swept, "repeat", "validation_accuracy", "accuracy"]
@@ -81,14 +86,6 @@ def _check_widening(results: Evaluations, over: Sequence[str]) -> None:
                 f'best() cannot choose over "{printable(name)}": it takes the method, the features '
                 f"and their parameters. {suggest(name, allowed)}"
             )
-
-
-def _check_tested(results: Evaluations, winner: int) -> None:
-    if results.states[winner].status == "skipped":
-        raise InputError(
-            'The setting that wins here never met the test rows, as the sweep has test = "best". '
-            'Choose among all the settings, or run the sweep with test = "all".'
-        )
 
 
 def _no_validation(where: str) -> InputError:

@@ -172,9 +172,8 @@ class Plots:
         >>> len(figure.axes)
         3
         """
-        return predictions.mistakes(
-            self._results, self._one(selection), count, figure or new_figure()
-        )
+        one = self._one(selection)
+        return predictions.mistakes(self._results, one, count, figure or new_figure())
 
     def explain(
         self, row: int | None = None, *, figure: Figure | None = None, **selection: Any

@@ -29,7 +29,7 @@ def new_axes() -> Axes:
     return new_figure().add_subplot()
 
 
-def wrapped_label(words: str, width: int = 60, lines: int = 3) -> str:
+def fit_text(words: str, width: int = 60, lines: int = 3) -> str:
     """The words wrapped, with no dollar sign that matplotlib would read as mathematics."""
     pieces = textwrap.wrap(printable(words), width, break_on_hyphens=False)
     kept = "\n".join(pieces[:lines]) + ("…" if len(pieces) > lines else "")
@@ -43,8 +43,8 @@ def style(number: int, **more: Any) -> dict[str, Any]:
 
 def label_axes(ax: Axes, title: str, x: str, y: str) -> Axes:
     """Set the title and the axes' labels."""
-    ax.set_title(wrapped_label(title), fontsize="medium", loc="left")
-    ax.set(xlabel=wrapped_label(x), ylabel=wrapped_label(y, 40))
+    ax.set_title(fit_text(title), fontsize="medium", loc="left")
+    ax.set(xlabel=fit_text(x), ylabel=fit_text(y, 40))
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 
@@ -53,7 +53,7 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str =
     """Put a legend to the right of the axes."""
     ax.legend(
         handles,
-        [wrapped_label(label, 28) for label in labels],
+        [fit_text(label, 28) for label in labels],
         title=title or None,
         loc="upper left",
         bbox_to_anchor=(1, 1),
@@ -66,7 +66,7 @@ def legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], title: str =
 def name_ticks(ax: Axes, side: str, names: Sequence[str]) -> None:
     """Name the ticks of side "x" or "y", thinned and slanted if they are crowded."""
     step = math.ceil(len(names) / _MOST_TICKS)
-    shown = [wrapped_label(name, 20, 2) for name in names[::step]]
+    shown = [fit_text(name, 20, 2) for name in names[::step]]
     is_crowded = side == "x" and max(map(len, shown)) * len(shown) > 44
     slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
     size = "x-small" if len(shown) > 20 else "small"

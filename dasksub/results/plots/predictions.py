@@ -11,7 +11,7 @@ from dasksub.arrays import Array, FloatArray
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.metrics import has_residuals
-from dasksub.results.parameter_values import listed_values, text
+from dasksub.results.parameter_values import listing, text
 from dasksub.results.plots import canvas
 from dasksub.results.tables import single_evaluation
 from dasksub.results.tables.single_evaluation import SingleEvaluation, class_name
@@ -53,11 +53,11 @@ def mistakes(results: Evaluations, one: SingleEvaluation, count: int, figure: Fi
         ax = figure.add_subplot(lines, _ACROSS, place)
         _draw(ax, replay.given(record))
         label, said = (class_name(classes, record[name]) for name in ("label", "prediction"))
-        ax.set_title(canvas.wrapped_label(f"{label} as {said}", 15), fontsize="small")
+        ax.set_title(canvas.fit_text(f"{label} as {said}", 15), fontsize="small")
         ax.set_xlabel(f"row {record['row']}", fontsize="x-small")
     order = "worst" if has_residuals(records) else "first"
     what = f"the {order} {len(worst)} of {len(wrong):,} mistakes" if len(wrong) else "no mistakes"
-    figure.suptitle(canvas.wrapped_label(f"{one.title}: {what}", 75), fontsize="medium")
+    figure.suptitle(canvas.fit_text(f"{one.title}: {what}", 75), fontsize="medium")
     return figure
 
 
@@ -68,9 +68,7 @@ def explain(results: Evaluations, one: SingleEvaluation, row: int | None, figure
     records, classes = results.records(one.position), results.classes(one.position)
     matching = _worst_first(records) if row is None else records[records["row"] == row]
     if not len(matching):
-        raise InputError(
-            f"Row {row} is not a test row here. These are: {listed_values(records['row'])}."
-        )
+        raise InputError(f"Row {row} is not a test row here. These are: {listing(records['row'])}.")
     record = matching[0]
     shown = Replay(results, one.position).explain(record, _MOST_ATOMS)
     found, label = shown.explanation, int(record["label"])
@@ -86,7 +84,7 @@ def explain(results: Evaluations, one: SingleEvaluation, row: int | None, figure
     _residuals(bottom.subplots(), found.residuals, classes, label, found.prediction)
     own, said = class_name(classes, label), class_name(classes, found.prediction)
     verdict = f"{own}, rightly" if label == found.prediction else f"{own} taken for {said}"
-    figure.suptitle(canvas.wrapped_label(f"{one.title}, row {record['row']}: {verdict}", 85))
+    figure.suptitle(canvas.fit_text(f"{one.title}, row {record['row']}: {verdict}", 85))
     return figure
 
 
@@ -111,9 +109,7 @@ def _atoms(panel: FigureBase, shown: "ExplainedSample", classes: list[Any], labe
     for place, atom in enumerate(shown.atoms):
         ax = _draw(panel.add_subplot(1, _MOST_ATOMS, place + 1), atom)
         own = found.atom_classes[place]
-        words = (
-            f"{canvas.wrapped_label(class_name(classes, own), 12, 1)}\n{found.weights[place]:+.3f}"
-        )
+        words = f"{canvas.fit_text(class_name(classes, own), 12, 1)}\n{found.weights[place]:+.3f}"
         ax.set_xlabel(words, fontsize="small", color=_RIGHT if own == label else "black")
 
 

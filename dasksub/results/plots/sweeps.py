@@ -11,7 +11,7 @@ from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.labels import STRENGTHS
 from dasksub.results.metrics import METRICS, find_metric, measured, why_missing
-from dasksub.results.parameter_values import in_order, is_number, listed_values, text
+from dasksub.results.parameter_values import in_order, is_number, listing, text
 from dasksub.results.plots import canvas
 from dasksub.results.tables.cells import Cell, mark_footnotes, summarise
 from dasksub.results.tables.plain_text import label_phrase
@@ -70,7 +70,7 @@ def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes
         if axis not in (x, y) and labels[axis].nunique() > 1:
             raise InputError(
                 f"A heat map of {y} and {x} has room for nothing else, but the {axis} varies too: "
-                f"{listed_values(labels[axis].unique(), 8)}. Select one."
+                f"{listing(labels[axis].unique(), 8)}. Select one."
             )
     sides = [(labels if name in AXES else points)[name].tolist() for name in (y, x)]
     cells = summarise(points, zip(*sides, strict=True), measure)

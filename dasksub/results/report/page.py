@@ -42,6 +42,7 @@ def write_report(results: Evaluations, out: Path, *, samples: bool) -> None:
 def _contents(results: Evaluations, samples: bool) -> dict[str, Any]:
     main = ["accuracy", *filter(results.holds, ("nmi", "reconstruction_error"))]
     error_figures, missing = figures.error_figures(results, samples=samples)
+    failures = footnotes.failures(results)
     return {
         "name": results.folder.name,
         "version": __version__,
@@ -54,9 +55,7 @@ def _contents(results: Evaluations, samples: bool) -> dict[str, Any]:
         "figures": figures.sweep_figures(results),
         "error_figures": error_figures,
         "missing": missing,
-        "failures": [
-            one if samples else _without_arrays(one) for one in footnotes.failures(results)
-        ],
+        "failures": failures if samples else list(map(_without_arrays, failures)),
         "skips": footnotes.skips(results),
         "sweep": json.dumps(results.manifest.sweep, indent=2, ensure_ascii=False),
         "datasets": _datasets(results),

@@ -9,8 +9,8 @@ from dasksub.phrases import counted
 from dasksub.results.stats import significance
 from dasksub.results.stats.pairing import Pairing
 from dasksub.results.tables.cells import denoised
-from dasksub.results.tables.points import TUNED_FOOTNOTE
 from dasksub.results.tables.text_table import TextTable
+from dasksub.results.tuned_rows import TUNED_FOOTNOTE
 
 Columns = dict[str, list[str]]
 

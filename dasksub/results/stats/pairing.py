@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.parameter_values import listed_values
+from dasksub.results.parameter_values import listing
 from dasksub.results.selection import described, selector
-from dasksub.results.tables.points import AXES, TUNED, Labels, contenders, label_tuples
-from dasksub.results.tuned_rows import reported_rows
+from dasksub.results.tables.points import AXES, Labels, contenders, label_tuples
+from dasksub.results.tuned_rows import TUNED, reported_rows
 
 Selector = str | Mapping[str, Any]
 _Side = dict[Labels, dict[str, dict[int, int]]]  # situation -> contender -> repeat -> evaluation
@@ -56,7 +56,7 @@ class Pairing:
             raise InputError(
                 "There is nothing to compare: that takes two different settings, both finished, on "
                 "the same dataset, protocol, corruption and features. "
-                f"Finished: {listed_values(names) or 'none'}."
+                f"Finished: {listing(names) or 'none'}."
             )
         return found
 
@@ -98,9 +98,8 @@ class Pairing:
         for axis in self._named_stages:
             names += ", " + labels[axis].replace("none", f"no {axis}")
         side: _Side = defaultdict(lambda: defaultdict(dict))
-        places = zip(
-            label_tuples(labels, self.axes), names, points["repeat"], points.index, strict=True
-        )
+        met = label_tuples(labels, self.axes)
+        places = zip(met, names, points["repeat"], points.index, strict=True)
         for conditions, name, repeat, index in places:
             side[conditions][name][repeat] = index
         return side

@@ -128,8 +128,8 @@ def _cell(repeats: list[Any], metric: Metric) -> Cell:
     mean, deviation, interval = statistics.fmean(values), None, None
     if len(values) > 1:
         deviation = math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1))
-    elif metric.count_column:
-        low, high = wilson(finished[0].value, getattr(finished[0], metric.count_column))
+    elif metric.n_column:
+        low, high = wilson(finished[0].value, getattr(finished[0], metric.n_column))
         interval = (low * metric.scale, high * metric.scale)
     marks = "".join(mark for mark, applies in flags.items() if applies)
     return Cell(mean, len(values), deviation, interval, marks, digits=metric.digits)

@@ -7,17 +7,11 @@ import pandas as pd
 
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.metrics import METRICS
-from dasksub.results.parameter_values import listed_values
+from dasksub.results.parameter_values import listing
 from dasksub.results.tables.cells import legend, summarise
-from dasksub.results.tables.points import (
-    AXES,
-    TUNED_FOOTNOTE,
-    Labels,
-    label_tuples,
-    labelled_points,
-)
+from dasksub.results.tables.points import AXES, Labels, label_tuples, labelled_points
 from dasksub.results.tables.text_table import TextTable
-from dasksub.results.tuned_rows import best, reported_rows
+from dasksub.results.tuned_rows import TUNED_FOOTNOTE, best, reported_rows
 
 
 def choices_table(results: Evaluations) -> TextTable:
@@ -36,11 +30,9 @@ def choices_table(results: Evaluations) -> TextTable:
         [*key, _tally(filter(None, settings)) or "-", validated[key].brief, str(tested[key])]
         for key, settings in chosen.items()
     ]
-    header = [*axes, "chosen", "validation", "test"]
     footnotes = [*legend(tested.values()), TUNED_FOOTNOTE]
-    return TextTable(
-        "The chosen settings and their accuracy (%)", header, rows, len(axes), footnotes
-    )
+    title = "The chosen settings and their accuracy (%)"
+    return TextTable(title, [*axes, "chosen", "validation", "test"], rows, len(axes), footnotes)
 
 
 def choice_lines(results: Evaluations) -> list[str]:
@@ -63,4 +55,4 @@ def _tally(settings: Iterable[str], most: int = 10) -> str:
     counts = Counter(settings).most_common()
     if len(counts) == 1:
         return counts[0][0]
-    return listed_values((f"{setting} ({count:,}x)" for setting, count in counts), most)
+    return listing((f"{setting} ({count:,}x)" for setting, count in counts), most)

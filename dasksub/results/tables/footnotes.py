@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from dasksub.phrases import counted, printable
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.parameter_values import in_order, is_number, listed_values, text
+from dasksub.results.parameter_values import in_order, is_number, listing, text
 from dasksub.sweep.split_checks import one_for_each_split
 from dasksub.tuning.states import NOT_CHOSEN
 
@@ -36,7 +36,7 @@ def _untrained(results: Evaluations) -> list[str]:
     whole = (frame["protocol"] == "predefined") & frame["protocol_classes"].isna()
     return [
         f"In {results.dataset_label(name)}, test samples of classes that never train count as "
-        f"wrong: {listed_values(classes, 4)}."
+        f"wrong: {listing(classes, 4)}."
         for name in frame["dataset"][whole].unique()
         if (classes := results.datasets[name].untrained)
     ]
@@ -107,9 +107,7 @@ def failures(results: Evaluations) -> list[DistinctFailure]:
         groups[results.states[index].failure].append(index)
     found = []
     for failure, members in groups.items():
-        methods, datasets = (
-            listed_values(labels[a][members].unique(), 4) for a in ("method", "dataset")
-        )
+        methods, datasets = (listing(labels[a][members].unique(), 4) for a in ("method", "dataset"))
         where = f"{counted(len(members), 'evaluation')} of {methods} on {datasets}"
         found.append(DistinctFailure(where, *failure))  # type: ignore[misc]
     return found
@@ -130,13 +128,13 @@ def fitted_values(results: Evaluations) -> list[str]:
             }
             each = [f"{span} on {dataset}" for dataset, span in spans.items()]
             same = set(spans.values())
-            became = same.pop() if len(same) == 1 else listed_values(each, 6)
+            became = same.pop() if len(same) == 1 else listing(each, 6)
             lines.append(f'{stage}: {parameter} = "auto" became {became}.')
     return lines
 
 
 def _range_text(values: list[object]) -> str:
     if not all(map(is_number, values)):
-        return listed_values(values, 3)
+        return listing(values, 3)
     ends = dict.fromkeys(text(float(f"{value:.4g}")) for value in (values[0], values[-1]))
     return " to ".join(ends)

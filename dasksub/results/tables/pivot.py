@@ -16,8 +16,6 @@ from dasksub.results.tables.cells import Cell, legend, summarise
 from dasksub.results.tables.plain_text import label_phrase
 from dasksub.results.tables.points import (
     AXES,
-    TUNED,
-    TUNED_FOOTNOTE,
     Labels,
     contenders,
     first_few,
@@ -27,6 +25,7 @@ from dasksub.results.tables.points import (
     title,
 )
 from dasksub.results.tables.text_table import TextTable
+from dasksub.results.tuned_rows import TUNED, TUNED_FOOTNOTE
 
 
 @dataclass(frozen=True)

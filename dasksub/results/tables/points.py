@@ -11,11 +11,9 @@ from dasksub.results.evaluations import Evaluations
 from dasksub.results.metrics import Metric, measured
 from dasksub.results.parameter_values import is_absent, text
 from dasksub.results.selection import described
-from dasksub.results.tuned_rows import reported_rows
+from dasksub.results.tuned_rows import TUNED, reported_rows
 
 AXES = ("dataset", "protocol", "corruption", "features", "seed", "method")
-TUNED = "(tuned)"
-TUNED_FOOTNOTE = "Tuned: the setting was chosen on validation rows, in each repeat."
 _OF_FEATURES = "reconstruction_error"  # the one metric in which the method plays no part
 Labels = tuple[str, ...]  # one for each of some axes
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.parameter_values import in_order, listed_values, text
+from dasksub.results.parameter_values import in_order, listing, text
 from dasksub.results.tables.points import AXES
 from dasksub.results.tuned_rows import reported_rows
 
@@ -35,9 +35,7 @@ def one_evaluation(results: Evaluations) -> SingleEvaluation:
         left = results.restricted(points.index)
         names = [*AXES, *(name for own in left.varying().values() for name in own)]
         several = [name for name in dict.fromkeys(names) if points[name].nunique(dropna=False) > 1]
-        choices = [
-            f"{name} ({listed_values(in_order(points[name].tolist()), 8)})" for name in several
-        ]
+        choices = [f"{name} ({listing(in_order(points[name].tolist()), 8)})" for name in several]
         raise InputError(f"This takes one evaluation. Select by {'; '.join(choices)}.")
     facts = [*results.labels(points).iloc[0][["dataset", "method", "corruption", "features"]]]
     if any(entry.repeat for entry in results.manifest.entries):
