@@ -4,6 +4,7 @@ import warnings
 from abc import ABCMeta, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -20,10 +21,10 @@ from threadpoolctl import threadpool_limits
 from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
 from dasksub.errors import suggest
 from dasksub.estimators.parameters import Allowed
-from dasksub.estimators.profile import Profile
+from dasksub.estimators.profile import DataProfile
 from dasksub.estimators.scaling import scaled
 from dasksub.estimators.training import TrainingSet
-from dasksub.estimators.verdict import Distances, Explanation, Verdict, choose
+from dasksub.estimators.verdict import Explanation, Verdict, choose
 from dasksub.solvers.dictionary import Dictionary
 
 Setting = dict[str, Any]  # a value for every parameter
@@ -44,14 +45,14 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     n_jobs: int | None
 
     @abstractmethod
-    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
-        """The values that "auto" stands for, and any notes on them for `_measure`."""
+    def _automatic(self, setting: Setting, profile: DataProfile) -> Setting:
+        """The values that "auto" stands for, and any details of them for `_measure`."""
 
     @abstractmethod
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
-    ) -> list[Distances]:
-        """The class residuals of scaled samples, for each setting."""
+    ) -> list[Verdict]:
+        """For each setting, an undecided verdict with the class residuals of scaled samples."""
 
     @abstractmethod
     def _fit_one(
@@ -75,7 +76,18 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return tags
 
     def check_parameters(self) -> None:
-        """Raise ValueError if a parameter is out of range. This needs no data."""
+        """Check the parameters, without any data.
+
+        Raises
+        ------
+        ValueError
+            If one is out of range.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dasksub.SRC(alpha=0.1).check_parameters()
+        """
         self._setting({})
 
     def follows_data(self) -> bool:
@@ -83,11 +95,48 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return self._follows_data(self._setting({}))
 
     def obstacle(self, n_features: int, class_sizes: ArrayLike) -> str | None:
-        """Why this setting cannot work on data of this shape, and the fix; None if it can."""
+        """Say why this setting cannot work on data of this shape.
+
+        Parameters
+        ----------
+        n_features : int
+        class_sizes : array-like of int
+            The training rows of each class.
+
+        Returns
+        -------
+        str or None
+            The reason and the fix, or None if it can work.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dasksub.NSC(rank=4).obstacle(4, [50, 50])
+        'rank = 4, but the data has 4 features, ...'
+        """
         return self._obstacle(self._setting({}), n_features, class_sizes)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Keep a copy of the training rows, scaled to unit length if ``normalize``."""
+        """Keep a copy of the training rows, scaled to unit length if ``normalize``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Flat rows, or a stack of images.
+        y : array-like of shape (n_samples,)
+            The labels.
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> model = dasksub.NSC(rank=1).fit([[1, 0], [2, 0], [0, 1]], ["a", "a", "b"])
+        >>> model.classes_.tolist()
+        ['a', 'b']
+        """
         self.check_parameters()
         rows, labels = validate_data(self, _flat(X), _checkable(y), ensure_all_finite=False)
         check_classification_targets(labels)
@@ -100,7 +149,28 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return self
 
     def predict(self, X: ArrayLike) -> Array:
-        """The class of each sample. Where all classes tie it is the first, with a warning."""
+        """Predict each sample's class.
+
+        Where all classes tie it is the first, with a warning. Samples that did not converge are
+        warned of too.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Flat rows, or a stack of images.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from ``classes_``.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> model = dasksub.NSC(rank=1).fit([[1, 0], [2, 0], [0, 1]], ["a", "a", "b"])
+        >>> model.predict([[4, 3], [3, 4]]).tolist()
+        ['a', 'b']
+        """
         verdict = self.classify(X)
         warn_unless_converged(verdict.converged)
         if ties := np.count_nonzero(verdict.prediction < 0):
@@ -113,24 +183,100 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return self.classes_[np.maximum(verdict.prediction, 0)]
 
     def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
-        """The share of samples that `predict` gets right."""
+        """Measure the accuracy.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Flat rows, or a stack of images.
+        y : array-like of shape (n_samples,)
+            The true labels.
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
+            The share of samples that `predict` gets right.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> model = dasksub.NSC(rank=1).fit([[1, 0], [2, 0], [0, 1]], ["a", "a", "b"])
+        >>> model.score([[4, 3], [3, 4]], ["a", "a"])
+        0.5
+        """
         return float(super().score(X, _checkable(y), sample_weight))
 
     def residuals(self, X: ArrayLike) -> FloatArray:
-        """(samples, classes) unsquared distances in the decision norm, in ``classes_`` order."""
+        """Measure how far each class's fit is from each scaled sample.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Flat rows, or a stack of images.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Unsquared distances in the decision norm, in the order of ``classes_``.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> model = dasksub.NSC(rank=1).fit([[1, 0], [2, 0], [0, 1]], ["a", "a", "b"])
+        >>> model.residuals([[4, 3]]).round(2).tolist()
+        [[0.6, 0.8]]
+        """
         verdict = self.classify(X)
         warn_unless_converged(verdict.converged)
         return verdict.residuals
 
     def decision_function(self, X: ArrayLike) -> FloatArray:
-        """Negated residuals, for scikit-learn's scorers; with two classes, the second's lead."""
+        """Score the classes for scikit-learn's scorers: higher is likelier.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Flat rows, or a stack of images.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes) or (n_samples,)
+            The negated residuals; with two classes, the second's lead.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> model = dasksub.NSC(rank=1).fit([[1, 0], [2, 0], [0, 1]], ["a", "a", "b"])
+        >>> model.decision_function([[3, 4]]).round(2).tolist()
+        [0.2]
+        """
         scores = -self.residuals(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def classify(self, X: ArrayLike, *, leave_out: ArrayLike | None = None) -> Verdict:
-        """Residuals, predictions and convergence.
+        """Classify samples, with their residuals and the solver's evidence.
 
-        Sample ``i`` is treated as if the training row ``leave_out[i]`` had not been given to `fit`.
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Flat rows, or a stack of images.
+        leave_out : array-like of int of shape (n_samples,), optional
+            Sample ``i`` is treated as if the training row ``leave_out[i]`` had not been given to
+            `fit`.
+
+        Returns
+        -------
+        Verdict
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> model = dasksub.NSC(rank=1).fit([[1, 0], [2, 0], [0, 1]], ["a", "a", "b"])
+        >>> model.classify([[3, 4]]).prediction.tolist()
+        [1]
+        >>> model.classify([[3, 4]], leave_out=[2]).prediction.tolist()
+        [0]
         """
         return self.classify_grid(X, [{}], leave_out=leave_out)[0]
 
@@ -141,7 +287,31 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         *,
         leave_out: ArrayLike | None = None,
     ) -> list[Verdict]:
-        """`classify` under each setting, which overrides parameters; they share what they can."""
+        """Classify samples under several settings, which share what work they can.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Flat rows, or a stack of images.
+        settings : sequence of dict
+            Each overrides some parameters; ``normalize`` cannot change.
+        leave_out : array-like of int of shape (n_samples,), optional
+            Sample ``i`` is treated as if the training row ``leave_out[i]`` had not been given to
+            `fit`.
+
+        Returns
+        -------
+        list of Verdict
+            One for each setting.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> model = dasksub.NSC(rank=1).fit([[1, 0], [2, 0], [0, 1]], ["a", "a", "b"])
+        >>> verdicts = model.classify_grid([[3, 4]], [{"alpha": 0.1}, {"alpha": 1}])
+        >>> [verdict.prediction.tolist() for verdict in verdicts]
+        [[1], [1]]
+        """
         rows = self._rows(X)
         complete = [self._usable(overrides) for overrides in settings]
         if not complete:
@@ -149,7 +319,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         absent = None if leave_out is None else self._left_out(leave_out, len(rows))
         lengths = np.empty(len(rows))
 
-        def measure(resolved: list[Setting], part: IntArray) -> list[Distances]:
+        def measure(resolved: list[Setting], part: IntArray) -> list[Verdict]:
             block = rows[part[0] : part[-1] + 1] if absent is None else rows[part]
             samples, lengths[part] = scaled(block, self.normalized_)
             return self._measure(samples, resolved, None if absent is None else absent[part])
@@ -166,17 +336,34 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         verdicts = []
         for given, used, *parts in zip(complete, resolved, *blocks, strict=True):
             values = {name: used[name] for name in given if given[name] == "auto"}
-            residuals, gap, iterations, converged = Distances.join(parts, order)
+            verdict = Verdict.join(parts, order)
             if absent is not None:
                 labels = self.training_.labels[absent]
                 emptied = np.flatnonzero(self.training_.class_sizes[labels] == 1)
-                residuals[emptied, labels[emptied]] = np.inf
-            prediction = choose(residuals, lengths)
-            verdicts.append(Verdict(residuals, prediction, gap, iterations, converged, values))
+                verdict.residuals[emptied, labels[emptied]] = np.inf
+            prediction = choose(verdict.residuals, lengths)
+            verdicts.append(replace(verdict, prediction=prediction, fitted=values))
         return verdicts
 
     def explain(self, x: ArrayLike) -> Explanation:
-        """The code, reconstruction and class residuals of one sample."""
+        """Give the code, reconstruction and class residuals of one sample.
+
+        Parameters
+        ----------
+        x : array-like
+            One flat row or image.
+
+        Returns
+        -------
+        Explanation
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> model = dasksub.NSC(rank=1).fit([[1, 0], [2, 0], [0, 1]], ["a", "a", "b"])
+        >>> model.explain([3, 4]).reconstruction.round(2).tolist()
+        [0.0, 0.8]
+        """
         rows = self._rows(np.reshape(x, (1, -1)))
         verdict, sample = self.classify(rows), scaled(rows, self.normalized_)[0][0]
         setting = self._resolve([self._usable({})])[0]
@@ -209,12 +396,14 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             raise ValueError(reason)
         return setting
 
-    def _profiles(self, settings: list[Setting], absent: IntArray | None) -> list[Profile]:
+    def _profiles(self, settings: list[Setting], absent: IntArray | None) -> list[DataProfile]:
         """The profile of the whole training set, or of the set without each of ``absent``."""
-        moments = self.training_.moments
-        return [moments.profile] if absent is None else moments.profiles_without(absent)
+        sums = self.training_.sums
+        return [sums.profile] if absent is None else sums.profiles_without(absent)
 
-    def _resolve(self, settings: list[Setting], profile: Profile | None = None) -> list[Setting]:
+    def _resolve(
+        self, settings: list[Setting], profile: DataProfile | None = None
+    ) -> list[Setting]:
         """The settings with "auto" replaced: for the whole training set, unless given a profile."""
         resolved = []
         for setting in map(self._implied, settings):
@@ -230,7 +419,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         self, settings: list[Setting], absent: IntArray
     ) -> list[tuple[list[Setting], IntArray]]:
         """The samples that share their "auto" values, those of a refit without their row."""
-        by_profile: dict[Profile, list[int]] = {}
+        by_profile: dict[DataProfile, list[int]] = {}
         for place, profile in enumerate(self._profiles(settings, absent)):
             by_profile.setdefault(profile, []).append(place)
         groups: dict[tuple, tuple[list[Setting], list[int]]] = {}
@@ -282,7 +471,7 @@ def _flat(X: Any) -> Any:
 
 
 def _checkable(y: Any) -> Any:
-    """A dataset's text labels come out of zarr in a dtype that scikit-learn's checks fail on."""
+    """Labels in a dtype that scikit-learn can check, which that of zarr's text is not."""
     is_text = isinstance(getattr(y, "dtype", None), np.dtypes.StringDType)
     return np.asarray(y).astype(object) if is_text else y
 

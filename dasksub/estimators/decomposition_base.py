@@ -17,17 +17,13 @@ from dasksub.arrays import Array, FloatArray
 from dasksub.errors import InputError
 from dasksub.estimators import parameters as allow
 from dasksub.estimators.ranks import RANK, Rank, resolve_ranks
-from dasksub.solvers.decompositions.blocks import InMemory, Source
+from dasksub.solvers.decompositions.blocks import InMemory, SampleSource
 from dasksub.solvers.decompositions.moments import require_finite
-from dasksub.solvers.decompositions.multilinear import Fit
+from dasksub.solvers.decompositions.multilinear import DecompositionFit
 
 
 class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator, ABC):
-    """Turns a stack of samples into a stack of smaller cores.
-
-    After ``fit``: ``mean_``, ``factors_`` (an orthonormal matrix for each axis of a sample),
-    ``rank_`` (the shape of a core), ``n_iter_`` and ``converged_``.
-    """
+    """Turns a stack of samples into a stack of smaller cores."""
 
     streams: ClassVar[bool] = False  # whether ``fit`` reads a dask or zarr array part by part
     one_sided: ClassVar[bool] = False  # whether only the width is reduced
@@ -38,19 +34,63 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     centring: str
 
     @abstractmethod
-    def _solve(self, source: Source, ranks: tuple[int, ...]) -> Fit: ...
+    def _solve(self, source: SampleSource, ranks: tuple[int, ...]) -> DecompositionFit: ...
 
     def check_parameters(self) -> None:
-        """Raise a ValueError for a value that no data could make valid."""
+        """Check the parameters, without any data.
+
+        Raises
+        ------
+        ValueError
+            For a value that no data could make valid.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dasksub.GKRSL(lam=2).check_parameters()
+        """
         allow.check(self, self._allowed)
 
     def core_shape(self, sample_shape: Sequence[int]) -> tuple[int, ...]:
-        """The shape of one transformed sample."""
+        """Give the shape of one transformed sample. This needs no fit.
+
+        Parameters
+        ----------
+        sample_shape : sequence of int
+            The shape of one sample.
+
+        Returns
+        -------
+        tuple of int
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dasksub.SVD2D(rank=15).core_shape((64, 64, 3))
+        (15, 15, 3)
+        """
         RANK.check("rank", self.rank)
         return resolve_ranks(self.rank, tuple(sample_shape), one_sided=self.one_sided)
 
     def obstacle(self, sample_shape: Sequence[int]) -> str | None:
-        """Why this setting cannot work on such samples, and what to change; None if it can."""
+        """Say why this setting cannot work on samples of this shape.
+
+        Parameters
+        ----------
+        sample_shape : sequence of int
+            The shape of one sample.
+
+        Returns
+        -------
+        str or None
+            The reason and the fix, or None if it can work.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dasksub.SVD2D(rank=9).obstacle((8, 8))
+        'rank = 9 is above the size of 8 x 8 samples. Use a rank of at most 8.'
+        """
         try:
             self.core_shape(sample_shape)
         except InputError as error:
@@ -58,7 +98,27 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return None
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit a stack of samples, (samples, height, width, ...), or flat rows."""
+        """Find the mean and the factors.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width, ...)
+            A stack of samples, or flat rows. It may be a dask, zarr or xarray array.
+        y : ignored
+
+        Returns
+        -------
+        self
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_digits
+        >>> import dasksub
+        >>> images = load_digits().images[:100]
+        >>> model = dasksub.SVD2D(rank=3).fit(images)
+        >>> [factor.shape for factor in model.factors_]
+        [(8, 3), (8, 3)]
+        """
         self.check_parameters()
         source = self._source(X, reset=True)
         ranks = self.core_shape(source.shape[1:])
@@ -79,27 +139,128 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return tuple(np.eye(side) if factor is None else factor for side, factor in pairs)
 
     def project(self, X: Any, centre: bool) -> FloatArray:
-        """The cores of ``X``, with or without ``mean_`` subtracted first."""
+        """Reduce samples to cores, whatever ``centring`` says.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width, ...)
+            A stack of samples, or flat rows. It may be a dask, zarr or xarray array.
+        centre : bool
+            Whether to subtract ``mean_`` first.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, *rank_)
+            The cores.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_digits
+        >>> import dasksub
+        >>> images = load_digits().images[:100]
+        >>> model = dasksub.SVD2D(rank=3).fit(images)
+        >>> model.project(images, centre=False).shape
+        (100, 3, 3)
+        """
         check_is_fitted(self)
         return self._apply(partial(self._subspace.project, centre=bool(centre)), X)
 
     def transform(self, X: Any) -> FloatArray:
-        """The cores of ``X``. Under the slides' centring the mean is not subtracted."""
+        """Reduce samples to cores. Under the slides' centring the mean is not subtracted.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width, ...)
+            A stack of samples, or flat rows. It may be a dask, zarr or xarray array.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, *rank_)
+            The cores.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_digits
+        >>> import dasksub
+        >>> images = load_digits().images[:100]
+        >>> model = dasksub.SVD2D(rank=3).fit(images)
+        >>> model.transform(images[:5]).shape
+        (5, 3, 3)
+        """
         return self.project(X, centre=self.centring == "consistent")
 
     def fit_transform(self, X: Any, y: Any = None) -> FloatArray:
-        """Fit, and return the training cores, which are centred under either rule."""
+        """Fit, and return the training cores, which are centred under either rule.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width, ...)
+            A stack of samples, or flat rows. It may be a dask, zarr or xarray array.
+        y : ignored
+
+        Returns
+        -------
+        ndarray of shape (n_samples, *rank_)
+            The cores.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_digits
+        >>> import dasksub
+        >>> dasksub.SVD2D(rank=(4, 2)).fit_transform(load_digits().images).shape
+        (1797, 4, 2)
+        """
         return self.fit(X).project(X, centre=True)
 
     def inverse_transform(self, X: Any) -> FloatArray:
-        """The samples that the cores from ``transform`` stand for."""
+        """Rebuild samples from their cores.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, *rank_)
+            Cores from `transform`.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, height, width, ...)
+            The samples that they stand for.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_digits
+        >>> import dasksub
+        >>> images = load_digits().images[:100]
+        >>> model = dasksub.SVD2D(rank=3).fit(images)
+        >>> model.inverse_transform(model.transform(images)).shape
+        (100, 8, 8)
+        """
         check_is_fitted(self)
         cores = check_array(X, allow_nd=True)
         _check_shape("cores", cores.shape[1:], self.rank_)
         return self._subspace.expand(cores, centre=self.centring == "consistent")
 
     def reconstruction_error(self, X: Any) -> FloatArray:
-        """Each sample's squared Frobenius distance from the fitted subspace through ``mean_``."""
+        """Measure how far samples lie from the fitted subspace through ``mean_``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, height, width, ...)
+            A stack of samples, or flat rows. It may be a dask, zarr or xarray array.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Squared Frobenius distances.
+
+        Examples
+        --------
+        >>> from sklearn.datasets import load_digits
+        >>> import dasksub
+        >>> images = load_digits().images[:100]
+        >>> model = dasksub.SVD2D(rank=3).fit(images)
+        >>> model.reconstruction_error([model.mean_]).tolist()
+        [0.0]
+        """
         check_is_fitted(self)
         return self._apply(self._subspace.residuals, X)
 
@@ -111,7 +272,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         require_finite(np.isfinite(result).all())
         return result
 
-    def _source(self, X: Any, *, reset: bool) -> Source:
+    def _source(self, X: Any, *, reset: bool) -> SampleSource:
         if type(X).__module__.startswith("xarray"):
             X = X.data
         if type(X).__module__.startswith(("dask.array", "zarr")):

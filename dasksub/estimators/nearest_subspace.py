@@ -10,16 +10,18 @@ from dasksub.arrays import FloatArray, IntArray
 from dasksub.estimators import defaults, robust
 from dasksub.estimators import parameters as allow
 from dasksub.estimators.classifier_base import Setting, SubspaceClassifier
-from dasksub.estimators.profile import Profile
-from dasksub.estimators.verdict import Distances
+from dasksub.estimators.profile import DataProfile
+from dasksub.estimators.verdict import Verdict
 from dasksub.solvers.l1.l1_fit import BasisFit
-from dasksub.solvers.l2.subspace import Subspace
+from dasksub.solvers.l2.subspace import Span
 
 
 class _NearestSubspace(SubspaceClassifier):
+    """What `NSC` and `RobustNSC` share."""
+
     @abstractmethod
     def _reconstruct(
-        self, subspace: Subspace, samples: FloatArray, setting: Setting, label: int
+        self, subspace: Span, samples: FloatArray, setting: Setting, label: int
     ) -> FloatArray:
         """The samples' fits on one class."""
 
@@ -68,6 +70,22 @@ class NSC(_NearestSubspace):
         Scale training rows and samples to unit length.
     n_jobs : int or None
         Threads that share the samples; -1 for all cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of values in a sample.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> import dasksub
+    >>> x, y = load_digits(return_X_y=True)
+    >>> model = dasksub.NSC(rank=8).fit(x[:1000], y[:1000])
+    >>> model.predict(x[1000:1005]).tolist() == y[1000:1005].tolist()
+    True
     """
 
     _allowed: ClassVar = allow.EVERY_CLASSIFIER | {
@@ -99,17 +117,21 @@ class NSC(_NearestSubspace):
             return setting | {"alpha": 0.0}
         return setting | {"rank": "full"} if setting["rank"] == "auto" else setting
 
-    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+    def _automatic(self, setting: Setting, profile: DataProfile) -> Setting:
         if setting["rank"] == "auto":
             return {"rank": defaults.rank(profile)}
         return {"alpha": profile.penalties[0], "penalties": profile.penalties[1:]}
 
-    def _profiles(self, settings: list[Setting], absent: IntArray | None) -> list[Profile]:
+    def _profiles(self, settings: list[Setting], absent: IntArray | None) -> list[DataProfile]:
         profiles = super()._profiles(settings, absent)
         if all(self._implied(setting)["alpha"] != "auto" for setting in settings):
             return profiles
-        ladder = self.training_.ladder
-        return [ladder.profile] if absent is None else ladder.profiles_without(absent, profiles)
+        class_penalties = self.training_.class_penalties
+        return (
+            [class_penalties.profile]
+            if absent is None
+            else class_penalties.profiles_without(absent, profiles)
+        )
 
     def _penalties(self, setting: Setting) -> FloatArray:
         """Each class's alpha."""
@@ -121,19 +143,19 @@ class NSC(_NearestSubspace):
         return _too_wide(setting["rank"], n_features, class_sizes, ridge=True)
 
     def _reconstruct(
-        self, subspace: Subspace, samples: FloatArray, setting: Setting, label: int
+        self, subspace: Span, samples: FloatArray, setting: Setting, label: int
     ) -> FloatArray:
         return samples - subspace.remainder(samples, self._penalties(setting)[label])
 
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
-    ) -> list[Distances]:
+    ) -> list[Verdict]:
         fits = [(self._rank(setting), self._penalties(setting)) for setting in settings]
         ridge = self.training_.separate_ridge(max(rank for rank, _ in fits))
         tables = ridge.distances(samples, fits)
         if leave_out is not None:
             self._leave_out(samples, leave_out, list(zip(tables, fits, strict=True)))
-        return [Distances.exact(table) for table in tables]
+        return [Verdict.undecided(table) for table in tables]
 
     def _leave_out(
         self,
@@ -182,6 +204,22 @@ class RobustNSC(_NearestSubspace):
         Scale training rows and samples to unit length.
     n_jobs : int or None
         Threads that share the samples; -1 for all cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of values in a sample.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> import dasksub
+    >>> x, y = load_digits(return_X_y=True)
+    >>> model = dasksub.RobustNSC(rank=8).fit(x[:1000], y[:1000])
+    >>> model.predict(x[1000:1005]).tolist() == y[1000:1005].tolist()
+    True
     """
 
     _allowed: ClassVar = allow.EVERY_CLASSIFIER | {
@@ -211,14 +249,14 @@ class RobustNSC(_NearestSubspace):
         self.normalize = normalize
         self.n_jobs = n_jobs
 
-    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+    def _automatic(self, setting: Setting, profile: DataProfile) -> Setting:
         return {"rank": defaults.rank(profile)}
 
     def _obstacle(self, setting: Setting, n_features: int, class_sizes: ArrayLike) -> str | None:
         return _too_wide(setting["rank"], n_features, class_sizes, ridge=False)
 
     def _reconstruct(
-        self, subspace: Subspace, samples: FloatArray, setting: Setting, label: int
+        self, subspace: Span, samples: FloatArray, setting: Setting, label: int
     ) -> FloatArray:
         return (
             robust.fit_basis(subspace.directions, samples, setting).coefficients
@@ -227,11 +265,11 @@ class RobustNSC(_NearestSubspace):
 
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
-    ) -> list[Distances]:
+    ) -> list[Verdict]:
         n_classes = len(self.classes_)
-        results = [Distances.exact(np.empty((len(samples), n_classes))) for _ in settings]
+        results = [Verdict.undecided(np.empty((len(samples), n_classes))) for _ in settings]
 
-        def fit(rows: IntArray, label: int, subspace: Subspace) -> None:
+        def fit(rows: IntArray, label: int, subspace: Span) -> None:
             block = samples[rows]
             solved: dict[tuple, tuple[BasisFit, FloatArray]] = {}
             for result, setting in zip(results, settings, strict=True):

@@ -17,7 +17,7 @@ def rounded(value: float, figures: int = 2) -> float:
     return float(f"{value:.{figures}g}")
 
 
-class Profile(NamedTuple):
+class DataProfile(NamedTuple):
     """All that "auto" parameters may depend on. It is coarse, so that one row seldom changes it.
 
     Lengths are multiples of ``unit``, so the rounding is the same whatever the data's own unit.
@@ -30,14 +30,14 @@ class Profile(NamedTuple):
     balanced: bool
     fill: float  # rows for each feature, up to 1
     length: float  # a row's mean l2 norm
-    mass: float  # a row's mean l1 norm
+    l1_norm: float  # a row's mean
     spread: float  # a row's mean squared distance from the mean of its class
     separation: float  # the share of the variance that lies between the classes
     evenness: float  # the median variance of a column over the mean, up to 1
     penalties: tuple[float, ...] = ()  # `nsc` alone: the typical one, then any class by class
 
 
-class Moments:
+class TrainingSums:
     """Sums over the rows, from which one row can be taken out again."""
 
     def __init__(self, rows: FloatArray, labels: IntArray) -> None:
@@ -58,31 +58,30 @@ class Moments:
         totals = self.shares.sum(axis=1, keepdims=True)
         self.profile = self._describe([_classes(self.sizes)], totals, self.scatter[None])[0]
 
-    def profiles_without(self, absent: IntArray) -> list[Profile]:
+    def profiles_without(self, absent: IntArray) -> list[DataProfile]:
         """For each of the rows ``absent``, the profile that a refit without it would have."""
         if len(self.rows) == 1:
             return [self.profile] * len(absent)
 
         @cache
         def classes_without(size: int) -> tuple[int, int, float, bool]:
-            return _classes(
-                self.sizes - (np.arange(len(self.sizes)) == np.argmax(self.sizes == size))
-            )
+            shrinks = np.arange(len(self.sizes)) == np.argmax(self.sizes == size)
+            return _classes(self.sizes - shrinks)
 
         sizes, taken = self.sizes[self.labels[absent]], self.shares[:, absent]
         taken[2] *= sizes / np.maximum(sizes - 1, 1)  # the centre moves away from the row
         totals, profiles = self.shares.sum(axis=1, keepdims=True) - taken, []
         for part in self._blocks(len(absent)):
             classes = [classes_without(size) for size in sizes[part].tolist()]
-            profiles += self._describe(
-                classes, totals[:, part], self._scatter_without(absent[part])
-            )
+            scatter = self._scatter_without(absent[part])
+            profiles += self._describe(classes, totals[:, part], scatter)
 
         longest = self.shares[0].argmax()
         if _unit(np.delete(self.shares[0], longest)) != self.unit:
             for place in np.flatnonzero(absent == longest):
                 labels = np.unique(np.delete(self.labels, longest), return_inverse=True)[1]
-                profiles[place] = Moments(np.delete(self.rows, longest, axis=0), labels).profile
+                rows = np.delete(self.rows, longest, axis=0)
+                profiles[place] = TrainingSums(rows, labels).profile
         return profiles
 
     def _blocks(self, count: int) -> list[slice]:
@@ -104,7 +103,7 @@ class Moments:
 
     def _describe(
         self, classes: list[tuple[int, int, float, bool]], totals: FloatArray, scatter: FloatArray
-    ) -> list[Profile]:
+    ) -> list[DataProfile]:
         """The profiles of several sets: ``totals`` has a column for each, ``scatter`` a row."""
         count, n_classes, small, balanced = map(np.array, zip(*classes, strict=True))
         n_features, varies = self.rows.shape[1], self._varies(scatter)
@@ -125,7 +124,7 @@ class Moments:
         ]
         rows = zip(small.tolist(), balanced.tolist(), np.transpose(figures).tolist(), strict=True)
         return [
-            Profile(n_features, self.unit, rounded(size), quartile, even, *map(rounded, others))  # type: ignore[arg-type]
+            DataProfile(n_features, self.unit, rounded(size), quartile, even, *map(rounded, others))  # type: ignore[arg-type]
             for quartile, even, (size, *others) in rows
         ]
 

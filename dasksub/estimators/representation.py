@@ -12,9 +12,9 @@ from dasksub.arrays import FloatArray, IntArray
 from dasksub.estimators import defaults, robust
 from dasksub.estimators import parameters as allow
 from dasksub.estimators.classifier_base import Setting, SubspaceClassifier, warn_unless_converged
-from dasksub.estimators.profile import Profile
+from dasksub.estimators.profile import DataProfile
 from dasksub.estimators.scaling import scaled
-from dasksub.estimators.verdict import Distances
+from dasksub.estimators.verdict import Verdict
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.l2 import lasso
 from dasksub.solvers.l2.ridge import JointRidge
@@ -23,6 +23,8 @@ from dasksub.solvers.solution import Solution
 
 
 class _SparseRepresentation(SubspaceClassifier):
+    """What `SRC` and `RobustSRC` share."""
+
     _solver_parameters: ClassVar[tuple[str, ...]]
 
     @abstractmethod
@@ -44,7 +46,25 @@ class _SparseRepresentation(SubspaceClassifier):
         return self._solve(*self._problem(samples), [setting["alpha"]], setting, None)[0]
 
     def sparse_code(self, X: ArrayLike) -> csr_array:
-        """(samples, training rows) weights of the scaled rows, in the order given to `fit`."""
+        """Code each sample with the training rows.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Flat rows, or a stack of images.
+
+        Returns
+        -------
+        scipy.sparse.csr_array of shape (n_samples, n_training_rows)
+            The weights of the scaled rows, in the order given to `fit`.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> model = dasksub.SRC(alpha=0.1).fit([[1, 0], [0, 1]], ["a", "b"])
+        >>> model.sparse_code([[3, 4]]).toarray().round(2).tolist()
+        [[0.5, 0.7]]
+        """
         rows, setting = self._rows(X), self._resolve([self._usable({})])[0]
         blocks = self._in_blocks(
             np.arange(len(rows)),
@@ -63,7 +83,7 @@ class _SparseRepresentation(SubspaceClassifier):
 
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
-    ) -> list[Distances]:
+    ) -> list[Verdict]:
         training, (dictionary, seen) = self.training_, self._problem(samples)
         only_l2 = all(setting["decision"] == "l2" for setting in settings)
         atoms, targets = (dictionary.atoms, seen) if only_l2 else (training.atoms, samples)
@@ -84,9 +104,7 @@ class _SparseRepresentation(SubspaceClassifier):
                 )
                 for index in path[alpha]:
                     residuals = norms[settings[index]["decision"]]
-                    results[index] = Distances(
-                        residuals, found.gap, found.iterations, found.converged
-                    )
+                    results[index] = Verdict.undecided(residuals, found)
         return [results[index] for index in range(len(settings))]
 
 
@@ -107,6 +125,22 @@ class SRC(_SparseRepresentation):
         Scale training rows and samples to unit length.
     n_jobs : int or None
         Threads that share the samples; -1 for all cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of values in a sample.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> import dasksub
+    >>> x, y = load_digits(return_X_y=True)
+    >>> model = dasksub.SRC(alpha=0.05).fit(x[:1000], y[:1000])
+    >>> model.predict(x[1000:1005]).tolist() == y[1000:1005].tolist()
+    True
     """
 
     _solver_parameters = ("tol", "max_iter")
@@ -134,7 +168,7 @@ class SRC(_SparseRepresentation):
         self.normalize = normalize
         self.n_jobs = n_jobs
 
-    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+    def _automatic(self, setting: Setting, profile: DataProfile) -> Setting:
         return {"alpha": defaults.src_alpha(profile)}
 
     def _problem(self, samples: FloatArray) -> tuple[Dictionary, FloatArray]:
@@ -175,6 +209,22 @@ class RobustSRC(_SparseRepresentation):
         Scale training rows and samples to unit length.
     n_jobs : int or None
         Threads that share the samples; -1 for all cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of values in a sample.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> import dasksub
+    >>> x, y = load_digits(return_X_y=True)
+    >>> model = dasksub.RobustSRC().fit(x[:1000], y[:1000])
+    >>> model.predict(x[1000:1005]).tolist() == y[1000:1005].tolist()
+    True
     """
 
     _solver_parameters = (*robust.SOLVER_PARAMETERS, "rescale")
@@ -205,7 +255,7 @@ class RobustSRC(_SparseRepresentation):
         self.normalize = normalize
         self.n_jobs = n_jobs
 
-    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+    def _automatic(self, setting: Setting, profile: DataProfile) -> Setting:
         alpha = defaults.robust_src_alpha(profile)
         return {"alpha": alpha} if profile.unit == 1 else {"alpha": alpha, "rescale": True}
 
@@ -217,10 +267,9 @@ class RobustSRC(_SparseRepresentation):
         setting: Setting,
         leave_out: IntArray | None,
     ) -> list[Solution]:
-        if setting.get(
-            "rescale"
-        ):  # the same codes; the solver stalls on atoms far from unit length
-            dictionary, unit = self.training_.rescaled, self.training_.moments.unit
+        if setting.get("rescale"):
+            # The codes are the same, and the solver stalls on atoms far from unit length.
+            dictionary, unit = self.training_.rescaled, self.training_.sums.unit
             samples, alphas = samples / unit, [alpha / unit for alpha in alphas]
         return robust.code_path(dictionary, samples, alphas, setting, leave_out)
 
@@ -236,6 +285,22 @@ class CRC(SubspaceClassifier):
         Scale training rows and samples to unit length.
     n_jobs : int or None
         Threads that share the samples; -1 for all cores.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_features_in_ : int
+        The number of values in a sample.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> import dasksub
+    >>> x, y = load_digits(return_X_y=True)
+    >>> model = dasksub.CRC().fit(x[:1000], y[:1000])
+    >>> model.predict(x[1000:1005]).tolist() == y[1000:1005].tolist()
+    True
     """
 
     _allowed: ClassVar = allow.EVERY_CLASSIFIER | {"alpha": allow.POSITIVE | "auto"}
@@ -247,7 +312,7 @@ class CRC(SubspaceClassifier):
         self.normalize = normalize
         self.n_jobs = n_jobs
 
-    def _automatic(self, setting: Setting, profile: Profile) -> Setting:
+    def _automatic(self, setting: Setting, profile: DataProfile) -> Setting:
         alpha = defaults.crc_alpha(profile)
         if profile.balanced:
             return {"alpha": alpha}
@@ -267,7 +332,7 @@ class CRC(SubspaceClassifier):
 
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
-    ) -> list[Distances]:
+    ) -> list[Verdict]:
         training, fits, tables = self.training_, list(map(self._ridge, settings)), {}
         removed = (
             None if leave_out is None else (training.atoms[leave_out], training.labels[leave_out])
@@ -275,4 +340,4 @@ class CRC(SubspaceClassifier):
         for ridge in {ridge for ridge, _ in fits}:
             alphas = [alpha for other, alpha in fits if other is ridge]
             tables[ridge] = iter(ridge.distances(samples, alphas, removed))
-        return [Distances.exact(next(tables[ridge])) for ridge, _ in fits]
+        return [Verdict.undecided(next(tables[ridge])) for ridge, _ in fits]

@@ -6,6 +6,7 @@ from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
 from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.compat.sklearn import fitted_gamma
 
 _BLOCK_CELLS = 2**23
 _WIDE = 1e6  # gamma times a column's squared range, from which its products drown the others'
@@ -13,9 +14,10 @@ _WIDE = 1e6  # gamma times a column's squared range, from which its products dro
 
 def predict(machine: SVC, x: FloatArray) -> Array:
     """``machine.predict(x)``. Rows whose votes rounding could change are left to libsvm."""
-    if machine.break_ties or machine.kernel == "precomputed":
+    gamma = fitted_gamma(machine)
+    if gamma is None or machine.break_ties or machine.kernel == "precomputed":
         return machine.predict(x)
-    kernel = _RadialKernel(machine) if machine.kernel == "rbf" else _ProductKernel(machine)
+    kernel = (_RadialKernel if machine.kernel == "rbf" else _ProductKernel)(machine, gamma)
     # The rounding errors of a sum grow with the root of its length.
     rounding = np.finfo(np.float64).eps * np.sqrt(sum(machine.support_vectors_.shape))
     weight = _by_contest(machine, abs(machine.dual_coef_), np.ones((1, len(machine.support_))))
@@ -39,8 +41,8 @@ class _RadialKernel:
     pair by pair.
     """
 
-    def __init__(self, machine: SVC) -> None:
-        vectors, self._gamma = machine.support_vectors_, machine._gamma
+    def __init__(self, machine: SVC, gamma: float) -> None:
+        vectors, self._gamma = machine.support_vectors_, gamma
         self._wide = self._gamma * np.ptp(vectors, axis=0) ** 2 > _WIDE
         self._wide_vectors, self._vectors = vectors[:, self._wide], vectors[:, ~self._wide]
         self._centre = self._vectors.mean(axis=0)
@@ -65,14 +67,14 @@ class _RadialKernel:
 class _ProductKernel:
     """The linear, polynomial and sigmoid kernels, which change if the origin moves."""
 
-    def __init__(self, machine: SVC) -> None:
-        self._machine = machine
+    def __init__(self, machine: SVC, gamma: float) -> None:
+        self._machine, self._gamma = machine, gamma
         self._longest = _squared_lengths(machine.support_vectors_).max()
 
     def __call__(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The kernel's values, and by how much it magnifies rounding errors in each row."""
         machine = self._machine
-        gamma, degree, coef0 = machine._gamma, machine.degree, machine.coef0
+        gamma, degree, coef0 = self._gamma, machine.degree, machine.coef0
         options = {"gamma": gamma, "degree": degree, "coef0": coef0, "filter_params": True}
         values = pairwise_kernels(x, machine.support_vectors_, machine.kernel, **options)
         product = np.sqrt(_squared_lengths(x) * self._longest)

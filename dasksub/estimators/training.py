@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
-from dasksub.estimators.ladder import Ladder
-from dasksub.estimators.profile import Moments
+from dasksub.estimators.class_penalties import ClassPenalties
+from dasksub.estimators.profile import TrainingSums
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.l2.ridge import JointRidge, SeparateRidge
-from dasksub.solvers.l2.subspace import Subspace, span
+from dasksub.solvers.l2.subspace import Span, span
 from dasksub.timing import built_once, setting_up
 
 _MOST_COMPRESSED = 2048  # atoms; beyond that the decomposition costs more than it saves
@@ -33,20 +33,20 @@ class TrainingSet:
         return self.dictionary.atoms
 
     @built_once
-    def moments(self) -> Moments:
-        return Moments(self.atoms, self.labels)
+    def sums(self) -> TrainingSums:
+        return TrainingSums(self.atoms, self.labels)
 
     @built_once
     def rescaled(self) -> Dictionary:
         """The atoms over the length of the longest."""
-        return Dictionary(self.atoms / self.moments.unit)
+        return Dictionary(self.atoms / self.sums.unit)
 
     @built_once
-    def subspaces(self) -> list[Subspace]:
+    def subspaces(self) -> list[Span]:
         """The span of each class."""
         return [span(self.atoms[self.labels == label]) for label in range(len(self.class_sizes))]
 
-    def subspaces_without(self, rows: IntArray, rank: int) -> Iterator[tuple[int, int, Subspace]]:
+    def subspaces_without(self, rows: IntArray, rank: int) -> Iterator[tuple[int, int, Span]]:
         """For each of ``rows``: its place among them, its class, and that class's span less it."""
         for label in np.unique(self.labels[rows]):
             members = np.flatnonzero(self.labels == label)
@@ -56,8 +56,8 @@ class TrainingSet:
                 yield place, label, self.subspaces[label].without(atoms, index, rank)
 
     @built_once
-    def ladder(self) -> Ladder:
-        return Ladder(self.moments, self.subspaces)
+    def class_penalties(self) -> ClassPenalties:
+        return ClassPenalties(self.sums, self.subspaces)
 
     def separate_ridge(self, rank: int) -> SeparateRidge:
         """The classes' leading directions; only the latest rank's are kept."""
@@ -69,7 +69,7 @@ class TrainingSet:
         return kept[1]
 
     @built_once
-    def _whole(self) -> Subspace:
+    def _whole(self) -> Span:
         return span(self.atoms)
 
     @built_once

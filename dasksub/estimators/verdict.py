@@ -2,60 +2,112 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from dasksub.arrays import BoolArray, FloatArray, IntArray
 from dasksub.solvers.jit import kernel
+from dasksub.solvers.solution import Solution
 
 _TIE = 1e-12  # residuals closer than this share of the sample's length differ only by rounding
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """The classification of a block of samples, with the solver's evidence."""
+    """The classification of some samples, with the solver's evidence.
 
-    residuals: FloatArray  # (samples, classes), unsquared, in the decision norm
-    prediction: IntArray  # index into ``classes_``; -1 where all classes tie
-    gap: FloatArray  # certified relative duality gap; 0 for a closed form
+    Attributes
+    ----------
+    residuals : ndarray of shape (n_samples, n_classes)
+        Unsquared, in the decision norm.
+    prediction : ndarray of shape (n_samples,)
+        An index into ``classes_``, or -1 where all classes tie.
+    gap : ndarray of shape (n_samples,)
+        The certified relative duality gap; 0 for a closed form.
+    iterations : ndarray of shape (n_samples,)
+    converged : ndarray of shape (n_samples,)
+        Whether ``gap`` reached ``tol``.
+    fitted : dict
+        What each "auto" parameter stands for on the whole training set.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> model = dasksub.NSC(rank=1).fit([[1, 0], [2, 0], [0, 1]], ["a", "a", "b"])
+    >>> verdict = model.classify([[3, 4], [0, 0]])
+    >>> verdict.prediction.tolist(), verdict.fitted
+    ([1, -1], {'alpha': 0.0})
+    """
+
+    residuals: FloatArray
+    prediction: IntArray
+    gap: FloatArray
     iterations: IntArray
     converged: BoolArray
-    fitted: dict[str, Any]  # what each "auto" parameter stands for on the whole training set
+    fitted: dict[str, Any]
+
+    @classmethod
+    def undecided(cls, residuals: FloatArray, solution: Solution | None = None) -> "Verdict":
+        """Residuals before a class is chosen. Without a ``solution``, they are exact."""
+        count = len(residuals)
+        none = np.full(count, -1)
+        if solution:
+            return cls(residuals, none, solution.gap, solution.iterations, solution.converged, {})
+        gap, iterations = np.zeros(count), np.zeros(count, np.int64)
+        return cls(residuals, none, gap, iterations, np.ones(count, bool), {})
+
+    @classmethod
+    def join(cls, blocks: Sequence["Verdict"], order: IntArray | None) -> "Verdict":
+        """Concatenate undecided blocks, and then take the rows ``order``."""
+        if len(blocks) == 1:
+            return blocks[0]
+        rows = slice(None) if order is None else order
+        arrays = {
+            name: np.concatenate([getattr(block, name) for block in blocks])[rows]
+            for name in ("residuals", "prediction", "gap", "iterations", "converged")
+        }
+        return cls(**arrays, fitted={})
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """Why one sample got its class. Vectors are on the scale of the normalised sample."""
+    """Why one sample got its class. Vectors are on the scale of the normalised sample.
+
+    Attributes
+    ----------
+    sample : ndarray of shape (n_features,)
+        The sample after scaling.
+    prediction : int
+        An index into ``classes_``, or -1 if all classes tie.
+    residuals : ndarray of shape (n_classes,)
+    atoms : ndarray of int
+        The training rows in the code, heaviest first; none for the nearest subspaces.
+    weights : ndarray
+        The weight of each of those rows.
+    atom_classes : ndarray of int
+        The index into ``classes_`` of each of those rows.
+    reconstruction : ndarray of shape (n_features,)
+        The whole fit; for the nearest subspaces, the winning class's.
+    error : ndarray of shape (n_features,)
+        ``sample - reconstruction``.
+
+    Examples
+    --------
+    >>> import dasksub
+    >>> why = dasksub.SRC(alpha=0.1).fit([[1, 0], [0, 1]], ["a", "b"]).explain([3, 4])
+    >>> why.atoms.tolist(), why.weights.round(2).tolist()
+    ([1, 0], [0.7, 0.5])
+    """
 
     sample: FloatArray
-    prediction: int  # index into ``classes_``; -1 if all classes tie
-    residuals: FloatArray  # of each class
-    atoms: IntArray  # training rows in the code, heaviest first; none for the nearest subspaces
-    weights: FloatArray
-    atom_classes: IntArray  # index into ``classes_`` of each of those rows
-    reconstruction: FloatArray  # the whole fit; for the nearest subspaces, the winning class's
-    error: FloatArray  # sample - reconstruction
-
-
-class Distances(NamedTuple):
-    """Class residuals as a solver leaves them, before a class is chosen."""
-
+    prediction: int
     residuals: FloatArray
-    gap: FloatArray
-    iterations: IntArray
-    converged: BoolArray
-
-    @classmethod
-    def exact(cls, residuals: FloatArray) -> "Distances":
-        count = len(residuals)
-        return cls(residuals, np.zeros(count), np.zeros(count, np.int64), np.ones(count, bool))
-
-    @classmethod
-    def join(cls, blocks: Sequence["Distances"], order: IntArray | None) -> "Distances":
-        """Concatenate the blocks, and then take the rows ``order``."""
-        whole = blocks[0] if len(blocks) == 1 else map(np.concatenate, zip(*blocks, strict=True))
-        return cls(*(whole if order is None else (column[order] for column in whole)))
+    atoms: IntArray
+    weights: FloatArray
+    atom_classes: IntArray
+    reconstruction: FloatArray
+    error: FloatArray
 
 
 @kernel

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,30 @@ class Prices:
 
     violators: IntArray  # (samples, count), worst first, padded with -1
     largest: FloatArray  # max(threshold, max |atoms @ vector|) in double precision, held atoms too
+
+
+class _Search(NamedTuple):
+    """What `Dictionary.price` looks for. A named tuple, which numba's kernels can take."""
+
+    atoms: FloatArray
+    vectors: FloatArray
+    lengths: FloatArray  # of the vectors
+    longest: float  # of the atoms
+    rounding: float
+    threshold: float
+    absent: IntArray
+    held: IntArray
+    n_wanted: int
+
+
+class _Shortlists(NamedTuple):
+    """For each vector, the best atoms among the tiles so far."""
+
+    scores: FloatArray
+    indices: IntArray
+    sizes: IntArray
+    bars: FloatArray  # the score that a further atom must exceed
+    largest: FloatArray
 
 
 class Dictionary:
@@ -90,16 +114,21 @@ class Dictionary:
         vectors, n_vectors = np.array(vectors, np.float64, order="C"), len(vectors)
         absent = np.full(n_vectors, -1) if leave_out is None else np.array(leave_out, np.int64)
         held = np.array(np.empty((n_vectors, 0)) if held is None else held, np.int64, order="C")
-        rounded, largest = vectors.astype(np.float32), np.full(n_vectors, float(threshold))
-        lengths = np.sqrt(np.vecdot(vectors, vectors))
-        shape, bars = (n_vectors, 2 * count + 8), largest.copy()
-        scores, names = np.full(shape, -1.0), np.full(shape, -1)
-        lists = scores, names, np.zeros(n_vectors, np.int64), bars
-        problem = self.atoms, vectors, lengths, self.longest, self.rounding, float(threshold)
+        rounded, lengths = vectors.astype(np.float32), np.sqrt(np.vecdot(vectors, vectors))
+        limits = self.longest, self.rounding, float(threshold)
+        search = _Search(self.atoms, vectors, lengths, *limits, absent, held, count)
+        shape = (n_vectors, 2 * count + 8)
+        lists = _Shortlists(
+            scores=np.full(shape, -1.0),
+            indices=np.full(shape, -1),
+            sizes=np.zeros(n_vectors, np.int64),
+            bars=np.full(n_vectors, search.threshold),
+            largest=np.full(n_vectors, search.threshold),
+        )
         for part, products in shortcut(rounded) if shortcut else tiles(rounded, self.single):
-            _select(products, part.start, part.step, *problem, absent, held, count, *lists, largest)
-        ranking = scores.argsort()[:, : -count - 1 : -1]
-        return Prices(names[np.arange(n_vectors)[:, None], ranking], largest)
+            _select(products, part.start, part.step, search, lists)
+        ranking = lists.scores.argsort()[:, : -count - 1 : -1]
+        return Prices(lists.indices[np.arange(n_vectors)[:, None], ranking], lists.largest)
 
 
 @subroutine
@@ -130,7 +159,7 @@ def _bracket(values: FloatArray, count: int, low: float, high: float) -> tuple[f
 
 
 @subroutine
-def _thin(scores: FloatArray, names: IntArray, count: int, bar: float) -> tuple[int, float]:
+def _thin(scores: FloatArray, indices: IntArray, count: int, bar: float) -> tuple[int, float]:
     """Cut a full list down to little more than its best ``count``. Returns its size and new bar."""
     top = bar
     for score in scores:
@@ -138,36 +167,22 @@ def _thin(scores: FloatArray, names: IntArray, count: int, bar: float) -> tuple[
     low, high = _bracket(scores, count, bar, top)
     size, spare = np.int64(0), count + count // 4 + 2 - _count_above(scores, high)
     for i in range(len(scores)):
-        score, name = scores[i], names[i]
-        scores[i], names[i] = -1.0, -1
-        scores[size], names[size] = score, name
+        score, index = scores[i], indices[i]
+        scores[i], indices[i] = -1.0, -1
+        scores[size], indices[size] = score, index
         between = (score > low) & (score <= high) & (spare > 0)
         size, spare = size + ((score > high) | between), spare - between
-    scores[size], names[size] = -1.0, -1
+    scores[size], indices[size] = -1.0, -1
     return int(size), low
 
 
 @kernel
 def _select(
-    products: FloatArray,
-    first: int,
-    stride: int,
-    atoms: FloatArray,
-    vectors: FloatArray,
-    lengths: FloatArray,
-    longest: float,
-    rounding: float,
-    threshold: float,
-    absent: IntArray,
-    held: IntArray,
-    count: int,
-    scores: FloatArray,
-    names: IntArray,
-    sizes: IntArray,
-    bars: FloatArray,
-    largest: FloatArray,
+    products: FloatArray, first: int, stride: int, search: _Search, lists: _Shortlists
 ) -> None:
     """Add to each row's list those of the atoms ``first, first + stride, ...`` above its bar."""
+    atoms, vectors, lengths, longest, rounding, threshold, absent, held, count = search
+    scores, indices, sizes, bars, largest = lists
     width = products.shape[1]
     places, words = np.empty(width + 8, np.int64), np.zeros(width // 8 + 1, np.int64)
     flags = words.view(np.uint8)
@@ -192,8 +207,8 @@ def _select(
                 score = abs(dot(atoms[atom], vector))
                 top = max(top, score)
             if score > bar:
-                scores[row, size], names[row, size] = score, atom
+                scores[row, size], indices[row, size] = score, atom
                 size += 1
                 if size == scores.shape[1]:
-                    size, bar = _thin(scores[row], names[row], count, bar)
+                    size, bar = _thin(scores[row], indices[row], count, bar)
         sizes[row], bars[row], largest[row] = size, bar, top

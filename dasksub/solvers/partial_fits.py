@@ -23,7 +23,7 @@ def _measure(
     groups: IntArray,
     samples: FloatArray,
     weights: FloatArray,
-    names: IntArray,
+    indices: IntArray,
     starts: IntArray,
     l1: FloatArray,
     l2: FloatArray,
@@ -35,8 +35,8 @@ def _measure(
         for group in range(l1.shape[1]):
             count = np.int64(0)
             for entry in range(starts[row], starts[row + 1]):
-                if groups[names[entry]] == group:
-                    members[count], shares[count] = names[entry], weights[entry]
+                if groups[indices[entry]] == group:
+                    members[count], shares[count] = indices[entry], weights[entry]
                     count += 1
             if count == 0 and unused >= 0:
                 l1[row, group], l2[row, group] = l1[row, unused], l2[row, unused]

@@ -15,13 +15,13 @@ def dot(left: FloatArray, right: FloatArray) -> float:
 
 @subroutine
 def correlate(
-    atoms: FloatArray, names: IntArray, count: int, vector: FloatArray, result: FloatArray
+    atoms: FloatArray, indices: IntArray, count: int, vector: FloatArray, result: FloatArray
 ) -> None:
     """``result[:count] = atoms[names[:count]] @ vector``, four rows at a time."""
     last, zero = count - 1, atoms.dtype.type(0)
     for i in range(0, count, 4):
         i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
-        a0, a1, a2, a3 = names[i], names[i1], names[i2], names[i3]
+        a0, a1, a2, a3 = indices[i], indices[i1], indices[i2], indices[i3]
         s0 = s1 = s2 = s3 = zero
         for f in range(len(vector)):
             s0 += atoms[a0, f] * vector[f]
@@ -33,26 +33,26 @@ def correlate(
 
 @subroutine
 def subtract_rows(
-    atoms: FloatArray, names: IntArray, weights: FloatArray, count: int, vector: FloatArray
+    atoms: FloatArray, indices: IntArray, weights: FloatArray, count: int, vector: FloatArray
 ) -> None:
     """``vector -= weights[:count] @ atoms[names[:count]]``, four rows at a time."""
     whole = count - count % 4
     for i in range(0, whole, 4):
-        a0, a1, a2, a3 = names[i], names[i + 1], names[i + 2], names[i + 3]
+        a0, a1, a2, a3 = indices[i], indices[i + 1], indices[i + 2], indices[i + 3]
         w0, w1, w2, w3 = weights[i], weights[i + 1], weights[i + 2], weights[i + 3]
         for f in range(len(vector)):
             vector[f] -= (
                 w0 * atoms[a0, f] + w1 * atoms[a1, f] + w2 * atoms[a2, f] + w3 * atoms[a3, f]
             )
     for i in range(whole, count):
-        a0, w0 = names[i], weights[i]
+        a0, w0 = indices[i], weights[i]
         for f in range(len(vector)):
             vector[f] -= w0 * atoms[a0, f]
 
 
 @subroutine
 def extend_gram(
-    atoms: FloatArray, names: IntArray, first: int, count: int, gram: FloatArray
+    atoms: FloatArray, indices: IntArray, first: int, count: int, gram: FloatArray
 ) -> None:
     """``gram[: count - first, :count] = atoms[names[first:count]] @ atoms[names[:count]].T``.
 
@@ -61,10 +61,10 @@ def extend_gram(
     last = count - 1
     for j in range(0, count, 4):
         j1, j2, j3 = min(j + 1, last), min(j + 2, last), min(j + 3, last)
-        b0, b1, b2, b3 = names[j], names[j1], names[j2], names[j3]
+        b0, b1, b2, b3 = indices[j], indices[j1], indices[j2], indices[j3]
         for i in range(max(first, j), count, 3):
             i1, i2 = min(i + 1, last), min(i + 2, last)
-            a0, a1, a2 = names[i], names[i1], names[i2]
+            a0, a1, a2 = indices[i], indices[i1], indices[i2]
             p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = r0 = r1 = r2 = r3 = 0.0
             for f in range(atoms.shape[1]):
                 p, q, r = atoms[a0, f], atoms[a1, f], atoms[a2, f]

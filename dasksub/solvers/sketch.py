@@ -44,11 +44,11 @@ class Sketch:
         if tails.mean() * self.tails.mean() > _SHARP * level:
             yield from tiles(vectors, self.single)
             return
-        for names, products in tiles(heads, self.heads):
-            part = slice(names.start, names.stop)
+        for indices, products in tiles(heads, self.heads):
+            part = slice(indices.start, indices.stop)
             atoms = self.single[part], self.tails[part]
             _complete(products, *atoms, vectors, tails, np.float32(level))
-            yield names, products
+            yield indices, products
 
 
 def _missed(rows: FloatArray, heads: FloatArray) -> FloatArray:
@@ -64,14 +64,14 @@ def _complete(
     tails: FloatArray,
     level: float,
 ) -> None:
-    names, whole = np.empty(len(single) + 8, np.int64), np.empty(len(single), np.float32)
+    indices, whole = np.empty(len(single) + 8, np.int64), np.empty(len(single), np.float32)
     words = np.zeros(len(single) // 8 + 1, np.int64)
     doubtful = words.view(np.uint8)
     for row in range(len(products)):
         product, tail = products[row], tails[row]
         for atom in range(len(single)):
             doubtful[atom] = abs(product[atom]) + atom_tails[atom] * tail > level
-        count = flagged(doubtful, words, names)
-        correlate(single, names, count, vectors[row], whole)
+        count = flagged(doubtful, words, indices)
+        correlate(single, indices, count, vectors[row], whole)
         for i in range(count):
-            product[names[i]] = whole[i]
+            product[indices[i]] = whole[i]

@@ -14,9 +14,9 @@ _CELLS = 2**20
 
 def tiles(vectors: FloatArray, atoms: FloatArray, stride: int = 1) -> Tiles:
     """The products with every ``stride``-th atom."""
-    names, width = range(0, len(atoms), stride), max(_CELLS // max(len(vectors), 1), 256)
-    for first in range(0, len(names), width):
-        part = names[first : first + width]
+    indices, width = range(0, len(atoms), stride), max(_CELLS // max(len(vectors), 1), 256)
+    for first in range(0, len(indices), width):
+        part = indices[first : first + width]
         yield part, vectors @ atoms[part.start : part.stop : stride].T
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from pydantic import model_validator
 
 from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.compat.sklearn import check_parameters
 from dasksub.stages.base import Batch, constructor_defaults, digest, refuse_unknown
 from dasksub.stages.methods import FitContext, Method, Predictions
 from dasksub.stages.threads import caught_warnings
@@ -59,7 +60,7 @@ class _Baseline(Method):
         """Run scikit-learn's checks of the parameters now, not after the cluster has started."""
         estimator = self.build()
         if type(estimator).__module__.startswith("sklearn."):
-            estimator._validate_params()
+            check_parameters(estimator)
 
     @property
     def given(self) -> dict[str, Any]:

@@ -23,7 +23,10 @@ class FitContext:
 
 @dataclass(frozen=True)
 class Predictions:
-    """One setting's results for a block of samples."""
+    """One setting's results for a block of samples, as any method gives them.
+
+    Only our own classifiers have the residuals, gaps and iterations of their `Verdict`.
+    """
 
     prediction: IntArray  # indices into the dataset's classes; -1 where none was singled out
     converged: BoolArray | bool = True

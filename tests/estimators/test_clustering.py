@@ -63,3 +63,12 @@ def test_a_spare_cluster_gets_no_label():
     labels = np.array([7, 7, 7, 2, 2], np.uint8)
     assert list(match_clusters([5, 5, 9, 0, 0], labels)) == [7, 7, -1, 2, 2]
     assert list(match_clusters([1] * 5, labels)) == [7] * 5
+
+
+@pytest.mark.parametrize("seeding", ["k-means++", "density_peaks"])
+def test_predict_finds_the_nearest_centre_far_from_the_origin(seeding):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(200, 3)) + 4 * rng.integers(2, size=(200, 3)) + [1.7e9, 0, 0]
+    model = KMeans(8, seeding=seeding, random_state=0).fit(x)
+    nearest = np.linalg.norm(x[:, None] - model.cluster_centers_, axis=2).argmin(axis=1)
+    assert model.predict(x).tolist() == nearest.tolist() == model.labels_.tolist()

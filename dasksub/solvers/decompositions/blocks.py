@@ -13,7 +13,7 @@ Summary = TypeVar("Summary")
 _BLOCK_VALUES = 2**16  # a block and its projections stay in the processor's cache
 
 
-class Source(Protocol):
+class SampleSource(Protocol):
     """A stack of samples that can be read many times, part by part.
 
     Every part starts at a multiple of ``block_length``. The blocks are then the same however the

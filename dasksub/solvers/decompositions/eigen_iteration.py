@@ -13,7 +13,12 @@ import numpy as np
 
 from dasksub.arrays import FloatArray
 from dasksub.solvers.decompositions.moments import Loss, Moments, Passes
-from dasksub.solvers.decompositions.multilinear import Fit, Subspace, fibres, leading_eigenvectors
+from dasksub.solvers.decompositions.multilinear import (
+    DecompositionFit,
+    Subspace,
+    fibres,
+    leading_eigenvectors,
+)
 
 _MAX_REJECTIONS = 30
 # Residuals are differences of squared norms. Below this share of the norm, or near underflow,
@@ -23,7 +28,7 @@ _SMALLEST_RESIDUAL = 1e-20
 
 
 @dataclass(frozen=True)
-class Descent(Fit):
+class Descent(DecompositionFit):
     """A fit with the evidence that it descended. Least squares records none."""
 
     objective: FloatArray  # at the start and after each step
@@ -31,7 +36,7 @@ class Descent(Fit):
 
 
 @dataclass(frozen=True)
-class Step:
+class ProposedStep:
     """A proposed subspace, and what it does to the weighted sum of squared residuals."""
 
     subspace: Subspace
@@ -41,7 +46,7 @@ class Step:
 
 def propose(
     passes: Passes, subspace: Subspace, moments: Moments, axis: int, rank: int, damping: float = 0
-) -> Step:
+) -> ProposedStep:
     """Refit one factor, and the mean if it was measured; ``damping`` shortens the step."""
     scatter, energy, gain = moments.scatter, moments.energy, 0.0
     if np.ndim(moments.total):
@@ -69,7 +74,7 @@ def propose(
     passes.rely_on(
         residual > max(_SMALLEST_SHARE * moments.energy, _SMALLEST_RESIDUAL * moments.weight)
     )
-    return Step(subspace.with_factor(axis, new), gain, residual)
+    return ProposedStep(subspace.with_factor(axis, new), gain, residual)
 
 
 def iterate(
@@ -89,14 +94,14 @@ def iterate(
     axes = [axis for axis, factor in enumerate(subspace.factors) if factor is not None][::-1]
     ranks = subspace.core_shape
     # With fixed weights, the factor that was refitted last is known to be at its best.
-    calm_needed = len(axes) - (loss is None)
+    n_needed = len(axes) - (loss is None)
 
     def measure(candidate: Subspace, turn: int) -> tuple[Moments, float]:
         moments = passes.measure(candidate, axes[turn % len(axes)], loss, recentre)
         return moments, 0.0 if loss is None else loss.objective(moments.residuals)
 
     moments, objective = measure(subspace, 0)
-    history, damping, last_gain, calm, converged = [objective], 0.0, 0.0, 0, False
+    history, damping, last_gain, n_negligible, converged = [objective], 0.0, 0.0, 0, False
     for turn in range(max_iter * len(axes)):
         axis = axes[turn % len(axes)]
         step = propose(passes, subspace, moments, axis, ranks[axis])
@@ -105,8 +110,8 @@ def iterate(
         if loss is None and 0 < 2 * step.gain < last_gain:
             # This step is free, and the gains of those after it shrink at a steady rate.
             remaining *= step.gain / (last_gain - step.gain)
-        calm, last_gain = (calm + 1 if remaining <= negligible else 0), step.gain
-        if converged := calm >= calm_needed:
+        n_negligible, last_gain = (n_negligible + 1 if remaining <= negligible else 0), step.gain
+        if converged := n_negligible >= n_needed:
             if loss is None:  # no residuals to keep true, so the last step is free
                 subspace = step.subspace
             break

@@ -7,7 +7,7 @@ from math import prod
 import numpy as np
 
 from dasksub.arrays import Array, FloatArray
-from dasksub.solvers.decompositions.blocks import InMemory, Source
+from dasksub.solvers.decompositions.blocks import InMemory, SampleSource
 from dasksub.solvers.decompositions.eigen_iteration import Descent, iterate
 from dasksub.solvers.decompositions.moments import Passes, require_finite
 from dasksub.solvers.decompositions.multilinear import Subspace, leading_eigenvectors, squared_norms
@@ -16,7 +16,7 @@ from dasksub.solvers.decompositions.multilinear import Subspace, leading_eigenve
 _START_VALUES = 2**21
 _FEWEST_START_SAMPLES, _MOST_START_SAMPLES = 64, 4096
 # A subset this small takes the first long steps too, which saves passes over all the samples.
-_REHEARSAL_SHARE = 1 / 8
+_WARM_START_SHARE = 1 / 8
 _MAX_MEDIAN_STEPS = 200
 
 
@@ -71,7 +71,7 @@ def fit_gkrsl(
     loss = KernelRiskLoss(lam, p, sigma)
     if sigma > 0 and ranks != start.mean.shape:
         descend = partial(iterate, loss=loss, recentre=True, max_iter=max_iter)
-        if len(subset) <= _REHEARSAL_SHARE * passes.source.shape[0]:
+        if len(subset) <= _WARM_START_SHARE * passes.source.shape[0]:
             start = descend(Passes(InMemory(subset), passes.precision), start, tol=1e-3).subspace
         return descend(passes, start, tol=tol), loss
 
@@ -80,8 +80,8 @@ def fit_gkrsl(
     return Descent(start, 1, True, np.array([loss.objective(residuals)]), residuals), loss
 
 
-def _start_subset(source: Source) -> Array:
-    """Random rather than evenly spaced, since outliers may recur at a fixed period."""
+def _start_subset(source: SampleSource) -> Array:
+    """The samples for the start: random, not evenly spaced, as outliers may recur at a period."""
     n_samples, *shape = source.shape
     size = np.clip(_START_VALUES // prod(shape), _FEWEST_START_SAMPLES, _MOST_START_SAMPLES)
     rows = np.random.default_rng(0).choice(n_samples, min(size, n_samples), replace=False)
@@ -105,7 +105,10 @@ def _robust_start(samples: Array, ranks: tuple[int, ...]) -> Subspace:
 
 
 def _distances_from_spatial_median(samples: Array) -> FloatArray:
-    """Weiszfeld's iteration. Unlike a median of each pixel, it turns with the data."""
+    """The distances from the spatial median, found by Weiszfeld's iteration.
+
+    Unlike a median of each pixel, it turns with the data.
+    """
     points = samples.astype(np.float64)
     with np.errstate(over="ignore", invalid="ignore"):
         norms = squared_norms(points)

@@ -6,7 +6,7 @@ from scipy.linalg import null_space
 from dasksub.arrays import Array, FloatArray
 from dasksub.solvers.decompositions.blocks import centred_blocks
 from dasksub.solvers.decompositions.multilinear import (
-    Fit,
+    DecompositionFit,
     Subspace,
     leading_eigenvectors,
     with_fixed_signs,
@@ -15,7 +15,7 @@ from dasksub.solvers.decompositions.multilinear import (
 _WATCHED_SHARE = 1 / 8
 
 
-def fit_l1_pca2d(images: Array, rank: int, *, max_iter: int) -> Fit:
+def fit_l1_pca2d(images: Array, rank: int, *, max_iter: int) -> DecompositionFit:
     """Maximise ``sum |y @ v|`` over the rows ``y`` of the centred images, for ``rank`` unit ``v``.
 
     Each direction is sought orthogonally to the earlier ones, which equals deflating the rows.
@@ -38,7 +38,7 @@ def fit_l1_pca2d(images: Array, rank: int, *, max_iter: int) -> Fit:
         unexplained -= _project_rows(images, mean, direction)[0] ** 2
         factor, most_steps = np.column_stack([factor, direction]), max(most_steps, steps)
     subspace = Subspace(mean, (None, with_fixed_signs(factor)))
-    return Fit(subspace, min(most_steps, max_iter), converged=most_steps <= max_iter)
+    return DecompositionFit(subspace, min(most_steps, max_iter), converged=most_steps <= max_iter)
 
 
 def _climb(

@@ -10,7 +10,7 @@ import numpy as np
 
 from dasksub.arrays import Array, FloatArray
 from dasksub.errors import InputError
-from dasksub.solvers.decompositions.blocks import Source, centred_blocks, working_precision
+from dasksub.solvers.decompositions.blocks import SampleSource, centred_blocks, working_precision
 from dasksub.solvers.decompositions.multilinear import Subspace, fibres, left_over, squared_norms
 
 Result = TypeVar("Result")
@@ -48,7 +48,7 @@ class ImpreciseError(ArithmeticError):
 class Passes:
     """Reads a source in one precision. Sums over blocks are always kept in double."""
 
-    source: Source
+    source: SampleSource
     precision: np.dtype[Any]
 
     def measure(self, subspace: Subspace, axis: int, loss: Loss | None, recentre: bool) -> Moments:
@@ -63,11 +63,12 @@ class Passes:
         return self.source.fold(subspace.residuals, np.concatenate)
 
     def rely_on(self, resolved: bool) -> None:
+        """Raise `ImpreciseError` if single precision has not ``resolved`` a quantity."""
         if not resolved and self.precision == np.float32:
             raise ImpreciseError
 
 
-def at_safe_precision(solve: Callable[[Passes], Result], source: Source) -> Result:
+def at_safe_precision(solve: Callable[[Passes], Result], source: SampleSource) -> Result:
     """Solve in the data's own precision, and again in double if that proves too coarse."""
     try:
         return solve(Passes(source, working_precision(source.dtype)))

@@ -62,7 +62,7 @@ class Subspace:
 
 
 @dataclass(frozen=True)
-class Fit:
+class DecompositionFit:
     """A fitted subspace, with the course of the iteration that found it."""
 
     subspace: Subspace

@@ -11,7 +11,7 @@ import numpy as np
 from dasksub.arrays import Array, FloatArray
 from dasksub.solvers.decompositions.blocks import block_slices, centred_blocks, working_precision
 from dasksub.solvers.decompositions.multilinear import (
-    Fit,
+    DecompositionFit,
     Subspace,
     squared_norms,
     with_fixed_signs,
@@ -61,7 +61,7 @@ def fit_npp2d(
     beta: float,
     tol: float,
     max_iter: int,
-) -> Fit:
+) -> DecompositionFit:
     """Minimise ``sum norm(D @ P) + beta * norm(P)`` subject to ``P.T @ C @ P = I``.
 
     ``D`` is what an image's neighbours fail to rebuild of it, and ``C`` the covariance of the rows.
@@ -92,7 +92,7 @@ def fit_npp2d(
         converged = previous - objective <= tol * objective
         projection, previous, n_iter = lowest(bound), objective, n_iter + 1
     factor = with_fixed_signs(np.linalg.qr(projection).Q)
-    return Fit(Subspace(mean, (None, factor)), n_iter, converged)
+    return DecompositionFit(Subspace(mean, (None, factor)), n_iter, converged)
 
 
 def _row_scatter(images: FloatArray) -> FloatArray:

@@ -7,7 +7,7 @@ import numpy as np
 from dasksub.arrays import FloatArray
 from dasksub.solvers.decompositions.eigen_iteration import iterate
 from dasksub.solvers.decompositions.moments import Passes
-from dasksub.solvers.decompositions.multilinear import Fit
+from dasksub.solvers.decompositions.multilinear import DecompositionFit
 from dasksub.solvers.decompositions.svd2d import fit_svd2d
 
 # Where each loss turns from quadratic to linear, in median errors. The plain sum of errors has
@@ -32,7 +32,7 @@ class HuberLoss:
 
 def fit_r1_svd2d(
     passes: Passes, ranks: tuple[int, ...], *, loss: str, tol: float, max_iter: int
-) -> Fit:
+) -> DecompositionFit:
     """Minimise a Huber loss of each sample's error about the arithmetic mean, from 2DSVD."""
     start = fit_svd2d(passes, ranks, tol=tol, max_iter=max_iter)
     median_error = float(np.median(np.sqrt(passes.residuals(start.subspace))))

@@ -4,12 +4,14 @@ import numpy as np
 
 from dasksub.solvers.decompositions.eigen_iteration import iterate, propose
 from dasksub.solvers.decompositions.moments import Passes
-from dasksub.solvers.decompositions.multilinear import Fit, Subspace
+from dasksub.solvers.decompositions.multilinear import DecompositionFit, Subspace
 
 _PILOT_SAMPLES = 16
 
 
-def fit_svd2d(passes: Passes, ranks: tuple[int, ...], *, tol: float, max_iter: int) -> Fit:
+def fit_svd2d(
+    passes: Passes, ranks: tuple[int, ...], *, tol: float, max_iter: int
+) -> DecompositionFit:
     """Minimise ``sum ||Y - L @ L.T @ Y @ R @ R.T||^2`` over samples ``Y`` minus their mean.
 
     The first pass is 2DPCA. It measures about a rough centre, and corrects to the true mean.
@@ -23,11 +25,11 @@ def fit_svd2d(passes: Passes, ranks: tuple[int, ...], *, tol: float, max_iter: i
         moments = passes.measure(subspace, int(np.argmin(shape)), None, recentre=True)
         offset = moments.total.reshape(shape) / moments.weight
         mean = subspace.mean.astype(passes.precision) + offset
-        return Fit(Subspace(mean, subspace.factors), n_iter=1, converged=True)
+        return DecompositionFit(Subspace(mean, subspace.factors), n_iter=1, converged=True)
 
     for axis in reversed(axes):
         moments = passes.measure(subspace, axis, None, recentre=axis == axes[-1])
         subspace = propose(passes, subspace, moments, axis, ranks[axis]).subspace
     if len(axes) == 1:
-        return Fit(subspace, n_iter=1, converged=True)
+        return DecompositionFit(subspace, n_iter=1, converged=True)
     return iterate(passes, subspace, None, tol=tol, max_iter=max_iter)

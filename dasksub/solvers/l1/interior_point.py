@@ -16,7 +16,8 @@ from typing import Any
 import numpy as np
 
 from dasksub.arrays import FloatArray
-from dasksub.solvers.jit import kernel, larger, subroutine
+from dasksub.compat.numba import larger
+from dasksub.solvers.jit import kernel, subroutine
 from dasksub.solvers.l1.normal_equations import correlate, factorise, solve, subtract_fit
 
 POINT_ROWS, MOVE_ROWS = 6, 15

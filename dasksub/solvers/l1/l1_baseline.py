@@ -17,10 +17,12 @@ _BATCH_CELLS = 2**21
 
 # Given the samples and the (codes, duals, residuals) so far, the same after one more iteration.
 State = tuple[FloatArray, FloatArray, FloatArray]
-Step = Callable[[IntArray, State], State]
+Iteration = Callable[[IntArray, State], State]
 
 
-def fit_by(step: Step, basis: FloatArray, samples: FloatArray, tol: float, limit: int) -> BasisFit:
+def fit_by(
+    step: Iteration, basis: FloatArray, samples: FloatArray, tol: float, limit: int
+) -> BasisFit:
     """Fit the samples on a basis by repeating ``step``."""
 
     def certify(rows: IntArray, codes: FloatArray, duals: FloatArray) -> FloatArray:
@@ -31,7 +33,7 @@ def fit_by(step: Step, basis: FloatArray, samples: FloatArray, tol: float, limit
 
 
 def code_by(
-    step: Step,
+    step: Iteration,
     dictionary: Dictionary,
     samples: FloatArray,
     alpha: float,
@@ -50,7 +52,7 @@ def code_by(
 
 
 def _repeat(
-    step: Step,
+    step: Iteration,
     certify: Callable[[IntArray, FloatArray, FloatArray], FloatArray],
     samples: FloatArray,
     n_atoms: int,

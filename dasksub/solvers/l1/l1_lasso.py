@@ -9,7 +9,7 @@ from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.l1.interior_point import WIDE
 from dasksub.solvers.l1.l1_gap import lasso_gap
-from dasksub.solvers.l1.l1_path import Answer, Path, Problem, follow_path
+from dasksub.solvers.l1.l1_path import Problem, SamplePath, SparseCode, follow_path
 from dasksub.solvers.solution import Solution, entries_of
 
 TOL = 1e-3
@@ -48,7 +48,7 @@ def solve_l1_lasso(
     priced = dictionary.single if single else dictionary.atoms
     problem = Problem(dictionary, priced, alpha, float(tol), max_iter)
 
-    answers: list[Answer] = []
+    solved: list[SparseCode] = []
     gap, duals = np.empty(count), np.empty(samples.shape)
     size = max(1, _BATCH_CELLS // (n_atoms + 16 * features))
     for first in range(0, count, size):
@@ -59,23 +59,23 @@ def solve_l1_lasso(
         gap[rows], duals[rows] = lasso_gap(
             dictionary, samples[rows], alpha, codes, estimates, absent[rows]
         )
-        answers += found
-    iterations = np.array([answer.iterations for answer in answers], np.int64)
-    entries = entries_of(_stack(answers, n_atoms))
+        solved += found
+    iterations = np.array([one.iterations for one in solved], np.int64)
+    entries = entries_of(_stack(solved, n_atoms))
     return L1Solution(entries, n_atoms, gap, iterations, gap <= tol, alpha, duals)
 
 
-def _start(start: Solution | None, row: int, alpha: float) -> Answer | None:
+def _start(start: Solution | None, row: int, alpha: float) -> SparseCode | None:
     if not isinstance(start, L1Solution) or not start.converged[row]:
         return None
-    weights, names, starts = start.entries
+    weights, indices, starts = start.entries
     own = slice(starts[row], starts[row + 1])
-    return Answer(names[own], weights[own], start.duals[row] * min(alpha / start.alpha, 1))
+    return SparseCode(indices[own], weights[own], start.duals[row] * min(alpha / start.alpha, 1))
 
 
-def _side_by_side(paths: list[Path], atoms: FloatArray, absent: IntArray) -> list[Answer]:
+def _side_by_side(paths: list[SamplePath], atoms: FloatArray, absent: IntArray) -> list[SparseCode]:
     """Run the paths in turns, so that one matrix product prices the atoms for all of them."""
-    answers: dict[int, Answer] = {}
+    solved: dict[int, SparseCode] = {}
     replies: dict[int, FloatArray | None] = dict.fromkeys(range(len(paths)))
     products = np.empty((len(paths), len(atoms)), atoms.dtype)
     while True:
@@ -86,19 +86,19 @@ def _side_by_side(paths: list[Path], atoms: FloatArray, absent: IntArray) -> lis
             try:
                 asked[number] = next(paths[number]) if reply is None else paths[number].send(reply)
             except StopIteration as end:
-                answers[number] = end.value
+                solved[number] = end.value
         if not asked:
-            return [answers[number] for number in range(len(paths))]
+            return [solved[number] for number in range(len(paths))]
         with np.errstate(all="ignore"):  # a path notices if its own step has broken down
             vectors = np.array(list(asked.values()), atoms.dtype)
             np.matmul(vectors, atoms.T, out=products[: len(asked)])
         replies = dict(zip(asked, products, strict=False))
 
 
-def _stack(answers: list[Answer], n_atoms: int) -> csr_array:
-    values = np.concatenate([np.empty(0), *(answer.code for answer in answers)])
-    names = np.concatenate([np.empty(0, np.int64), *(answer.names for answer in answers)])
-    ends = np.cumsum([0, *(len(answer.names) for answer in answers)])
-    codes = csr_array((values, names, ends), shape=(len(answers), n_atoms))
+def _stack(solved: list[SparseCode], n_atoms: int) -> csr_array:
+    values = np.concatenate([np.empty(0), *(one.code for one in solved)])
+    indices = np.concatenate([np.empty(0, np.int64), *(one.indices for one in solved)])
+    ends = np.cumsum([0, *(len(one.indices) for one in solved)])
+    codes = csr_array((values, indices, ends), shape=(len(solved), n_atoms))
     codes.sort_indices()
     return codes

@@ -26,10 +26,10 @@ _PATIENCE = 25  # iterations without progress, after which precision has run out
 _WARM = 0.9  # a warm start's dual is drawn in by this factor, away from its bounds
 
 
-class Answer(NamedTuple):
+class SparseCode(NamedTuple):
     """A sparse code, and the dual that vouches for it."""
 
-    names: IntArray
+    indices: IntArray
     code: FloatArray
     dual: FloatArray
     iterations: int = 0
@@ -45,74 +45,78 @@ class Problem(NamedTuple):
     max_iter: int
 
 
-Path = Generator[FloatArray, FloatArray, Answer]
+SamplePath = Generator[FloatArray, FloatArray, SparseCode]
 
 
-def follow_path(problem: Problem, sample: FloatArray, start: Answer | None) -> Path:
+def follow_path(problem: Problem, sample: FloatArray, start: SparseCode | None) -> SamplePath:
     """Solve for one sample, from nothing or from a ``start`` whose dual is feasible."""
     scale = np.abs(sample).mean()
     if scale == 0:
-        return Answer(np.empty(0, np.int64), np.empty(0), np.zeros_like(sample))
+        return SparseCode(np.empty(0, np.int64), np.empty(0), np.zeros_like(sample))
     x = sample / scale
-    if start is None or not len(start.names):
+    if start is None or not len(start.indices):
         scores = np.abs((yield x))
-        names = working_set.leaders(scores, 0.0, min(_FIRST, 4 * len(x)))
+        indices = working_set.leaders(scores, 0.0, min(_FIRST, 4 * len(x)))
         prices = np.zeros_like(scores)
-        point = _first_point(problem, x, Answer(names, np.zeros(len(names)), 0 * x), prices, 1.0)
+        point = _first_point(
+            problem, x, SparseCode(indices, np.zeros(len(indices)), 0 * x), prices, 1.0
+        )
     else:
         order = np.argsort(-np.abs(start.code))
-        names, code = start.names[order], start.code[order] / scale
+        indices, code = start.indices[order], start.code[order] / scale
         prices = (yield _WARM * start.dual).copy()
-        point = _first_point(problem, x, Answer(names, code, _WARM * start.dual), prices, None)
-    found, upper, lower = yield from _iterate(problem, x, names, point, prices)
+        point = _first_point(
+            problem, x, SparseCode(indices, code, _WARM * start.dual), prices, None
+        )
+    found, upper, lower = yield from _iterate(problem, x, indices, point, prices)
 
     # An interior point has no exact zeros: drop the crumbs that the tolerance can spare.
     order = np.argsort(-np.abs(found.code))
-    names, code = found.names[order], found.code[order].astype(np.float64)
+    indices, code = found.indices[order], found.code[order].astype(np.float64)
     most = max(upper, (upper + lower * (1 + ip.MARGIN * problem.tol)) / 2)
-    size = working_set.prune(problem.dictionary.atoms, x, names, code, problem.alpha, most)
-    return found._replace(names=names[:size], code=code[:size] * scale)
+    size = working_set.prune(problem.dictionary.atoms, x, indices, code, problem.alpha, most)
+    return found._replace(indices=indices[:size], code=code[:size] * scale)
 
 
 def _first_point(
-    problem: Problem, x: FloatArray, start: Answer, prices: FloatArray, barrier: float | None
+    problem: Problem, x: FloatArray, start: SparseCode, prices: FloatArray, barrier: float | None
 ) -> FloatArray:
     """A point around ``start``; without a ``barrier``, its duality gap sets one."""
-    width, count = padded(len(x)), len(start.names)
-    residual = x - start.code @ problem.priced[start.names]
+    width, count = padded(len(x)), len(start.indices)
+    residual = x - start.code @ problem.priced[start.indices]
     if barrier is None:
         gap = np.abs(residual).sum() + problem.alpha * np.abs(start.code).sum() - x @ start.dual
         barrier = float(gap) / (2 * (width + count))
     point = np.zeros((ip.POINT_ROWS, width + padded(count, TILE)), problem.priced.dtype)
     rows, atoms = point[:, : len(x)], point[:, width : width + count]
     rows[VALUE], rows[DUAL] = residual, start.dual
-    atoms[VALUE], atoms[DUAL] = start.code, prices[start.names]
+    atoms[VALUE], atoms[DUAL] = start.code, prices[start.indices]
     ip.centre(point, 0, width, 1.0, barrier)
     ip.centre(point, width, width + count, problem.alpha, barrier)
     return point
 
 
 def _iterate(
-    problem: Problem, x: FloatArray, names: IntArray, point: FloatArray, prices: FloatArray
-) -> Generator[FloatArray, FloatArray, tuple[Answer, float, float]]:
+    problem: Problem, x: FloatArray, indices: IntArray, point: FloatArray, prices: FloatArray
+) -> Generator[FloatArray, FloatArray, tuple[SparseCode, float, float]]:
     """The best code and dual that the iterations reach, and the bounds that those two give."""
     dictionary, atoms, alpha, tol, max_iter = problem
     features, width = len(x), padded(len(x))
-    best = Answer(names[:0], x[:0], np.sign(x))
+    best = SparseCode(indices[:0], x[:0], np.sign(x))
     upper, lower, iteration, progress = float(features), 0.0, 0, 0
     while iteration < min(max_iter, progress + _PATIENCE):
         iteration += 1
-        boxed, gap = width + len(names), (upper - lower) / upper
-        move, primal_step, dual_step = _newton(problem, atoms, names, x, point, tol * lower)
+        boxed, gap = width + len(indices), (upper - lower) / upper
+        move, primal_step, dual_step = _newton(problem, atoms, indices, x, point, tol * lower)
         drift = yield move[DUAL, :features]
 
         if atoms.dtype == np.float32:
             assumed = point[DUAL, width:boxed] + move[DUAL, width:boxed]
-            error = np.abs(prices[names] + drift[names] - assumed).max(initial=0)
+            error = np.abs(prices[indices] + drift[indices] - assumed).max(initial=0)
             if not error < 0.3 * gap * alpha:  # the system has become too hard for this precision
                 atoms, point = dictionary.atoms, point.astype(np.float64)
                 continue
-        dual_step, top = working_set.guard(prices, drift, names, alpha, dual_step, gap)
+        dual_step, top = working_set.guard(prices, drift, indices, alpha, dual_step, gap)
         barrier = ip.barrier_after(boxed, point, move, primal_step, dual_step)
         if not 0 < barrier < np.inf:
             break
@@ -121,7 +125,7 @@ def _iterate(
         code, dual = point[VALUE, width:boxed], point[DUAL, :features]
         objective = float(np.abs(point[VALUE, :width]).sum()) + alpha * float(np.abs(code).sum())
         if objective < upper:
-            upper, best = objective, best._replace(names=names, code=code)
+            upper, best = objective, best._replace(indices=indices, code=code)
         if (bound := float(x @ dual) * alpha / top) > lower:
             lower, best = bound, best._replace(dual=dual)
         if upper - lower <= ip.MARGIN * (tol * upper + ROUNDING * features):
@@ -132,11 +136,11 @@ def _iterate(
         # Every change of atoms upsets the fit. Once that is most of the gap, change only if forced.
         settled = 2 * boxed * barrier < 0.3 * (upper - lower)
         leverage = -np.inf if settled else _LEVERAGE if iteration < _USUAL else _LEVERAGE / 10
-        rooms = alpha - np.abs(prices[names])
+        rooms = alpha - np.abs(prices[indices])
         kept, widest = working_set.stayers(point, move, width, rooms, leverage, 3 * features + 32)
         least = alpha if settled else max(alpha - (widest or alpha), 0.0)
         new = working_set.leaders(drift, least, min(_NEWCOMERS, 2 * features) + len(kept) // 10)
-        names = np.concatenate([names[kept], new])
+        indices = np.concatenate([indices[kept], new])
         point = working_set.regroup(point, width, kept, prices[new], alpha, barrier)
     return best._replace(iterations=iteration), upper, lower
 
@@ -144,20 +148,20 @@ def _iterate(
 def _newton(
     problem: Problem,
     atoms: FloatArray,
-    names: IntArray,
+    indices: IntArray,
     x: FloatArray,
     point: FloatArray,
     wanted: float,
 ) -> tuple[FloatArray, float, float]:
     """The next move, and the primal and dual steps to take along it."""
     width = padded(len(x))
-    system = new_system(len(names), width, atoms.dtype)
-    _gather(system, width, atoms, names, x, point[VALUE])
+    system = new_system(len(indices), width, atoms.dtype)
+    _gather(system, width, atoms, indices, x, point[VALUE])
     # At a small alpha the duals lie far inside their boxes, and undamped they swamp the system.
     reach = problem.alpha / (problem.dictionary.longest or 1)
     softness = (30 * (reach + float(np.abs(point[DUAL, :width]).max()))) ** -2
     move = np.empty((ip.MOVE_ROWS, point.shape[1]), atoms.dtype)
-    state = system, width, width + len(names), point, move
+    state = system, width, width + len(indices), point, move
     primal_step, dual_step = ip.lengthen(*state, ip.propose(*state, wanted, softness))
     return move, primal_step, dual_step
 
@@ -167,12 +171,12 @@ def _gather(
     system: FloatArray,
     width: int,
     atoms: FloatArray,
-    names: IntArray,
+    indices: IntArray,
     x: FloatArray,
     values: FloatArray,
 ) -> None:
     """Load the atoms in use, and bring the residual among ``values`` up to date."""
-    load(system, width, atoms, names)
+    load(system, width, atoms, indices)
     for f in range(len(x)):
         values[f] = x[f]
     subtract_fit(system, values[width:], values[:width])

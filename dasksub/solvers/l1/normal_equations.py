@@ -33,12 +33,12 @@ def new_system(count: int, width: int, dtype: Any) -> FloatArray:
 
 
 @subroutine
-def load(system: FloatArray, width: int, atoms: FloatArray, names: IntArray) -> None:
+def load(system: FloatArray, width: int, atoms: FloatArray, indices: IntArray) -> None:
     """Make ``atoms[names]``, padded with zeros, the rows of A."""
     for j in range(len(system) - TILE):
         row = system[j, :width]
-        if j < len(names):
-            atom = atoms[names[j]]
+        if j < len(indices):
+            atom = atoms[indices[j]]
             for f in range(len(atom)):
                 row[f] = atom[f]
             row = row[len(atom) :]

@@ -7,7 +7,8 @@ inside [-1, 1] is the dual, and the rest is the residual. A wrong guess costs ti
 import numpy as np
 
 from dasksub.arrays import BoolArray, FloatArray
-from dasksub.solvers.jit import kernel, larger
+from dasksub.compat.numba import larger
+from dasksub.solvers.jit import kernel
 
 _ITERATIONS = 32
 _OVERRELAXATION = 1.8

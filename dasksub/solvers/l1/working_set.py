@@ -1,8 +1,8 @@
 """Which atoms the interior-point method works with, decided afresh after every step.
 
 The *prices* are ``atoms @ y`` for all atoms, in use or not. Atoms whose prices near ``alpha`` come
-in, and atoms that no longer shape the step go out. ``names`` are the atoms in use, in the order of
-the point's columns.
+in, and atoms that no longer shape the step go out. ``indices`` are the atoms in use, in the order
+of the point's columns.
 """
 
 from typing import Any
@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
-from dasksub.solvers.jit import kernel, larger
+from dasksub.compat.numba import larger
+from dasksub.solvers.jit import kernel
 from dasksub.solvers.l1 import interior_point as ip
 from dasksub.solvers.l1.interior_point import ABOVE, BELOW, DUAL, MINUS, PLUS, VALUE
 from dasksub.solvers.l1.normal_equations import TILE
@@ -36,17 +37,17 @@ def leaders(scores: FloatArray, least: float, count: int) -> IntArray:
 
 @kernel
 def guard(
-    prices: FloatArray, drift: FloatArray, names: IntArray, alpha: float, step: float, gap: float
+    prices: FloatArray, drift: FloatArray, indices: IntArray, alpha: float, step: float, gap: float
 ) -> tuple[float, float]:
-    """Move the prices along ``drift``, but not so far that an atom outside ``names`` passes alpha.
+    """Move the prices along ``drift``, stopping before an atom outside ``indices`` passes alpha.
 
     Returns the step taken and ``max(alpha, |prices|)``. ``drift`` is left holding the outsiders'
     scores: the magnitudes that their prices were heading for.
     """
     real: Any = prices.dtype.type
-    own = np.empty(len(names), drift.dtype)
-    for j in range(len(names)):
-        own[j], drift[names[j]] = drift[names[j]], 0
+    own = np.empty(len(indices), drift.dtype)
+    for j in range(len(indices)):
+        own[j], drift[indices[j]] = drift[indices[j]], 0
     limit, rate = real(alpha), real(_GUARD / step)
     least_room = real(1e-3 * gap * alpha)  # or one atom, a rounding error past alpha, blocks all
     for i in range(len(prices)):
@@ -54,14 +55,14 @@ def guard(
         rate = larger(rate, abs(drift[i]) / larger(room, least_room))
     taken, top = real(_GUARD / rate), limit
     ahead = real(min(step, 3 * taken))
-    for j in range(len(names)):
-        prices[names[j]] += taken * own[j]
+    for j in range(len(indices)):
+        prices[indices[j]] += taken * own[j]
     for i in range(len(prices)):
         price = prices[i]
         prices[i], drift[i] = price + taken * drift[i], abs(price + ahead * drift[i])
         top = larger(top, abs(prices[i]))
-    for j in range(len(names)):
-        drift[names[j]] = 0
+    for j in range(len(indices)):
+        drift[indices[j]] = 0
     return taken, top
 
 
@@ -113,18 +114,18 @@ def regroup(
 
 @kernel
 def prune(
-    atoms: FloatArray, x: FloatArray, names: IntArray, code: FloatArray, alpha: float, most: float
+    atoms: FloatArray, x: FloatArray, indices: IntArray, code: FloatArray, alpha: float, most: float
 ) -> int:
     """How many leading entries of ``code`` suffice for an objective of at most ``most``."""
     residual, penalty = np.empty(len(x)), 0.0
     for f in range(len(x)):
         residual[f] = x[f]
-    for j in range(len(names)):
-        atom, misfit = atoms[names[j]], 0.0
+    for j in range(len(indices)):
+        atom, misfit = atoms[indices[j]], 0.0
         for f in range(len(x)):
             residual[f] -= code[j] * atom[f]
             misfit += abs(residual[f])
         penalty += alpha * abs(code[j])
         if misfit + penalty <= most:
             return j + 1
-    return len(names)
+    return len(indices)

@@ -17,13 +17,15 @@ PATIENCE = 3  # rounds in which no atom enters, before rounding is taken to have
 
 
 @subroutine
-def duality_gap(misfit: float, overlap: float, mass: float, alpha: float, largest: float) -> float:
-    """The relative gap of a code of l1 norm ``mass``, whose residual has these products.
+def duality_gap(
+    misfit: float, overlap: float, l1_norm: float, alpha: float, largest: float
+) -> float:
+    """The relative gap of a code with this l1 norm, whose residual has these products.
 
     ``misfit`` is its product with itself, ``overlap`` with the sample, and ``largest`` the largest
     with any atom. The dual point is the residual, shrunk until none of those exceeds alpha.
     """
-    primal, shrink = misfit / 2 + alpha * mass, alpha / max(alpha, largest)
+    primal, shrink = misfit / 2 + alpha * l1_norm, alpha / max(alpha, largest)
     dual = shrink * overlap - shrink**2 * misfit / 2
     return 0.0 if dual >= primal else 1 - dual / primal
 
@@ -33,7 +35,7 @@ def choose(pool: IntArray, scores: FloatArray, n_pool: int, threshold: float, si
     """Move a batch of the worst violators to the end of the pool, and count them."""
     violators, batch = 0, min(6 + size // 32 * 3, LARGEST_BATCH)  # grows with the support's size
     for i in range(n_pool - 1, -1, -1):
-        name, score = pool[i], abs(scores[i])
+        atom, score = pool[i], abs(scores[i])
         place = n_pool - 1 - min(violators, batch - 1)
         if score <= (threshold if violators < batch else scores[place]):
             continue
@@ -41,7 +43,7 @@ def choose(pool: IntArray, scores: FloatArray, n_pool: int, threshold: float, si
         while place < n_pool - 1 and scores[place + 1] < score:
             pool[place], scores[place] = pool[place + 1], scores[place + 1]
             place += 1
-        pool[place], scores[place] = name, score
+        pool[place], scores[place] = atom, score
         violators += 1
     return min(violators, batch)
 
@@ -134,7 +136,7 @@ def improve_codes(
     last five arrays are updated in place. Returns the number of atoms that entered each code.
     """
     n_features, room = atoms.shape[1], factors.shape[2] + LARGEST_BATCH
-    names, order, weights = np.zeros(room, np.int64), np.zeros(room, np.int64), np.zeros(room)
+    indices, order, weights = np.zeros(room, np.int64), np.zeros(room, np.int64), np.zeros(room)
     gram, work = np.zeros((LARGEST_BATCH, room)), np.zeros((5, room))
     pool = np.zeros(pools.shape[1] + room, np.int64)
     scores, rounded = np.zeros(len(pool)), np.empty(n_features, np.float32)
@@ -156,21 +158,21 @@ def improve_codes(
                 break
             first, count, n_pool = size, size + chosen, n_pool - chosen
             for i in range(first):
-                names[i], weights[i], support[i] = support[i], code[i], -1
+                indices[i], weights[i], support[i] = support[i], code[i], -1
             for i in range(chosen):
-                names[first + i], weights[first + i] = pool[n_pool + i], 0.0
+                indices[first + i], weights[first + i] = pool[n_pool + i], 0.0
 
-            extend_gram(atoms, names, first, count, gram)
-            correlate(atoms, names, count, residual, work[0])
+            extend_gram(atoms, indices, first, count, gram)
+            correlate(atoms, indices, count, residual, work[0])
             size, gained = solve_batch(
                 factors[row], first, count, gram, alpha, threshold, order, weights, work
             )
 
             for i in range(size):
-                support[i], code[i] = names[order[i]], weights[order[i]]
+                support[i], code[i] = indices[order[i]], weights[order[i]]
             for slot in range(count):
                 if work[1, slot] == 0.0:  # not in the code: back to the pool
-                    pool[n_pool] = names[slot]
+                    pool[n_pool] = indices[slot]
                     n_pool += 1
             for f in range(n_features):
                 residual[f] = samples[row, f]

@@ -64,7 +64,7 @@ def _solve_in_blocks(
     tol: float,
     max_iter: int,
 ) -> list[tuple[Array, ...]]:
-    """One matrix product prices the atoms for a whole block of samples."""
+    """Solve in blocks of samples, for each of which one matrix product prices the atoms."""
     blocks = []
     # The first block is small enough for the largest supports possible; it shows the real ones.
     first, capacity, expected = 0, 0, min(dictionary.atoms.shape)
@@ -191,8 +191,8 @@ def _measure_gaps(
     gap: FloatArray,
 ) -> None:
     for turn in range(len(rows)):
-        row, mass = rows[turn], 0.0
+        row, l1_norm = rows[turn], 0.0
         for i in range(sizes[row]):
-            mass += abs(codes[row, i])
+            l1_norm += abs(codes[row, i])
         misfit, overlap = dot(residuals[row], residuals[row]), dot(residuals[row], samples[row])
-        gap[row] = duality_gap(misfit, overlap, mass, alpha, largest[turn])
+        gap[row] = duality_gap(misfit, overlap, l1_norm, alpha, largest[turn])

@@ -6,7 +6,7 @@ import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers.jit import kernel
-from dasksub.solvers.l2.subspace import Subspace
+from dasksub.solvers.l2.subspace import Span
 
 _CANCELLED = 1e-6  # a squared distance below this share of the sample's has lost its last digits
 
@@ -26,14 +26,14 @@ def _part_sums(
     return sums
 
 
-def _bounds(parts: Sequence[Subspace]) -> IntArray:
+def _bounds(parts: Sequence[Span]) -> IntArray:
     return np.cumsum([0] + [len(part.strengths) for part in parts])
 
 
 class SeparateRidge:
     """Fits each of the ``parts`` alone, from one product with all their directions."""
 
-    def __init__(self, parts: Sequence[Subspace]) -> None:
+    def __init__(self, parts: Sequence[Span]) -> None:
         self.parts, self.bounds = parts, _bounds(parts)
         self.directions = np.concatenate([part.directions for part in parts])
         self.strengths = np.concatenate([part.strengths for part in parts])
@@ -70,9 +70,7 @@ class JointRidge:
     problem with its rows divided by the root of the size, and ``whole`` is then the span of those.
     """
 
-    def __init__(
-        self, whole: Subspace, parts: Sequence[Subspace], sizes: IntArray | None = None
-    ) -> None:
+    def __init__(self, whole: Span, parts: Sequence[Span], sizes: IntArray | None = None) -> None:
         self.whole, self.bounds = whole, _bounds(parts)
         self.to_parts = np.concatenate([part.directions @ whole.directions.T for part in parts])
         self.owners = np.repeat(np.arange(len(parts)), np.diff(self.bounds))

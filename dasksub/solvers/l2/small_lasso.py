@@ -37,7 +37,7 @@ def solve_small(
     by_gram = len(atoms) <= _GRAM_ATOMS
     table = dictionary.gram if by_gram else dictionary.columns
     products = samples @ atoms.T if by_gram else np.empty((0, 0))
-    weights, names, starts, gaps, rounds = _solve(
+    weights, indices, starts, gaps, rounds = _solve(
         atoms,
         table,
         by_gram,
@@ -49,7 +49,7 @@ def solve_small(
         min(max_iter, maxsize),
     )
     return [
-        (weights[i, :end], names[i, :end], starts[i], gaps[i], rounds[i])
+        (weights[i, :end], indices[i, :end], starts[i], gaps[i], rounds[i])
         for i, end in enumerate(starts[:, -1].tolist())
     ]
 
@@ -71,7 +71,7 @@ def _solve(
     capacity = min(n_atoms, n_features) + 2  # a basis, and room to exchange an atom
     factor = np.empty((capacity, (capacity // LANES + 2) * LANES))
     room = factor.shape[1] + LARGEST_BATCH
-    names, order, weights = np.zeros(room, np.int64), np.zeros(room, np.int64), np.zeros(room)
+    indices, order, weights = np.zeros(room, np.int64), np.zeros(room, np.int64), np.zeros(room)
     entries, work = np.empty((LARGEST_BATCH, room)), np.zeros((5, room))
     support, code = np.empty(capacity, np.int64), np.empty(capacity)
     pool, scores, prices = np.empty(n_atoms + 8, np.int64), np.empty(n_atoms), np.empty(n_atoms)
@@ -104,12 +104,17 @@ def _solve(
                     subtract_rows(table, features, excess, n_features, prices)
                 if absent[row] >= 0:
                     prices[absent[row]] = 0.0
-                explained, mass, largest = 0.0, 0.0, alpha
+                explained, l1_norm, largest = 0.0, 0.0, alpha
                 for i in range(size):
                     atom, weight = support[i], code[i]
                     explained += weight * prices[atom]
-                    mass, largest = mass + abs(weight), max(largest, abs(prices[atom]))
-                    names[i], weights[i], work[0, i], prices[atom] = atom, weight, prices[atom], 0.0
+                    l1_norm, largest = l1_norm + abs(weight), max(largest, abs(prices[atom]))
+                    indices[i], weights[i], work[0, i], prices[atom] = (
+                        atom,
+                        weight,
+                        prices[atom],
+                        0.0,
+                    )
                 for atom in range(n_atoms):
                     flags[atom] = abs(prices[atom]) > alpha
                 n_pool = flagged(flags, words, pool)
@@ -117,25 +122,25 @@ def _solve(
                     scores[i] = abs(prices[pool[i]])
                     largest = max(largest, scores[i])
                 misfit = abs(overlap - explained)  # rounding can take a tiny one below zero
-                gaps[turn, row] = duality_gap(misfit, misfit + explained, mass, alpha, largest)
+                gaps[turn, row] = duality_gap(misfit, misfit + explained, l1_norm, alpha, largest)
                 if gaps[turn, row] <= tol or rounds[turn, row] >= max_iter or idle >= PATIENCE:
                     break
 
                 first, chosen = size, choose(pool, scores, n_pool, threshold, size)
                 for new in range(chosen):
-                    atom = names[first + new] = pool[n_pool - chosen + new]
+                    atom = indices[first + new] = pool[n_pool - chosen + new]
                     weights[first + new], work[0, first + new] = 0.0, prices[atom]
                 if by_gram:
                     for new in range(chosen):
                         for slot in range(first + chosen):
-                            entries[new, slot] = table[names[first + new], names[slot]]
+                            entries[new, slot] = table[indices[first + new], indices[slot]]
                 else:
-                    extend_gram(atoms, names, first, first + chosen, entries)
+                    extend_gram(atoms, indices, first, first + chosen, entries)
                 size, entered = solve_batch(
                     factor, first, first + chosen, entries, alpha, threshold, order, weights, work
                 )
                 for i in range(size):
-                    support[i], code[i] = names[order[i]], weights[order[i]]
+                    support[i], code[i] = indices[order[i]], weights[order[i]]
                 idle += entered == 0
                 rounds[turn, row] += 1
             start = starts[turn, row]

@@ -16,14 +16,14 @@ _SMALL = 2**15  # cells up to which a plain SVD is as quick
 
 
 @dataclass(frozen=True)
-class Subspace:
+class Span:
     """Singular directions, strongest first."""
 
     directions: FloatArray  # (rank, features), orthonormal rows
     strengths: FloatArray  # their singular values
 
-    def leading(self, rank: int) -> "Subspace":
-        return Subspace(self.directions[:rank], self.strengths[:rank])
+    def leading(self, rank: int) -> "Span":
+        return Span(self.directions[:rank], self.strengths[:rank])
 
     def remainder(self, samples: FloatArray, alpha: float) -> FloatArray:
         """What a ridge fit with penalty ``alpha`` leaves of each sample."""
@@ -61,7 +61,7 @@ class Subspace:
         slack = 1 - shares.sum(axis=1)
         return shares, np.where(slack > _ALONE, slack, 0.0)
 
-    def without(self, rows: FloatArray, index: int, rank: int) -> "Subspace":
+    def without(self, rows: FloatArray, index: int, rank: int) -> "Span":
         """Given that this is the span of ``rows``, the leading directions of all but one."""
         coordinates = self.directions @ rows[index]
         share = coordinates / self.strengths
@@ -71,10 +71,10 @@ class Subspace:
             # A square root of diag(strengths^2) - outer(coordinates, coordinates).
             shrunk = np.outer(share, basis @ coordinates) / (1 + np.sqrt(1 - leverage))
             inner = span(self.strengths[:, None] * basis.T - shrunk).leading(rank)
-            return Subspace(inner.directions @ basis @ self.directions, inner.strengths)
+            return Span(inner.directions @ basis @ self.directions, inner.strengths)
         # A direction may vanish with the row, which a downdate cannot tell from rounding.
         inner = span(np.delete(rows, index, axis=0) @ self.directions.T).leading(rank)
-        return Subspace(inner.directions @ self.directions, inner.strengths)
+        return Span(inner.directions @ self.directions, inner.strengths)
 
     def _room_to_turn(self, coordinates: FloatArray, rank: int) -> FloatArray:
         """Orthonormal rows that hold the leading directions once a row is taken out.
@@ -92,14 +92,14 @@ class Subspace:
         return block_diag(np.eye(head), tail.T)
 
 
-def span(rows: FloatArray) -> Subspace:
+def span(rows: FloatArray) -> Span:
     """The singular directions of ``rows``, up to their numerical rank."""
     if rows.size <= _SMALL:
         strengths, directions = np.linalg.svd(rows, full_matrices=False)[1:]
     else:
         strengths, directions = (_tall if len(rows) >= rows.shape[1] else _wide)(rows)
     rank = np.count_nonzero(strengths > _NULL * strengths.max(initial=0.0))
-    return Subspace(np.ascontiguousarray(directions[:rank]), strengths[:rank])
+    return Span(np.ascontiguousarray(directions[:rank]), strengths[:rank])
 
 
 def _eigen(gram: FloatArray) -> tuple[FloatArray, FloatArray, int]:
