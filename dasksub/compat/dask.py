@@ -126,6 +126,11 @@ def unpinning_plugin(run: str) -> SchedulerPlugin:
     return Unpin()
 
 
+async def gather_apart(client: Any, key: Any) -> Any:
+    """One result, or None if it is lost. ``Client.gather`` joins requests, which wait as one."""
+    return (await client.scheduler.gather(keys=[key])).get("data", {}).get(key)
+
+
 def tls_contexts(server: Any) -> Iterator[SSLContext | None]:
     """Those that a scheduler, nanny or worker has built, for its connections and its listeners."""
     yield server.connection_args["ssl_context"]

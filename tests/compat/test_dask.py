@@ -11,6 +11,8 @@ from distributed import Client, Scheduler, Worker
 from dasksub.compat import dask as internals
 from dasksub.execution.clusters import worker_monitor
 from dasksub.execution.remote import by_value
+from dasksub.execution.scheduling.result_collector import ResultCollector
+from dasksub.execution.scheduling.submission import SubmittedTask
 
 LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
 
@@ -63,3 +65,22 @@ def test_worker_restrictions_of_a_parked_task_can_be_lifted(tmp_path):
                 assert await future.result(timeout=30) == 0
 
     asyncio.run(check())
+
+
+def test_the_schedulers_gather_fetches_an_answer_past_a_stopped_worker(client, monkeypatch):
+    (stopped, other), resume = client.cluster.workers.values(), asyncio.Event()
+    futures = [client.submit(str, 1, workers=[w.address], pure=False) for w in (stopped, other)]
+    client.gather(futures)
+
+    async def get_data(comm, **request):
+        await resume.wait()
+        return await stopped.get_data(comm, **request)
+
+    monkeypatch.setitem(stopped.handlers, "get_data", get_data)
+    collector, tasks = ResultCollector(client), [SubmittedTask(None, None, f, []) for f in futures]
+    try:
+        for task in tasks:
+            collector.follow(task)
+        assert collector.completed(30) == tasks[1:] and tasks[1].outcome == "1"
+    finally:
+        client.loop.add_callback(resume.set)

@@ -4,10 +4,12 @@ import asyncio
 import queue
 import time
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any
 
 from distributed import Client
 
+from dasksub.compat.dask import gather_apart
 from dasksub.execution.scheduling.submission import SubmittedTask
 
 _LINGER_SECONDS = 0.1  # for a fuller batch; less with few tasks in flight
@@ -15,7 +17,10 @@ _OVERDUE_SECONDS = 2.0
 
 
 class ResultCollector:
-    """Works on the client's event loop, and gathers in batches, as each request is costly."""
+    """Gathers answers in batches, on the client's event loop.
+
+    Under ``as_completed``, an answer on a stopped worker would hold up those of the others.
+    """
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -29,7 +34,7 @@ class ResultCollector:
         loop.add_callback(lambda: self._spawn(self._watch(task)))
 
     def completed(self, seconds: float) -> list[SubmittedTask]:
-        """Wait this long at most. A flight may land twice."""
+        """Wait this long at most. A task may be returned twice."""
         found, until = [], time.monotonic() + seconds
         try:
             found.append(self._completed.get(timeout=seconds))
@@ -55,10 +60,9 @@ class ResultCollector:
             batch, self._ready = self._ready, []
             fetching = self._spawn(self._fetch(batch))
             _, late = await asyncio.wait([fetching], timeout=_OVERDUE_SECONDS)
-            # An answer that died with its worker is computed again; the others need not wait.
-            if late and len(batch) > 1:
-                for task in batch:
-                    self._spawn(self._fetch([task]))
+            # One answer on a dead or stopped worker holds up the batch, so ask for each apart.
+            for task in batch if late else ():
+                self._spawn(self._fetch_apart(task))
         self._gathering = False
 
     async def _fetch(self, batch: list[SubmittedTask]) -> None:
@@ -80,6 +84,12 @@ class ResultCollector:
                 self._completed.put(task)
             elif not task.outcome:
                 self._spawn(self._watch(task))
+
+    async def _fetch_apart(self, task: SubmittedTask) -> None:
+        with suppress(Exception):  # its batch goes on, and reports any fault
+            if outcome := await gather_apart(self._client, task.key):
+                task.outcome = outcome
+                self._completed.put(task)
 
     def _spawn(self, call: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         coroutine = asyncio.create_task(call)
