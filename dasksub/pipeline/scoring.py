@@ -8,26 +8,17 @@ from typing import Any
 import numpy as np
 
 from dasksub.arrays import Array, FloatArray, IntArray
-from dasksub.notes import merge_notes
 from dasksub.pipeline.cache import Cache
 from dasksub.pipeline.data_spec import DataSpec
 from dasksub.pipeline.fitting import MB, Pipeline, join
 from dasksub.stages.base import Batch
 from dasksub.stages.features import Step, flat
-from dasksub.stages.methods import Method, Predictions
+from dasksub.stages.methods import Method, Predictions, Queries
+from dasksub.store.blocks import ResultBlock, merge_columns
 from dasksub.timing import stopwatch
 
 _FEATURES = Cache(64 * MB)
 _KEPT_ROWS, _KEPT_VALUES = 2**14, 2**23  # the features of a part this small serve every method
-
-
-@dataclass(frozen=True)
-class Scored:
-    """One setting's results for a block: a record per sample, and what was fitted."""
-
-    samples: Array
-    notes: dict[str, Any]
-    seconds: float  # its share of the method's scoring, without reading, fitting or compiling
 
 
 def refits_each_row(spec: DataSpec, method: Method) -> bool:
@@ -37,9 +28,13 @@ def refits_each_row(spec: DataSpec, method: Method) -> bool:
 
 
 def score(
-    pipeline: Pipeline, settings: Sequence[Method], part: str, positions: IntArray, wanted: int
-) -> list[Scored]:
-    """Score the rows at ``positions`` among the first ``wanted`` of the part's seeded order."""
+    pipeline: Pipeline, keyed: dict[str, Method], part: str, positions: IntArray, wanted: int
+) -> list[ResultBlock]:
+    """Score the rows at ``positions`` among the first ``wanted`` of the part's seeded order.
+
+    Gives a block for each key's setting, with its share of the method's own time.
+    """
+    settings = list(keyed.values())
     method, rows = settings[0], pipeline.loader.split.scored(part)[positions]
     if refits_each_row(pipeline.spec, method):
         with stopwatch() as elapsed:
@@ -50,19 +45,20 @@ def score(
         own = None
         if pipeline.spec.protocol.scores_training_rows:
             own = np.searchsorted(pipeline.loader.training_rows, rows)
+        queries = Queries(flat(block.x), pipeline.fit_context.classes, own)
         with pipeline.borrowed_model(method) as model, stopwatch() as elapsed:
-            predictions = method.score(model, flat(block.x), settings, own, pipeline.fit_context)
+            predictions = method.score(model, queries, settings)
         states = [pipeline.state(index) for index in range(pipeline.depth)]
-        results = [_Result(block, predictions, error, _step_notes(pipeline.spec.steps, states))]
+        results = [_Result(block, predictions, error, _step_columns(pipeline.spec.steps, states))]
     seconds = elapsed.seconds / len(settings)
 
     scored = []
     in_order = results if len(results) == 1 else [results[i] for i in positions.argsort()]
-    for index in range(len(settings)):
+    for index, key in enumerate(keyed):
         samples = np.concatenate([result.records(index) for result in results])
         samples["position"] = positions
-        notes = merge_notes([result.notes | result.predictions[index].notes for result in in_order])
-        scored.append(Scored(samples, notes, seconds))
+        columns = merge_columns([one.columns | one.predictions[index].columns for one in in_order])
+        scored.append(ResultBlock.of(key, part, samples, columns, seconds))
     return scored
 
 
@@ -71,11 +67,11 @@ class _Result:
     block: Batch
     predictions: list[Predictions]
     reconstruction_error: FloatArray | None
-    notes: dict[str, Any]
+    columns: dict[str, Any]
 
     def records(self, setting: int) -> Array:
         predictions, count = self.predictions[setting], len(self.block.rows)
-        columns: dict[str, tuple[str, Any]] = {
+        fields: dict[str, tuple[str, Any]] = {
             "position": ("<i8", 0),
             "row": ("<i8", self.block.rows),
             "label": ("<i4", self.block.y),
@@ -86,7 +82,7 @@ class _Result:
             "residuals": ("<f4", predictions.residuals),
             "reconstruction_error": ("<f8", self.reconstruction_error),
         }
-        held = {name: column for name, column in columns.items() if column[1] is not None}
+        held = {name: column for name, column in fields.items() if column[1] is not None}
         records = np.empty(count, [(name, t, np.shape(v)[1:]) for name, (t, v) in held.items()])
         for name, (_, values) in held.items():
             records[name] = values
@@ -148,11 +144,13 @@ def _refit_each_row(
             x = step.apply(states[index], x, training=True)
             sample = step.apply(states[index], sample, training=False)
         model = method.fit(replace(others, x=flat(x)), pipeline.fit_context)
-        predictions = method.score(model, flat(sample), settings, None, pipeline.fit_context)
+        predictions = method.score(
+            model, Queries(flat(sample), pipeline.fit_context.classes), settings
+        )
         ordered = [states[index] for index in range(pipeline.depth)]
         error = None if clean is None else _reconstruction_error(spec.steps, ordered, clean[one])
         block = Batch(sample, held_out.y[one], rows[one])
-        yield _Result(block, predictions, error, _step_notes(spec.steps, ordered))
+        yield _Result(block, predictions, error, _step_columns(spec.steps, ordered))
 
 
 def _reconstruction_error(steps: Sequence[Step], states: list[Any], clean: FloatArray) -> Any:
@@ -164,7 +162,7 @@ def _reconstruction_error(steps: Sequence[Step], states: list[Any], clean: Float
     return None
 
 
-def _step_notes(steps: Sequence[Step], states: list[Any]) -> dict[str, Any]:
+def _step_columns(steps: Sequence[Step], states: list[Any]) -> dict[str, Any]:
     return {
         f"fitted_features_{name}": value
         for step, state in zip(steps, states, strict=True)

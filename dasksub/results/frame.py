@@ -57,7 +57,7 @@ def build_frame(
     status = pd.Series([state.status for state in states])
     complete = status == "complete"
 
-    recorded = [{} if entry.skipped else store.notes(entry.key) for entry in manifest.entries]
+    recorded = [{} if entry.skipped else store.columns(entry.key) for entry in manifest.entries]
     optional = _columns(recorded, list(dict.fromkeys(name for own in recorded for name in own)))
     if "nmi" in optional:
         optional["nmi"] = np.where(complete, optional["nmi"], np.nan)

@@ -15,7 +15,7 @@ from pydantic import model_validator
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.compat.sklearn import check_parameters
 from dasksub.stages.base import Batch, constructor_defaults, digest, refuse_unknown
-from dasksub.stages.methods import FitContext, Method, Predictions
+from dasksub.stages.methods import FitContext, Method, Predictions, Queries
 from dasksub.stages.threads import caught_warnings
 from dasksub.stages.user_code.code import Code
 from dasksub.stages.user_code.freshness import OtherCode
@@ -112,27 +112,20 @@ class _Baseline(Method):
     def predict(self, estimator: Any, x: FloatArray) -> Array:
         return np.asarray(estimator.predict(x.copy()))
 
-    def score(
-        self,
-        model: Any,
-        x: FloatArray,
-        settings: Sequence[Self],
-        own: IntArray | None,
-        context: FitContext,
-    ) -> list[Predictions]:
-        estimator, converged = model
+    def score(self, model: Any, queries: Queries, settings: Sequence[Self]) -> list[Predictions]:
+        (estimator, converged), x = model, queries.x
         labels = self.predict(estimator, x)
         if labels.shape != (len(x),):
             raise ValueError(
                 f"predict returned shape {labels.shape} for {len(x)} samples; "
                 f"it must return one label each, shape ({len(x)},)"
             )
-        index = {label: place for place, label in enumerate(context.classes.tolist())}
+        index = {label: place for place, label in enumerate(queries.classes.tolist())}
         for label in set(labels.tolist()) - set(index):
             raise ValueError(f"predict returned {label!r}, which is none of the dataset's labels")
         prediction = np.array([index[label] for label in labels.tolist()])
-        notes = {"sklearn_version": self.sklearn_version} if self.sklearn_version else {}
-        return [Predictions(prediction, converged, notes=notes)]
+        columns = {"sklearn_version": self.sklearn_version} if self.sklearn_version else {}
+        return [Predictions(prediction, converged, columns=columns)]
 
 
 class KNN(_Baseline):
@@ -193,16 +186,9 @@ class MLP(_Baseline):
         spread = np.sqrt(training.x.var(axis=0)[varying].mean()) if varying.any() else 1
         return mean, spread, super().fit(replace(training, x=(training.x - mean) / spread), context)
 
-    def score(
-        self,
-        model: Any,
-        x: FloatArray,
-        settings: Sequence[Self],
-        own: IntArray | None,
-        context: FitContext,
-    ) -> list[Predictions]:
+    def score(self, model: Any, queries: Queries, settings: Sequence[Self]) -> list[Predictions]:
         mean, spread, network = model
-        return super().score(network, (x - mean) / spread, settings, own, context)
+        return super().score(network, replace(queries, x=(queries.x - mean) / spread), settings)
 
 
 class Imported(_Baseline):
@@ -233,13 +219,8 @@ class Imported(_Baseline):
         return self._code.name
 
     @property
-    def source(self) -> str:
-        return self._code.source
-
-    @property
-    def code_parts(self) -> dict[str, str]:
-        """What `source` is a hash of."""
-        return self._code.parts
+    def code(self) -> Code:
+        return self._code
 
     def verified(self) -> AbstractContextManager[None]:
         return self._code.verified()
@@ -254,7 +235,7 @@ class Imported(_Baseline):
 
     @cached_property
     def identity(self) -> str:
-        return digest(self._code.path, self.source, self.revision, self.keyed_parameters())
+        return digest(self._code.path, self._code.source, self.revision, self.keyed_parameters())
 
     @property
     def factory(self) -> Any:

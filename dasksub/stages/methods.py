@@ -22,6 +22,15 @@ class FitContext:
 
 
 @dataclass(frozen=True)
+class Queries:
+    """The samples that a method is asked to classify."""
+
+    x: FloatArray  # (samples, features)
+    classes: Array  # the dataset's labels
+    own: IntArray | None = None  # each one's place among the training rows, if it is there
+
+
+@dataclass(frozen=True)
 class Predictions:
     """One setting's results for a block of samples, as any method gives them.
 
@@ -33,7 +42,7 @@ class Predictions:
     residuals: FloatArray | None = None  # (samples, the dataset's classes)
     gap: FloatArray | None = None
     iterations: IntArray | None = None
-    notes: dict[str, Any] = field(default_factory=dict)  # become columns of the results
+    columns: dict[str, Any] = field(default_factory=dict)  # fitted values, for the results
 
 
 class Method(Stage):
@@ -82,15 +91,8 @@ class Method(Stage):
     def fit(self, training: Batch, context: FitContext) -> Any:
         raise NotImplementedError
 
-    def score(
-        self,
-        model: Any,
-        x: FloatArray,
-        settings: Sequence[Self],
-        own: IntArray | None,
-        context: FitContext,
-    ) -> list[Predictions]:
-        """Answer under each setting. ``own`` gives each sample's place among the training rows."""
+    def score(self, model: Any, queries: Queries, settings: Sequence[Self]) -> list[Predictions]:
+        """Classify the queries under each setting."""
         raise NotImplementedError
 
 
@@ -117,25 +119,15 @@ class _Subspace(OwnEstimator, Method):
     def fit(self, training: Batch, context: FitContext) -> Any:
         return self.estimator.fit(training.x, training.y)
 
-    def score(
-        self,
-        model: Any,
-        x: FloatArray,
-        settings: Sequence[Self],
-        own: IntArray | None,
-        context: FitContext,
-    ) -> list[Predictions]:
-        predictions = []
-        for verdict in model.classify_grid(x, [one.parameters for one in settings], leave_out=own):
-            residuals = np.full((len(x), len(context.classes)), np.inf, np.float32)
+    def score(self, model: Any, queries: Queries, settings: Sequence[Self]) -> list[Predictions]:
+        predictions, grid = [], [one.parameters for one in settings]
+        for verdict in model.classify_grid(queries.x, grid, leave_out=queries.own):
+            residuals = np.full((len(queries.x), len(queries.classes)), np.inf, np.float32)
             residuals[:, model.classes_] = verdict.residuals
             prediction = np.where(verdict.prediction < 0, -1, model.classes_[verdict.prediction])
-            notes = {f"fitted_{name}": value for name, value in verdict.fitted.items()}
-            predictions.append(
-                Predictions(
-                    prediction, verdict.converged, residuals, verdict.gap, verdict.iterations, notes
-                )
-            )
+            columns = {f"fitted_{name}": value for name, value in verdict.fitted.items()}
+            evidence = verdict.converged, residuals, verdict.gap, verdict.iterations
+            predictions.append(Predictions(prediction, *evidence, columns))
         return predictions
 
 
@@ -202,17 +194,10 @@ class KMeans(Method):
             count, seeding=self.seeding, n_init=self.n_init, random_state=context.seed
         )
         found = clusterer.fit_predict(x)
-        notes: dict[str, Any] = {"nmi": float(normalized_mutual_info_score(y, found))}
+        columns: dict[str, Any] = {"nmi": float(normalized_mutual_info_score(y, found))}
         if self.n_clusters == "auto":
-            notes["fitted_n_clusters"] = count
-        return Predictions(clustering.match_clusters(found, y), notes=notes)
+            columns["fitted_n_clusters"] = count
+        return Predictions(clustering.match_clusters(found, y), columns=columns)
 
-    def score(
-        self,
-        model: Any,
-        x: FloatArray,
-        settings: Sequence[Self],
-        own: IntArray | None,
-        context: FitContext,
-    ) -> list[Predictions]:
-        return [Predictions(model.prediction[own], notes=model.notes)]
+    def score(self, model: Any, queries: Queries, settings: Sequence[Self]) -> list[Predictions]:
+        return [Predictions(model.prediction[queries.own], columns=model.columns)]

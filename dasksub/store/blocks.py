@@ -2,6 +2,7 @@
 
 import io
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -43,7 +44,7 @@ class Record(NamedTuple):
     first: int  # the lowest and highest position in the part's seeded order
     last: int
     counts: Counts
-    notes: dict[str, Any]
+    columns: dict[str, Any]
     size: int
     checksum: int
     offset: int = 0
@@ -59,14 +60,22 @@ class ResultBlock:
 
     @classmethod
     def of(
-        cls, key: str, part: str, samples: Array, notes: dict[str, Any], seconds: float
+        cls, key: str, part: str, samples: Array, columns: dict[str, Any], seconds: float
     ) -> "ResultBlock":
         buffer = io.BytesIO()
         np.save(buffer, samples, allow_pickle=False)
         data, positions = buffer.getvalue(), samples["position"]
         span, counts = (int(positions.min()), int(positions.max())), Counts.of(samples, seconds)
-        return cls(Record(key, part, *span, counts, notes, len(data), zlib.crc32(data)), data)
+        return cls(Record(key, part, *span, counts, columns, len(data), zlib.crc32(data)), data)
 
 
 def decode(data: bytes) -> Array:
     return np.load(io.BytesIO(data), allow_pickle=False)
+
+
+def merge_columns(folds: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """The first fold's values; but a flag, such as convergence, holds only if it does in all."""
+    return {
+        name: all(fold[name] for fold in folds) if isinstance(value, bool) else value
+        for name, value in (folds[0] if folds else {}).items()
+    }

@@ -12,9 +12,8 @@ import numpy as np
 
 from dasksub.arrays import Array, IntArray
 from dasksub.errors import InputError
-from dasksub.notes import merge_notes
 from dasksub.store import layout
-from dasksub.store.blocks import Counts, Record, decode
+from dasksub.store.blocks import Counts, Record, decode, merge_columns
 from dasksub.store.manifest import Manifest
 
 
@@ -43,9 +42,9 @@ class StoreReader:
         failed_here = {}
         for kind, *fields in entries:
             if kind == "block":
-                key, part, first, last, counts, notes, size, checksum, offset = fields
+                key, part, first, last, counts, columns, size, checksum, offset = fields
                 if offset + size <= length:
-                    whole = (key, part, first, last, Counts(*counts), notes, size, checksum)
+                    whole = (key, part, first, last, Counts(*counts), columns, size, checksum)
                     self.add(Record(*whole, offset, segment))
                     self.failures.pop(key, None)
             elif kind == "failure":
@@ -81,11 +80,11 @@ class StoreReader:
             return Counts.of(samples, total.seconds * len(samples) / total.done)
         return total
 
-    def notes(self, key: str) -> dict[str, Any]:
+    def columns(self, key: str) -> dict[str, Any]:
         """Fitted values and metrics."""
         records = self._records.get((key, "test")) or self._records.get((key, "validation"))
         in_order = sorted(records or (), key=attrgetter("first"))
-        return merge_notes([record.notes for record in in_order])
+        return merge_columns([record.columns for record in in_order])
 
     def missing(self, key: str, part: str, wanted: int) -> IntArray:
         absent = np.ones(wanted, bool)

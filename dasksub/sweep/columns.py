@@ -52,7 +52,7 @@ def method_columns(methods: Sequence[Method]) -> list[StageColumns]:
             if name in shown[method.title]
         }
         if isinstance(method, Imported):
-            columns["source"] = method.source[:8]
+            columns["source"] = method.code.source[:8]
         parts.append(StageColumns(columns, [method]))
     return parts
 

@@ -85,7 +85,7 @@ def expand(sweep: Sweep) -> Expansion:
     written = sweep.written | {"datasets": [redact_url(name) for name in sweep.datasets]}
     described = [source.describe(sweep.results) for source in sources]
     origin = origin_of(sweep.written, sweep.folder, sweep.results)
-    code = {one.source[:8]: one.code_parts for one in methods if isinstance(one, Imported)}
+    code = {one.code.source[:8]: one.code.parts for one in methods if isinstance(one, Imported)}
     manifest = Manifest(described, configs, entries, written, origin=origin, code=code)
     return Expansion(sweep, sources, manifest, evaluations)
 

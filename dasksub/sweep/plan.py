@@ -34,6 +34,10 @@ class Job:
         return self.settings[0]
 
     @property
+    def keyed_settings(self) -> dict[str, Method]:
+        return dict(zip(self.keys, self.settings, strict=True))
+
+    @property
     def size(self) -> int:
         if self.missing is not None:
             return len(self.missing)

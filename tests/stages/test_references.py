@@ -21,6 +21,7 @@ from dasksub.pipeline import scoring
 from dasksub.pipeline.fitting import Pipeline
 from dasksub.stages import registry
 from dasksub.stages.base import digest
+from dasksub.store.blocks import decode
 from dasksub.sweep.expansion import expand
 from dasksub.sweep.file import load_sweep
 
@@ -140,17 +141,16 @@ def outcome(section, pipeline, method):
     if section == "features":
         (step,), x = pipeline.spec.steps, draw.clean(split.test)
         values = pipeline.transform(x, 1, training=False).x
-        values = (
-            abs(values) if step.fit_as_task else values
-        )  # a fitted direction's sign is arbitrary
+        values = abs(values) if step.fit_as_task else values  # a direction's sign is arbitrary
         found = automatic(step.fitted_values(pipeline.state(0)))
         return found | {"exact": str(values.shape), "sketch": sketch(values)}
     count = min(len(split.test), 60)
-    (scored,) = scoring.score(pipeline, [method], "test", np.arange(count), count)
-    found = {"labels": "".join(str(label)[0] for label in scored.samples["prediction"])}
-    found |= automatic({key: v for key, v in scored.notes.items() if key.startswith("fitted_")})
-    if "residuals" in scored.samples.dtype.names:
-        found["sketch"] = sketch(scored.samples["residuals"])
+    (block,) = scoring.score(pipeline, {"key": method}, "test", np.arange(count), count)
+    samples, columns = decode(block.data), block.record.columns
+    found = {"labels": "".join(str(label)[0] for label in samples["prediction"])}
+    found |= automatic({key: v for key, v in columns.items() if key.startswith("fitted_")})
+    if "residuals" in samples.dtype.names:
+        found["sketch"] = sketch(samples["residuals"])
     return found
 
 

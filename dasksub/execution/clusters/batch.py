@@ -15,9 +15,8 @@ import dask_jobqueue
 
 from dasksub.errors import InputError
 from dasksub.execution import private_pages, tls
-from dasksub.execution.clusters.batch_queue import BatchQueue
 from dasksub.execution.clusters.connection import PRIVATE_HTTP, SETTINGS, Connection, client_of
-from dasksub.execution.clusters.job_scaler import JobScaler
+from dasksub.execution.clusters.job_scaler import BatchQueue, JobScaler
 from dasksub.execution.clusters.profiles import BATCH_SYSTEMS, BatchProfile
 from dasksub.execution.tls import Security, key_settings, store_keys
 from dasksub.paths import user_path

@@ -11,9 +11,8 @@ from distributed import KilledWorker
 from dasksub.errors import MEMORY_ADVICE, ClusterError, InputError
 from dasksub.execution.clusters.connection import Connection
 from dasksub.execution.clusters.worker_monitor import SCHEDULER_LOST, WorkerMonitor
-from dasksub.execution.scheduling.fits import Fits
 from dasksub.execution.scheduling.job_queue import JobQueue
-from dasksub.execution.scheduling.job_state import JobState
+from dasksub.execution.scheduling.job_state import Fits, JobState
 from dasksub.execution.scheduling.result_collector import ResultCollector
 from dasksub.execution.scheduling.slow_tasks import Precedence, slow_tasks, stuck_tasks
 from dasksub.execution.scheduling.submission import SubmittedTask, Submitter

@@ -6,8 +6,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from dasksub.execution.clusters.worker_monitor import WorkerInfo, WorkerMonitor
-from dasksub.execution.scheduling.fits import Fits
-from dasksub.execution.scheduling.job_state import JobState
+from dasksub.execution.scheduling.job_state import Fits, JobState
 from dasksub.execution.scheduling.submission import SubmittedTask
 from dasksub.execution.worker import timeouts
 

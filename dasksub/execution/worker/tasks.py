@@ -15,12 +15,11 @@ import dask
 from dask.utils import format_time, parse_bytes
 from distributed import get_worker, worker_client
 
-from dasksub.arrays import IntArray
 from dasksub.errors import MEMORY_ADVICE
 from dasksub.execution.worker.timeouts import TimedOut, supervised
 from dasksub.pipeline.data_spec import DataSpec
 from dasksub.pipeline.fitting import TRAINING_MEMORY, Pipeline
-from dasksub.pipeline.scoring import Scored, score
+from dasksub.pipeline.scoring import score
 from dasksub.pipeline.split_loader import DatasetError
 from dasksub.stages.methods import Method
 from dasksub.stages.threads import task_settings
@@ -57,9 +56,12 @@ class TaskPayload:
     spec: DataSpec
     part: str
     wanted: int
-    settings: tuple[Method, ...]
-    keys: tuple[str, ...]
+    settings: dict[str, Method]  # by key
     fit_keys: tuple[str, ...]  # of the fits that come with a task, in order
+
+    @property
+    def method(self) -> Method:
+        return next(iter(self.settings.values()))
 
 
 @dataclass(frozen=True)
@@ -75,27 +77,22 @@ def fit_stage(pickled_payload: bytes, step: int | None, *fits: bytes) -> bytes:
     with _working(pickled_payload, fits) as (payload, pipeline):
         if step is None:
             pipeline.training(pipeline.depth)  # reading the rows is not the method's time
-            fit = partial(pipeline.fit_model, payload.settings[0])
-            return cloudpickle.dumps(_run(fit, "fit", payload.settings[0]))
+            fit = partial(pipeline.fit_model, payload.method)
+            return cloudpickle.dumps(_run(fit, "fit", payload.method))
         with _on_cluster() if pipeline.spreads_fit(step) else nullcontext():
             return cloudpickle.dumps(pipeline.fit_step(step))
 
 
 def score_block(pickled_payload: bytes, positions: bytes, *fits: bytes) -> BlockResults:
     with _working(pickled_payload, fits) as (payload, pipeline):
-        places: IntArray = pickle.loads(positions)
+        request = payload.settings, payload.part, pickle.loads(positions), payload.wanted
 
-        def timed() -> tuple[list[Scored], float]:
+        def timed() -> BlockResults:
             with stopwatch() as elapsed:
-                results = score(pipeline, payload.settings, payload.part, places, payload.wanted)
-            return results, elapsed.seconds
+                blocks = score(pipeline, *request)
+            return BlockResults(blocks, elapsed.seconds)
 
-        results, seconds = _run(timed, "block", payload.settings[0])
-        blocks = [
-            ResultBlock.of(key, payload.part, result.samples, result.notes, result.seconds)
-            for key, result in zip(payload.keys, results, strict=True)
-        ]
-    return BlockResults(blocks, seconds)
+        return _run(timed, "block", payload.method)
 
 
 def _run(call: Callable[[], T], kind: str, method: Method) -> T:
@@ -116,9 +113,9 @@ def _working(
         with IMPORTING:
             payload: TaskPayload = pickle.loads(pickled_payload)
             import_module("sklearn.base")
-            for stage in (*payload.spec.steps, payload.settings[0]):
+            for stage in (*payload.spec.steps, payload.method):
                 stage.import_code()
-        with task_settings(), payload.settings[0].verified():
+        with task_settings(), payload.method.verified():
             given = dict(zip(payload.fit_keys, fits, strict=False))
             yield payload, Pipeline(payload.spec, given, _training_memory())
     except TaskError:

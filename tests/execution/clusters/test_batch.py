@@ -6,7 +6,7 @@ import pytest
 from distributed import Security
 
 from dasksub.errors import ClusterError
-from dasksub.execution.clusters import batch_queue, job_scaler
+from dasksub.execution.clusters import job_scaler
 from dasksub.execution.clusters.profiles import BATCH_SYSTEMS, load_profile
 from dasksub.execution.tls import store_keys
 from tests.execution.runs import Visitor
@@ -49,7 +49,7 @@ class Site:
         self.folder, self.now = folder, 0.0
         self.worker_spec, self.new_spec = {}, {"options": {"job_script_prologue": []}}
         self.suffix = ".0" if kind == "htcondor" else ""
-        self.queue = batch_queue.BatchQueue(kind)
+        self.queue = job_scaler.BatchQueue(kind)
         self.scaler = job_scaler.JobScaler(self, self.queue, 4, folder, folder)
 
     def sync(self, *call):
@@ -76,8 +76,7 @@ class Site:
 def site(request, tmp_path, monkeypatch):
     site = Site(tmp_path, getattr(request, "param", "slurm"))
     monkeypatch.setenv("PATH", str(tmp_path))  # so that no real batch system is asked
-    for module in (job_scaler, batch_queue):
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: site.now))
+    monkeypatch.setattr(job_scaler, "time", SimpleNamespace(monotonic=lambda: site.now))
     return site
 
 
