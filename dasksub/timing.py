@@ -15,7 +15,7 @@ T = TypeVar("T")
 class _SetUpClock(threading.local):
     """Runs while this thread is setting up. One set-up may start another."""
 
-    depth, seconds = 0, 0.0
+    depth, seconds, refitting = 0, 0.0, False
 
     def start(self) -> None:
         self.depth += 1
@@ -49,11 +49,24 @@ def stopwatch() -> Iterator[Elapsed]:
 @contextmanager
 def setting_up() -> Iterator[None]:
     """Mark work that later samples will not need again."""
+    if _clock.refitting:
+        yield
+        return
     _clock.start()
     try:
         yield
     finally:
         _clock.stop()
+
+
+@contextmanager
+def refitting() -> Iterator[None]:
+    """Mark the use of a model that serves one sample, whose set-up therefore counts as work."""
+    _clock.refitting = True
+    try:
+        yield
+    finally:
+        _clock.refitting = False
 
 
 class built_once(cached_property[T]):

@@ -15,7 +15,7 @@ from dasksub.stages.base import Batch
 from dasksub.stages.features import Step, flat
 from dasksub.stages.methods import Method, Predictions, Queries
 from dasksub.store.blocks import ResultBlock, merge_columns
-from dasksub.timing import stopwatch
+from dasksub.timing import refitting, stopwatch
 
 _FEATURES = Cache(64 * MB)
 _KEPT_ROWS, _KEPT_VALUES = 2**14, 2**23  # the features of a part this small serve every method
@@ -144,9 +144,9 @@ def _refit_each_row(
             x = step.apply(states[index], x, training=True)
             sample = step.apply(states[index], sample, training=False)
         model = method.fit(replace(others, x=flat(x)), pipeline.fit_context)
-        predictions = method.score(
-            model, Queries(flat(sample), pipeline.fit_context.classes), settings
-        )
+        queries = Queries(flat(sample), pipeline.fit_context.classes)
+        with refitting():
+            predictions = method.score(model, queries, settings)
         ordered = [states[index] for index in range(pipeline.depth)]
         error = None if clean is None else _reconstruction_error(spec.steps, ordered, clean[one])
         block = Batch(sample, held_out.y[one], rows[one])

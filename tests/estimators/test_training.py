@@ -2,12 +2,15 @@
 
 import sys
 import time
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
 from dasksub import CRC, NSC, SRC, RobustNSC, RobustSRC
-from dasksub.timing import stopwatch
+from dasksub.estimators import training
+from dasksub.solvers.l2.subspace import span
+from dasksub.timing import refitting, stopwatch
 
 
 @pytest.mark.parametrize(
@@ -57,3 +60,15 @@ def test_the_first_samples_cost_as_much_as_later_ones(model, shape, monkeypatch)
     (first, all_of_first), (later, all_of_later) = classify(), classify()
     assert all_of_first > all_of_later
     assert first == pytest.approx(later, abs=0.01)
+
+
+@pytest.mark.parametrize(("context", "counted"), [(nullcontext, 0), (refitting, 2)])
+def test_set_up_counts_only_for_a_model_of_one_sample(context, counted, monkeypatch):
+    spans = []
+    monkeypatch.setattr(training, "span", lambda rows: spans.append(rows) or span(rows))
+    NSC().fit(np.eye(4), [0, 0, 1, 1]).classify(np.eye(4))  # compiles the kernels
+    model = NSC().fit(np.eye(4), [0, 0, 1, 1])
+    monkeypatch.setattr(time, "perf_counter", lambda: len(spans))
+    with stopwatch() as elapsed, context():
+        model.classify(np.eye(4))
+    assert elapsed.seconds == pytest.approx(counted, abs=0.01)
