@@ -5,8 +5,8 @@ import os
 import signal
 import sys
 import threading
-import traceback
 from multiprocessing import forkserver
+from types import FrameType
 from typing import Any
 
 
@@ -23,11 +23,10 @@ def kill_fork_server() -> None:
     server._stop()
 
 
-def stack_of(thread: threading.Thread) -> str:
-    """Where the thread is, as in a traceback; empty if that cannot be known."""
+def frame_of(thread: threading.Thread) -> FrameType | None:
+    """Where the thread is, if that can be known."""
     frames: Any = getattr(sys, "_current_frames", dict)()
-    frame = frames.get(thread.ident)
-    return "".join(traceback.format_stack(frame)) if frame else ""
+    return frames.get(thread.ident)
 
 
 def raise_in(thread: threading.Thread, error: type[BaseException]) -> None:

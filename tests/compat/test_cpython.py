@@ -3,6 +3,7 @@
 import sys
 import threading
 import time
+import traceback
 from multiprocessing import forkserver
 
 import pytest
@@ -36,7 +37,7 @@ def test_current_frames_and_set_async_exc_find_and_stop_a_thread():
     spinning, thread = threading.Event(), threading.Thread(target=spin, daemon=True)
     thread.start()
     spinning.wait()
-    assert "in spin" in cpython.stack_of(thread)
+    assert "in spin" in "".join(traceback.format_stack(cpython.frame_of(thread)))
     cpython.raise_in(thread, KeyError)
     thread.join(30)
-    assert not thread.is_alive() and cpython.stack_of(thread) == ""
+    assert not thread.is_alive() and cpython.frame_of(thread) is None

@@ -224,3 +224,47 @@ print(run_sweep({str(sweep_file("__main__:Mine"))!r}, workers=1).computed)
 
     assert [computed(3), computed(3), computed(4)] == [200, 0, 200]
     assert answers(dasksub.open_results(tmp_path / "study/results")) == [[4]]
+
+
+def test_a_scripts_class_is_keyed_on_the_values_that_it_uses(tmp_path, sweep_file):
+    top = "import dasksub, sys, time\nLABEL, x, UNUSED = int(sys.argv[1]), 0, time.time()"
+    ending = f"print(dasksub.plan({str(sweep_file('__main__:Mine'))!r}).manifest.entries[0].key)"
+    write(tmp_path, {"script.py": model(top, answer="[LABEL for _ in x]") + ending})
+    command = [sys.executable, tmp_path / "script.py"]
+    first, again, other = (subprocess.check_output([*command, label]) for label in "334")
+    assert first == again != other
+
+
+def test_a_sent_neighbour_is_never_taken_for_the_workers_module(site, sweep_file, run, monkeypatch):
+    sweep = sweep_file("mine:Mine")
+    mine = model("import lab_solver", answer="lab_solver.answer()")
+    write(sweep.parent, {"mine.py": mine, "lab_solver.py": solver(3)})
+    monkeypatch.syspath_prepend(sweep.parent)
+    importlib.import_module("lab_solver")  # as the script that runs the sweep may
+    write(sweep.parent, {"lab_solver.py": f"import functools\n@functools.cache\n{solver(4)}"})
+    assert answers(run(sweep)) == [[4]]
+
+
+@pytest.mark.parametrize("copies", ["numba", "joblib"])
+def test_no_library_keeps_a_copy_of_the_old_code(site, sweep_file, run, copies):
+    jit = "import numba\n@numba.njit(cache=True)\n" * (copies == "numba")
+    call = "joblib.Parallel(2)([joblib.delayed(outer)()])[0]" if copies == "joblib" else "outer()"
+    top = f"import joblib\nfrom lab.solver import answer\n{jit}def outer():\n    return answer()"
+    write(site / "lab", {"model.py": model(top, answer=call)})
+    for answer in (3, 4):
+        write(site / "lab", {"solver.py": jit + solver(answer)})
+        assert answers(run(sweep_file("lab.model:Mine"))) == [[answer]]
+
+
+def test_a_module_may_extend_the_path_but_a_function_may_not(site, sweep_file, worker_process):
+    def run(name):
+        return dasksub.run(sweep_file(name), client=worker_process, progress=False)
+
+    def extends(folder):
+        write(site.parent / folder, {f"{folder}.py": solver(3)})
+        place = str(site.parent / folder)
+        return f"import sys; sys.path.insert(0, {place!r}); from {folder} import answer"
+
+    write(site / "lab", {"top.py": model(extends("lab_a")), "late.py": model("", extends("lab_b"))})
+    assert answers(run("lab.top:Mine")) == [[3]]
+    assert "lab_b.py, which the client cannot find" in run("lab.late:Mine").to_frame().reason.item()

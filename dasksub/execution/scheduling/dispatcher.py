@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -123,7 +124,13 @@ class Dispatcher:
 
     def _next_for(self, worker: str | None, *, takes_any: bool) -> JobState | None:
         tests = self._precedence.preferences(self._queue.methods)
-        for suits in [*tests, bool] if takes_any else tests:
+        tests += [bool] * takes_any
+        is_sole = len(self._monitor.threads) <= 1
+        if is_sole and self._precedence.holds_back_users(
+            self._queue.methods(), self._tasks.values()
+        ):
+            tests = [partial(_is_ours_and, test) for test in tests]
+        for suits in tests:
             while state := self._queue.next_for(worker, self._fits.under_way, suits):
                 if not all(key in self._writer.store.failures for key in state.job.keys):
                     return state
@@ -240,6 +247,10 @@ class Dispatcher:
         if task.fit:
             self._fits.settled(task.fit, task.future, succeeded=succeeded)
         self._fits.release_if_done(task.state)
+
+
+def _is_ours_and(test: Callable[[JobState], bool], state: JobState) -> bool:
+    return not state.job.method.is_users and test(state)
 
 
 def _parts(jobs: list[Job]) -> set[tuple[str, str]]:

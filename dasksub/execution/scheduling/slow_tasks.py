@@ -9,6 +9,7 @@ from dasksub.execution.clusters.worker_monitor import WorkerInfo, WorkerMonitor
 from dasksub.execution.scheduling.job_state import Fits, JobState
 from dasksub.execution.scheduling.submission import SubmittedTask
 from dasksub.execution.worker import timeouts
+from dasksub.stages.registry import METHODS
 
 _MOST_OVERDUE = 4  # on one worker, since each holds its memory
 
@@ -99,6 +100,14 @@ class Precedence:
         if any(not task.fit for task in self.overdue):
             tests.append(other_setting)
         return tests
+
+    def holds_back_users(self, waiting: set[str], tasks: Collection[SubmittedTask]) -> bool:
+        """Whether our own methods have work left, which a sole worker should finish first.
+
+        A user's code may hold Python's lock for ever, and then nothing else runs in its process.
+        """
+        busy = waiting | {task.method.title for task in tasks}
+        return bool(busy & METHODS.keys() - {task.method.title for task in self.overdue})
 
     def places_freed(self, n_tasks: int, workers: Collection[str | None]) -> Counter[str | None]:
         """For each worker, the places of the overdue tasks beside which other work may run.

@@ -16,13 +16,14 @@ from dask.utils import format_time, parse_bytes
 from distributed import get_worker, worker_client
 
 from dasksub.errors import MEMORY_ADVICE
-from dasksub.execution.worker.timeouts import TimedOut, supervised
+from dasksub.execution.worker.timeouts import TimedOut, file_of, supervised
 from dasksub.pipeline.data_spec import DataSpec
 from dasksub.pipeline.fitting import TRAINING_MEMORY, Pipeline
 from dasksub.pipeline.scoring import score
 from dasksub.pipeline.split_loader import DatasetError
 from dasksub.stages.methods import Method
 from dasksub.stages.threads import task_settings
+from dasksub.stages.user_code import pickling
 from dasksub.stages.user_code.freshness import IMPORTING, OtherCode
 from dasksub.store.blocks import ResultBlock
 from dasksub.timing import stopwatch
@@ -78,7 +79,7 @@ def fit_stage(pickled_payload: bytes, step: int | None, *fits: bytes) -> bytes:
         if step is None:
             pipeline.training(pipeline.depth)  # reading the rows is not the method's time
             fit = partial(pipeline.fit_model, payload.method)
-            return cloudpickle.dumps(_run(fit, "fit", payload.method))
+            return pickling.dumps(_run(fit, "fit", payload.method))[0]
         with _on_cluster() if pipeline.spreads_fit(step) else nullcontext():
             return cloudpickle.dumps(pipeline.fit_step(step))
 
@@ -133,12 +134,11 @@ def _working(
 
 
 def _traceback(error: BaseException) -> str:
-    """Pickling strips the file's name from a user's code, but leaves it in the module's globals."""
+    """The traceback as text, with the names of users' files."""
     report = traceback.TracebackException.from_exception(error, lookup_lines=False)
     frames = traceback.walk_tb(error.__traceback__)
     for shown, (frame, _) in zip(report.stack, frames, strict=False):
-        if shown.filename.startswith("<"):
-            shown.filename = frame.f_globals.get("__file__", shown.filename)
+        shown.filename = file_of(frame)
     return "".join(report.format())
 
 

@@ -3,13 +3,15 @@
 import contextvars
 import math
 import threading
+import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
+from types import FrameType
 from typing import TypeVar
 
 from distributed import secede
 
-from dasksub.compat.cpython import raise_in, stack_of
+from dasksub.compat.cpython import frame_of, raise_in
 from dasksub.stages.threads import serial_thread
 
 T = TypeVar("T")
@@ -54,9 +56,17 @@ def supervised(call: Callable[[], T], kind: str, timeout: float | None) -> T:
     return outcome.result()
 
 
+def file_of(frame: FrameType) -> str:
+    """The frame's file. Pickling strips its name from a user's code, but not from the globals."""
+    name = frame.f_code.co_filename
+    return frame.f_globals.get("__file__", name) if name.startswith("<") else name
+
+
 def _stop(thread: threading.Thread) -> TimedOut:
     """Interrupt the thread, which works once it runs Python code, and say where it was."""
-    stack = stack_of(thread)
+    frames = list(traceback.walk_stack(frame)) if (frame := frame_of(thread)) else []
+    places = [(file_of(frame), line, frame.f_code.co_name, None) for frame, line in frames[::-1]]
+    stack = "".join(traceback.format_list(places))
     raise_in(thread, _Stop)
     thread.join(_STOPPING_SECONDS)
     return TimedOut(f"It was at:\n{stack}", thread.is_alive())

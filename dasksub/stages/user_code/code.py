@@ -5,8 +5,8 @@ import socket
 import sys
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -15,7 +15,7 @@ from typing import Any
 import cloudpickle
 
 from dasksub.stages.base import constructor_defaults, digest
-from dasksub.stages.user_code import freshness
+from dasksub.stages.user_code import freshness, pickling
 from dasksub.stages.user_code.imports import Sources, reachable, source_hash
 from dasksub.stages.user_code.neighbours import neighbours
 
@@ -59,11 +59,14 @@ class Code:
         try:
             with freshness.IMPORTING:
                 if self.load not in _verified:
-                    freshness.verify(self.imported, self.optional)
-                    _unpickled(self.pickled, self.load)  # imports it, before another thread can
+                    freshness.prepare(self.imported)
+                    _unpickled(self.pickled, self.load)  # which imports it, and may extend sys.path
+                    freshness.verify(self.imported.files, self.optional)
                     _verified.add(self.load)
-            yield
-            freshness.confirm(self.imported.files)
+            try:
+                yield
+            finally:  # other code may also be why it failed
+                freshness.confirm(self.imported)
         except freshness.OtherCode as error:
             place = f"A worker on {socket.gethostname()} cannot run {self.name}"
             raise freshness.OtherCode(f"{place}: {error}") from None
@@ -121,26 +124,24 @@ def _pack(
     name: str, found: type, sources: Sources, local: list[str], is_local: Callable[[str], bool]
 ) -> Code:
     local = [module for module in local if not freshness.is_compiled(module)]
-    pickled = _pickle(name, found, local)
+    try:
+        pickled, from_script = pickling.dumps(found, local)
+    except Exception as error:
+        raise _cannot_send(name, error) from None
     parts = sources.files | dict(one.split(" ", 1) for one in sources.libraries.values())
     if "__main__" in sources.files and freshness.any_newer_than_process(sources.files):
         # A running script cannot be imported again, so its file no longer says what runs.
         parts["__main__"] = source_hash(pickled)
+    if from_script:
+        parts["the script's values"] = pickling.values_hash(from_script)
     sent = {"__main__", *(local if is_local(found.__module__) else ())}
     files = {module: value for module, value in sources.files.items() if module not in sent}
     optional = frozenset(filter(is_local, files))
-    return Code(name, parts, pickled, Sources(files, sources.libraries), optional)
+    return Code(name, parts, pickled, replace(sources, files=files), optional)
 
 
-def _pickle(name: str, found: type, by_value: list[str]) -> bytes:
-    with ExitStack() as stack:
-        for module in map(sys.modules.__getitem__, by_value):
-            cloudpickle.register_pickle_by_value(module)
-            stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        try:
-            return cloudpickle.dumps(found)
-        except Exception as error:
-            raise ValueError(
-                f'"{name}" cannot be sent to the workers ({error}). Create open files, locks '
-                "and the like inside fit, not at the top of the module."
-            ) from None
+def _cannot_send(name: str, error: Exception) -> ValueError:
+    return ValueError(
+        f'"{name}" cannot be sent to the workers ({error}). Create open files, locks and the like '
+        "inside fit, not at the top of the module."
+    )

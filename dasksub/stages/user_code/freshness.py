@@ -1,10 +1,12 @@
 """Making sure that the modules in this process are the very code that a key names."""
 
 import importlib
+import os
 import sys
 import threading
 import time
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from functools import cache
 from importlib.machinery import ExtensionFileLoader, ModuleSpec, SourceFileLoader
 from pathlib import Path
@@ -68,6 +70,7 @@ def refresh(files: Mapping[str, str]) -> bool:
         sys.meta_path.insert(0, _Finder)  # type: ignore[arg-type]
     loaded = [name for name in files if name in sys.modules]
     edited = any_newer_than_process(files)
+    _drop_outdated_kernels(files)
     stale = [name for name in loaded if _is_stale(name, files, edited)]
     for name in stale:
         if is_compiled(name) and _is_stale(name, files, any_newer_than_process([name])):
@@ -76,26 +79,38 @@ def refresh(files: Mapping[str, str]) -> bool:
         for name in loaded:
             if not is_compiled(name):
                 _forget(name)
+        if loky := sys.modules.get("joblib.externals.loky"):  # whose processes have them too
+            loky.get_reusable_executor(reuse=True).shutdown(wait=False)
     return bool(stale)
 
 
-def verify(sources: Sources, optional: Collection[str]) -> None:
-    """Raise unless imports here give this code. The ``optional`` modules may be absent."""
+def prepare(sources: Sources) -> None:
+    """Before the class is imported: check the libraries, and forget outdated modules."""
     importlib.invalidate_caches()
     for name, release in sources.libraries.items():
         _verify_library(name, release)
-    for name, expected in sources.files.items():
+    refresh(sources.files)
+
+
+def verify(files: Mapping[str, str], optional: Collection[str]) -> None:
+    """Raise unless imports here give this code. The ``optional`` modules may be absent."""
+    for name, expected in files.items():
         if not ((spec := locate(name)) and spec.has_location):
             if name not in optional:
                 raise OtherCode(f"it has no module {name}. Install that on the workers too.")
         elif source_hash(read(spec)) != expected:
             raise OtherCode(_other_source(str(spec.origin)))
-    refresh(sources.files)
 
 
-def confirm(files: Mapping[str, str]) -> None:
-    """Raise if a module was imported from other source since `verify`, as a fit may do."""
-    for name, expected in files.items():
+def confirm(sources: Sources) -> None:
+    """Raise if source that is not in the key has been imported since `verify`, as a fit may do."""
+    for name in sources.absent & sys.modules.keys():
+        if (spec := _spec(name)) and spec.has_location and not _release(name, str(spec.origin)):
+            raise OtherCode(
+                f"it imports {spec.origin}, which the client cannot find, and so cannot check for "
+                "edits. Put that folder on PYTHONPATH, or add it to sys.path outside any function."
+            )
+    for name, expected in sources.files.items():
         if (_hashes(name) or {}).get(name, expected) != expected:
             raise OtherCode(_other_source(name))
 
@@ -105,6 +120,25 @@ def any_newer_than_process(modules: Collection[str]) -> bool:
     specs = [locate(name) for name in modules] + [_spec(name) for name in modules]
     started = _started(psutil.Process())
     return any(changed_at(Path(spec.origin)) > started for spec in specs if spec and spec.origin)
+
+
+def _drop_outdated_kernels(modules: Collection[str]) -> None:
+    """Delete numba's cache where an edit is newer. numba overlooks edits to what a kernel calls."""
+    files = [Path(spec.origin) for spec in map(locate, modules) if spec and spec.origin]
+    edited, elsewhere = max(map(changed_at, files), default=0), os.environ.get("NUMBA_CACHE_DIR")
+    for file in files:
+        cached = list((file.parent / "__pycache__").glob(f"{file.stem}.*.nb[ic]"))
+        if elsewhere:
+            cached += Path(elsewhere).glob(f"{file.parent.name}_*/{file.stem}.*.nb[ic]")
+        if any(changed_at(one) < edited for one in cached):
+            for one in cached:
+                with suppress(OSError):  # another worker's doing, or another user's file
+                    one.unlink()
+
+
+@cache
+def _release(name: str, file: str) -> str | None:
+    return release_of(name, Path(file))
 
 
 def _verify_library(name: str, release: str) -> None:

@@ -25,6 +25,7 @@ class Sources:
 
     files: dict[str, str] = field(default_factory=dict)  # the hash of each unreleased module
     libraries: dict[str, str] = field(default_factory=dict)  # as `release_of` names them
+    absent: set[str] = field(default_factory=set)  # imported somewhere, but not found
 
 
 def reachable(modules: Iterable[str]) -> Sources:
@@ -41,6 +42,8 @@ def reachable(modules: Iterable[str]) -> Sources:
                     else:
                         sources.files[name] = source_hash(content := read(spec))
                         pending += _imported_by(name, spec, content)
+                elif not spec and "." not in name and name not in sys.stdlib_module_names:
+                    sources.absent.add(name)
             if name in sources.libraries:
                 break
     return sources

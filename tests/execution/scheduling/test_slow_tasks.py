@@ -67,7 +67,7 @@ def test_a_timeout_fails_its_own_evaluation_and_is_in_no_key(study, run, work_of
     frame = results.to_frame()
     assert frame.status.tolist() == ["failed", "complete", "complete"]
     assert f"a {kind} took longer than its timeout of 1.00 s" in frame.reason[0]
-    assert "in _hang" in results.states[0].failure.traceback
+    assert re.search(r'subjects.py", line \d+, in _hang', results.states[0].failure.traceback)
     assert "timeout" not in frame
     untimed = sweep(study, {"stage": "neither"}, {"name": "knn"}, name="kfold", max_test=100)
     assert work_of(untimed) == (0, 200)
@@ -95,6 +95,16 @@ def test_a_timeout_ends_code_that_cannot_be_interrupted(study, monkeypatch, how)
     frame = dasksub.run(plan, workers=1, progress=False).to_frame()
     assert frame.status.tolist() == ["failed", "complete"]
     assert "longer than its timeout" in frame.reason[0] and frame.n_done[1] == N_TEST
+
+
+@on_linux
+def test_on_one_worker_our_methods_end_before_a_users_can_hold_the_lock(study):
+    hanging = f'name = "subjects:Hanging"\nhow = "holds the lock"\nfolder = "{study.folder}"'
+    methods = f'[[methods]]\n{hanging}\n[[methods]]\nname = ["svm", "knn"]'
+    study.sweep.write_text(f'results = "results"\ndatasets = ["digits.zarr"]\n{methods}')
+    study.run("--workers", "1")
+    until(study.workers)
+    until(lambda: statuses(study) == ["partial", "complete", "complete"], 10)
 
 
 @on_linux
