@@ -17,11 +17,6 @@ def command() -> None:
 command.add_command(import_command)
 
 
-def _is_catalogue_name(text: str) -> bool:
-    """Whether ``text`` names a dataset of the catalogue, and none at that path."""
-    return text in catalogue.NAMES and not Path(text, "zarr.json").exists()
-
-
 @command.command()
 @click.argument("dataset")
 @click.option("--verify", is_flag=True, help="Read every chunk and compare its checksum.")
@@ -30,7 +25,7 @@ def info(dataset: str, verify: bool) -> None:
     from dasksub.cli.data_view import describe
     from dasksub.data.dataset import open_dataset
 
-    by_name = _is_catalogue_name(dataset)
+    by_name = catalogue.is_name(dataset)
     if by_name and not catalogue.cached(dataset).exists():
         raise InputError(f"{dataset} is not in the cache yet. Run: dasksub data fetch {dataset}")
     opened = open_dataset(catalogue.cached(dataset) if by_name else dataset)
@@ -106,7 +101,7 @@ def variant(
     from dasksub.data.catalogue.variations import Variation, write_variation
     from dasksub.data.dataset import open_dataset
 
-    by_name = _is_catalogue_name(base)
+    by_name = catalogue.is_name(base)
     with progress_bar() as progress:
         source = open_dataset(catalogue.fetch(base, progress=progress) if by_name else base)
         variation = Variation(kind, seed, backgrounds, split)

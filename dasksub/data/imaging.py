@@ -78,13 +78,10 @@ def photo_files(folder: str | Path) -> list[Path]:
 
 @lru_cache(maxsize=4)
 def _photos(folder: str | Path | None, height: int, width: int, colour: bool) -> list[np.ndarray]:
-    paths = photo_files(_bundled_photos() if folder is None else folder)
-    return [_load_photo(path, height, width, colour) for path in paths]
-
-
-def _bundled_photos() -> str:
-    # Located without importing scikit-learn, which takes longer than the patches do.
-    return str(distribution("scikit-learn").locate_file("sklearn/datasets/images"))
+    if folder is None:
+        # Located without importing scikit-learn, which takes longer than the patches do.
+        folder = str(distribution("scikit-learn").locate_file("sklearn/datasets/images"))
+    return [_load_photo(path, height, width, colour) for path in photo_files(folder)]
 
 
 def _load_photo(path: Path, height: int, width: int, colour: bool) -> np.ndarray:

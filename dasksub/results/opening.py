@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from dasksub.data import catalogue
 from dasksub.data.dataset import open_dataset, redact_url
 from dasksub.errors import InputError
 from dasksub.paths import user_path
@@ -131,10 +132,7 @@ def _exactly(written: dict[str, Any]) -> str:
 
 def _dataset_path(name: str, folder: Path) -> Path | None:
     """None for a URL or a name in the catalogue, which mean the same from every folder."""
-    from dasksub.data.catalogue import NAMES
-
-    path = folder / user_path(name)
-    return None if "://" in name or (name in NAMES and not (path / "zarr.json").exists()) else path
+    return None if "://" in name or catalogue.is_name(name, folder) else folder / user_path(name)
 
 
 def _fingerprint(path: Path) -> str | None:

@@ -27,6 +27,11 @@ def entry_for(name: str) -> CatalogueEntry:
     return ENTRIES[name]
 
 
+def is_name(text: str, folder: Path = Path()) -> bool:
+    """Whether ``text`` names a dataset of the catalogue, and none at that path from ``folder``."""
+    return text in NAMES and not (folder / text / "zarr.json").exists()
+
+
 def cache_folder() -> Path:
     """``DASKSUB_CACHE``, or the platform's usual place."""
     chosen = os.environ.get("DASKSUB_CACHE") or user_cache_path("dasksub")

@@ -50,11 +50,9 @@ def _blocks(
                 by_name = {Path(member).name: member for member in archive.namelist()}
                 train, test = [[Path(archive.extract(by_name[m], unpacked))] for m in entry.members]
         blocks = read_sources(with_parts(train, [], test), job)
-        yield from (
-            _with_validation_part(blocks, entry.validation_from)
-            if entry.validation_from
-            else blocks
-        )
+        if entry.validation_from:
+            blocks = _with_validation_part(blocks, entry.validation_from)
+        yield from blocks
 
 
 def _with_validation_part(blocks: Iterable[SampleBlock], first_row: int) -> Iterator[SampleBlock]:

@@ -35,7 +35,7 @@ def _uci(
         mirrors=(f"{_REPOSITORY}{folder}/",),
         files=tuple(file for file in files if file not in held_out),
         test_files=held_out,
-        flags=flags,
+        flags={"label": "last"} | flags,
     )
 
 
@@ -45,13 +45,11 @@ UCI_SETS = (
         "abalone", "age of abalones", (4177, 10, 28),
         "W. Nash et al. and S. Waugh", "abalone",
         {"abalone.data": "de37cdcdcaaa50c309d514f248f7c2302a5f1f88c168905eba23fe2fbc78449f"},
-        label="last",
     ),
     _uci(
         "australian", "credit approval", (690, 14, 2),
         "R. Quinlan", "statlog/australian",
         {"australian.dat": "3abe5af151afa50b999a9ba21cbc884e80d80a4050b716cf88b34a2e6ecb731c"},
-        label="last",
     ),
     _uci(
         "balance-scale", "tipping of a balance", (625, 4, 3),
@@ -63,50 +61,45 @@ UCI_SETS = (
         "ecoli", "protein sites in E. coli", (336, 7, 8),
         "K. Nakai and P. Horton", "ecoli",
         {"ecoli.data": "008bd8fbb1d8b34040c3c8c4e987cac2a7ebf116e008b140cc6441be5261ba1d"},
-        label="last", drop=("1",),
+        drop=("1",),
     ),
     _uci(
         "german", "credit risk", (1000, 61, 2),
         "H. Hofmann", "statlog/german",
         {"german.data": "b21f3d81db8071257d5ff1deaeba1fd4303b62712e6fcc9715c7a86202cb5871"},
-        label="last",
     ),
     _uci(
         "glass", "types of glass", (214, 9, 6),
         "B. German", "glass",
         {"glass.data": "dd67373f4baf2807345df02cbfef2093d342e61ad0d82a4fb79af43ef8ce449d"},
-        label="last", drop=("1",),
+        drop=("1",),
     ),
     _uci(
         "haberman", "survival after surgery", (306, 3, 2),
         "S. Haberman", "haberman",
         {"haberman.data": "b4b7a32586a5668f9f4d6dc8be9d1bc8cd4822523affb1f6b5bfc350681ef3e2"},
-        label="last",
     ),
     _uci(
         "hayes-roth", "concept learning", (160, 4, 3),
         "B. and F. Hayes-Roth", "hayes-roth",
         {"hayes-roth.data": "7d7ca47e6d9076863fef2810c80a44a28fe7beffbc17473d4a4948100cffb2dc",
          "hayes-roth.test": "a32f5acac46f09669ebf858fe5f75b8295e7b9307bb7766fade7d9ba9534c06a"},
-        label="last", drop=("1",),
+        drop=("1",),
     ),
     _uci(
         "ionosphere", "radar returns", (351, 34, 2),
         "V. Sigillito", "ionosphere",
         {"ionosphere.data": "46d52186b84e20be52918adb93e8fb9926b34795ff7504c24350ae0616a04bbd"},
-        label="last",
     ),
     _uci(
         "iris", "iris flowers", (150, 4, 3),
         "R. A. Fisher", "iris",
         {"iris.data": "6f608b71a7317216319b4d27b4d9bc84e6abd734eda7872b71a458569e2656c0"},
-        label="last",
     ),
     _uci(
         "liver", "BUPA liver; the usual label is not a diagnosis", (345, 6, 2),
         "BUPA Medical Research and R. Forsyth", "liver-disorders",
         {"bupa.data": "a166a3e7a6f4dc41aaaedc59a107e57d8adcaeb8821f0873d756982f1ea74c92"},
-        label="last",
     ),
     _uci(
         "lymphography", "lymph node findings", (148, 18, 4),
@@ -119,14 +112,12 @@ UCI_SETS = (
         "page-blocks", "blocks of a page layout", (5473, 10, 5),
         "D. Malerba", "page-blocks",
         {"page-blocks.data.Z": "399ece75ff0f97cfb8ae536448448a9e7d1836b63980690284cb2fc3c02b1dc6"},
-        label="last",
     ),
     _uci(
         "satellite", "Landsat soil types", (6435, 36, 6),
         "A. Srinivasan", "statlog/satimage",
         {"sat.trn": "e896dc88a960fa2404160fc4c3cb3dc53fcf4afd80ba920bf2d261bd42d12613",
          "sat.tst": "4b9167b8a92baafafed7c8809aef86d0683a5e685c19d98d119fa6974f0f2479"},
-        label="last",
     ),
     _uci(
         "segmentation", "regions of outdoor images", (2310, 19, 7),
@@ -139,7 +130,6 @@ UCI_SETS = (
         "tic-tac-toe", "endgame boards", (958, 27, 2),
         "D. Aha", "tic-tac-toe",
         {"tic-tac-toe.data": "a996a756484d0cf8cbad1680d823aadbfcff8ae2d78c450e6999362d580301c5"},
-        label="last",
     ),
     _uci(
         "vehicle", "vehicle silhouettes", (846, 18, 4),
@@ -153,7 +143,6 @@ UCI_SETS = (
          "xag.dat": "c279f285c353beaa661168e68feeac726cd446f076f717662635267d89006601",
          "xah.dat": "467735394d1a058e15da81d51fd8e1147d425e7f53392ac6b8e730a34a02049e",
          "xai.dat": "feba2f3aad6db050bc7acbd224cd4e0d32846865ab5cfc53cc59baea2e1ff484"},
-        label="last",
     ),
     _uci(
         "wine", "wine cultivars", (178, 13, 3),
@@ -165,7 +154,7 @@ UCI_SETS = (
         "yeast", "protein sites in yeast", (1484, 8, 10),
         "K. Nakai and P. Horton", "yeast",
         {"yeast.data": "7cf61776fc04f527f93bf57a327b863893a1225d82df02d457e8950173218258"},
-        label="last", drop=("1",),
+        drop=("1",),
     ),
 )
 # fmt: on

@@ -1,7 +1,7 @@
 """The results in a terminal: short enough to read, whatever the sweep's size."""
 
-from collections.abc import Sequence
 from itertools import product
+from typing import Any
 
 from dasksub.phrases import printable
 from dasksub.results.evaluations import Evaluations
@@ -19,18 +19,13 @@ _MOST_FOOTNOTES = 5
 
 
 def print_results(
-    results: Evaluations,
-    metric: str | None = None,
-    rows: Sequence[str] = (),
-    columns: Sequence[str] = (),
-    *,
-    tune: bool = True,
-    full: bool = False,
+    results: Evaluations, metric: str | None = None, *, full: bool = False, **table: Any
 ) -> None:
-    """Print the table, what was skipped, and each distinct failure with its traceback."""
-    tables = [
-        build_table(results, name, rows, columns, tune=tune) for name in _metrics(results, metric)
-    ]
+    """Print the table, what was skipped, and each distinct failure with its traceback.
+
+    ``table`` holds further arguments of `build_table`.
+    """
+    tables = [build_table(results, name, **table) for name in _metrics(results, metric)]
     print(_plain_text(tables, _footnote_lines(results, metric, full=full), full=full))
     for failure in footnotes.failures(results):
         print("", *wrapped([f"Failed: {failure.where}"], terminal_width()), sep="\n")

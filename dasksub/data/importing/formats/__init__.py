@@ -75,7 +75,10 @@ def format_of(path: Path) -> Format:
     if not path.exists():
         raise InputError(f"{path} does not exist. Check the path.")
     if path.is_dir():
-        return FORMATS[_folder_format({entry.name for entry in path.iterdir()})]
+        names = {entry.name for entry in path.iterdir()}
+        if names & {"zarr.json", ".zgroup", ".zarray"}:
+            return FORMATS["zarr_store"]
+        return FORMATS["idx" if any(map(IDX_NAME.search, names)) else "images"]
     suffix = inner_suffix(path)
     for entry in FORMATS.values():
         if suffix in entry.suffixes.split():
@@ -87,9 +90,3 @@ def format_of(path: Path) -> Format:
     if _IDX_START.match(start) or IDX_NAME.search(path.name):
         return FORMATS["idx"]
     return FORMATS["libsvm" if _LIBSVM_LINE.search(start) else "text"]
-
-
-def _folder_format(names: set[str]) -> str:
-    if names & {"zarr.json", ".zgroup", ".zarray"}:
-        return "zarr_store"
-    return "idx" if any(map(IDX_NAME.search, names)) else "images"

@@ -48,30 +48,23 @@ def _batches(path: Path, job: ImportJob) -> Iterator[tuple[Any, FloatArray]]:
     with reading(path), open_text(path, job.options.encoding) as file:
         start = 1
         for lines in map(split_lines, text_batches(file, path)):
-            try:
-                x, y = _parse(lines)
-            except (ValueError, OverflowError):
-                _name_bad_line(path, lines, start)
-                raise
+            x, y = _parse(path, lines, start)
             start += len(lines)
             if len(y):
                 yield x, y
 
 
-def _parse(lines: list[str]) -> tuple[Any, FloatArray]:
-    return load_svmlight_file(io.BytesIO("\n".join(lines).encode()), zero_based=True)
-
-
-def _name_bad_line(path: Path, lines: list[str], start: int) -> None:
-    # The parser does not say where it failed, so halve the lines until one is left.
-    half = len(lines) // 2
+def _parse(path: Path, lines: list[str], start: int) -> tuple[Any, FloatArray]:
     try:
-        _parse(lines)
+        return load_svmlight_file(io.BytesIO("\n".join(lines).encode()), zero_based=True)
     except (ValueError, OverflowError) as error:
-        if not half:
+        if len(lines) == 1:
             raise InputError(
                 f"{path}, line {start}: {str(error).rstrip('.')}. A LIBSVM line is one numeric "
                 "label and then index:value pairs with rising indices."
             ) from None
-        _name_bad_line(path, lines[:half], start)
-        _name_bad_line(path, lines[half:], start + half)
+        # The parser does not say where it failed, so halve the lines until one is left.
+        half = len(lines) // 2
+        _parse(path, lines[:half], start)
+        _parse(path, lines[half:], start + half)
+        raise

@@ -44,10 +44,6 @@ class Vocabulary:
                 break
         return codes[indices]
 
-    def present(self, missing: MissingMarks) -> dict[str, int]:
-        """How often each value that is not missing occurs."""
-        return {w: n for w, n in zip(self.words, self.counts, strict=True) if w not in missing}
-
 
 @dataclass(frozen=True)
 class CodedBatch:
@@ -100,8 +96,9 @@ class ColumnStats:
         return CodedBatch(index, rows.lines, numbers, codes)
 
     def values(self, column: int) -> dict[str, int]:
-        """The count of each value in a column that has a vocabulary."""
-        return self.words[column].present(self.missing)
+        """The count of each value that is not missing, in a column that has a vocabulary."""
+        own = self.words[column]
+        return {w: n for w, n in zip(own.words, own.counts, strict=True) if w not in self.missing}
 
     def _of_interest(self) -> set[int]:
         """Columns whose spelling may matter even if they hold numbers."""
