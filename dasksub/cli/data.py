@@ -1,12 +1,47 @@
-"""``dasksub data``: make, fetch and inspect datasets."""
+"""``dasksub data``: import, make, fetch and inspect datasets."""
 
+import codecs
+import re
 from pathlib import Path
+from typing import Any
 
 import click
 
-from dasksub.cli.data_import import import_command, overwrite_option
 from dasksub.data import catalogue
 from dasksub.errors import InputError
+
+overwrite_option = click.option(
+    "--overwrite", is_flag=True, help="Replace the dataset if it exists."
+)
+
+
+def _size(context: click.Context, flag: click.Parameter, text: str | None) -> Any:
+    if text is None:
+        return None
+    sides = re.split(r"[xX×,]", text.replace(" ", ""))
+    counts = (2,) if flag.name == "resize" else (2, 3)
+    if len(sides) not in counts or not all(side.isdecimal() and int(side) for side in sides):
+        raise click.BadParameter("give the height and the width, as in 28x28.")
+    return tuple(map(int, sides))
+
+
+def _delimiter(context: click.Context, flag: click.Parameter, text: str | None) -> str | None:
+    words = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
+    text = text and words.get(text, text)
+    if text is not None and (len(text) != 1 or not text.isascii() or text in '"\r\n'):
+        raise click.BadParameter("give one ASCII character, or tab or space.")
+    return text
+
+
+def _encoding(context: click.Context, flag: click.Parameter, name: str | None) -> str | None:
+    try:
+        return name and codecs.lookup(name).name
+    except LookupError:
+        raise click.BadParameter("give an encoding such as cp1252 or utf-16.") from None
+
+
+def _repeated(flag: str, metavar: str, text: str, **more: Any) -> Any:
+    return click.option(flag, multiple=True, metavar=metavar, help=f"{text} Repeatable.", **more)
 
 
 @click.group("data")
@@ -14,7 +49,66 @@ def command() -> None:
     """Import, fetch, vary and inspect datasets."""
 
 
-command.add_command(import_command)
+@command.command("import")
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
+@click.option("--out", required=True, metavar="X.zarr", help="Where to write the dataset.")
+@_repeated("--test", "SOURCE", "Samples for the test part.")
+@_repeated("--validation", "SOURCE", "Samples for the validation part.")
+@overwrite_option
+@click.option("--shape", metavar="HxW", callback=_size, help="Make images of flat samples.")
+@click.option(
+    "--order",
+    type=click.Choice(["rows", "columns"]),
+    help="How those images were flattened. Default: columns for MATLAB, else rows.",
+)
+@click.option("--label", metavar="COL", help="Tables: the column of labels.")
+@_repeated("--drop", "COL", "Tables: a column to leave out.")
+@_repeated("--keep", "COL", "Tables: a feature that looks like an id or a date.")
+@_repeated("--categorical", "COL", "Tables: a column to one-hot encode.")
+@_repeated("--missing", "TEXT", "Tables: the mark of a missing value, in place of ?, NA, ...")
+@click.option("--header/--no-header", default=None, help="Tables: is the first row the names?")
+@_repeated("--skip", "LINE", "Tables: a line to ignore, such as units.", type=click.IntRange(1))
+@click.option("--delimiter", metavar="CHAR", callback=_delimiter, help="Text: also tab or space.")
+@click.option("--decimal", type=click.Choice([".", ","]), help="Text: the decimal mark.")
+@click.option("--encoding", metavar="NAME", callback=_encoding, help="Text: if it is not UTF-8.")
+@click.option("--sheet", metavar="NAME", help="Workbooks: the sheet to read.")
+@click.option("--x", metavar="NAME", help="Arrays: the variable of samples.")
+@click.option("--y", metavar="NAME", help="Arrays: the variable of labels.")
+@click.option(
+    "--samples",
+    type=click.Choice(["rows", "columns"]),
+    help="Arrays: whether samples lie along the first or the last axis.",
+)
+@click.option("--glob", metavar="PATTERN", help="Images: the files to take, as in '*.pgm'.")
+@click.option("--resize", metavar="HxW", callback=_size, help="Images: give all this size.")
+@click.option("--grey", "--gray", is_flag=True, default=None, help="Images: discard colour.")
+def import_command(
+    sources: tuple[str, ...],
+    out: str,
+    test: tuple[str, ...],
+    validation: tuple[str, ...],
+    overwrite: bool,
+    **flags: Any,
+) -> None:
+    """Turn tables, arrays, idx files or folders of images into a dataset.
+
+    COL is a name from the header, a number from 1, or "last".
+    """
+    from dasksub.cli.data_view import describe, progress_bar
+    from dasksub.data.importing.importer import import_dataset
+    from dasksub.data.importing.job import ImportOptions
+
+    with progress_bar() as progress:
+        dataset = import_dataset(
+            sources,
+            out,
+            ImportOptions(**flags),
+            test=test,
+            validation=validation,
+            overwrite=overwrite,
+            progress=progress,
+        )
+    describe(dataset)
 
 
 @command.command()

@@ -1,9 +1,12 @@
-"""Writing a dataset from a stream of blocks, in memory that does not grow with the data."""
+"""Writing a dataset from a stream of blocks: in bounded memory, and whole or not at all."""
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping
+import shutil
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,17 +17,18 @@ from dasksub.arrays import Array, IntArray
 from dasksub.data import layout
 from dasksub.data.array_writer import ArrayWriter, close_group
 from dasksub.data.block import MIXED_PARTS, SampleBlock, array_blocks, as_numbers
-from dasksub.data.dataset import Dataset, open_dataset
-from dasksub.data.destination import staged
+from dasksub.data.dataset import Dataset, open_dataset, redact_url
 from dasksub.data.labels import LabelCoder, check_spellings
-from dasksub.data.layout import PARTS
+from dasksub.data.layout import FORMAT_KEY, PARTS
 from dasksub.data.limits import check_size
 from dasksub.data.threads import N_THREADS
 from dasksub.errors import InputError
+from dasksub.paths import is_zarr_with, user_path
 from dasksub.phrases import shape_text
 
 CHUNK_BYTES = 2**20
 _LABEL_ROWS = 2**17
+_OURS = {"zarr.json", "x", "y", "part", ".DS_Store"}
 
 
 @dataclass
@@ -38,7 +42,7 @@ class Description:
 
     def inherit(self, attributes: Mapping[str, Any]) -> None:
         """Let a copy of a dataset keep its credit, and a re-creation stay one."""
-        if layout.FORMAT_KEY in attributes:
+        if FORMAT_KEY in attributes:
             self.credit = self.credit or attributes.get("credit", "")
             self.recreation |= bool(attributes.get("recreation"))
 
@@ -111,7 +115,7 @@ def write_dataset(
     """Write ``blocks`` as a dataset, which appears at ``path`` whole or not at all."""
     # Once it has freed a large block, glibc reuses smaller ones instead of mapping fresh pages.
     np.empty(2**24, np.uint8)
-    with staged(path, overwrite) as folder, ThreadPoolExecutor(N_THREADS) as pool:
+    with _staged(path, overwrite) as folder, ThreadPoolExecutor(N_THREADS) as pool:
         draft = _DatasetWriter(folder, pool)
         for block in blocks:
             draft.add(block)
@@ -175,7 +179,7 @@ class _DatasetWriter:
         ]
         check_spellings(classes, trains=counts[0] > 0, scored=counts[1] + counts[2] > 0)
         facts = {
-            layout.FORMAT_KEY: layout.FORMAT,
+            FORMAT_KEY: layout.FORMAT,
             "fingerprint": self._hash.hexdigest(),
             "classes": classes.tolist(),
             "counts": np.ravel(counts).tolist(),
@@ -202,3 +206,48 @@ def _count_missing(x: Array, source: str, first_row: int) -> int:
             "Replace it with a number, or with NaN if it is unknown."
         )
     return int(np.isnan(x).sum())
+
+
+@contextmanager
+def _staged(path: str | Path, overwrite: bool) -> Iterator[Path]:
+    """A hidden folder beside ``path`` that becomes ``path`` if the block ends well."""
+    if "://" in str(path):
+        raise InputError(
+            f"Cannot write to {redact_url(str(path))}: give a local folder, then copy it there."
+        )
+    target = user_path(path).resolve()
+    _check_free(target, overwrite)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
+    former = draft.with_suffix(".replaced")
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+        _check_free(target, overwrite)
+        if target.exists():
+            target.rename(former)
+        draft.rename(target)
+    finally:
+        if former.exists() and not target.exists():
+            former.rename(target)
+        shutil.rmtree(draft, ignore_errors=True)
+        shutil.rmtree(former, ignore_errors=True)
+
+
+def _check_free(target: Path, overwrite: bool) -> None:
+    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
+        return
+    if not is_zarr_with(target, FORMAT_KEY):
+        raise InputError(
+            f"{target} exists and is not a dasksub dataset, so it is never replaced. "
+            "Choose another name."
+        )
+    if not overwrite:
+        raise InputError(
+            f"{target} already exists. Choose another name, or replace it with --overwrite "
+            "(overwrite=True in Python)."
+        )
+    if others := sorted({entry.name for entry in target.iterdir()} - _OURS):
+        raise InputError(
+            f'{target} also holds "{others[0]}", which replacing it would delete. '
+            "Move that out, or choose another name."
+        )

@@ -5,7 +5,6 @@ They follow the published recipe. They are not the published files, and are mark
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -124,7 +123,12 @@ def _blocks(
     rows, parts = _rows_and_parts(base, variation)
     labels, step = base.labels(), block_rows(base.sample_shape)
     pieces = [slice(start, start + step) for start in range(0, len(rows), step)]
-    ranges = np.array(list(threaded_map(partial(_range, base), (rows[piece] for piece in pieces))))
+
+    def extremes(piece: slice) -> tuple[float, float]:
+        images = base.read(rows[piece])
+        return images.min(), images.max()
+
+    ranges = np.array(list(threaded_map(extremes, pieces)))
     low, high = float(ranges.min()), float(ranges.max())
 
     def varied(piece: slice) -> Array:
@@ -134,8 +138,3 @@ def _blocks(
         y = base.classes[labels[rows[piece]]]
         yield SampleBlock(x, y, redact_url(base.location), None if parts is None else parts[piece])
         progress("Varying", piece.start + len(x), len(rows))
-
-
-def _range(base: Dataset, rows: IntArray) -> tuple[float, float]:
-    images = base.read(rows)
-    return images.min(), images.max()

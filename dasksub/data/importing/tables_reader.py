@@ -1,5 +1,6 @@
 """Reading tables in two passes: parse them and count, then encode the parsed rows."""
 
+import math
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
@@ -10,16 +11,14 @@ import numpy as np
 from dasksub.data.block import SampleBlock
 from dasksub.data.importing.files import reading
 from dasksub.data.importing.formats import format_of
-from dasksub.data.importing.job import ImportJob, InputSource
+from dasksub.data.importing.job import ImportJob, InputSource, WrongGuess
 from dasksub.data.importing.names import to_nfc
 from dasksub.data.importing.spill import Spill
-from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats
+from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats, parse
 from dasksub.data.importing.tables.columns import Columns
-from dasksub.data.importing.tables.encoder import TableEncoder
-from dasksub.data.importing.tables.guess import EncodingGuess
+from dasksub.data.importing.tables.encoder import TableEncoder, typed_values
 from dasksub.data.importing.tables.label_column import check_label, choose_label
 from dasksub.data.importing.tables.numerals import MissingMarks, NumberParser
-from dasksub.data.importing.tables.parsing import parse
 from dasksub.data.importing.tables.roles import assign_roles, note_lookalikes
 from dasksub.data.importing.tables.table import InputTable
 from dasksub.data.limits import check_size
@@ -27,6 +26,7 @@ from dasksub.data.threads import threaded_map
 from dasksub.errors import InputError
 
 _USUAL_CLASS = 3  # samples, beside which a class of one in the first row is suspect
+_MOST_CLASSES = 2_000  # each new one has them all typed again
 
 
 def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
@@ -109,3 +109,58 @@ def _check_first_label(stats: ColumnStats, label: int, first: CodedBatch) -> Non
             f'{stats.columns.first.place(first.lines[0])}: "{value}" is the label of this row '
             "alone, so the row may hold column names. Add --header or --no-header."
         )
+
+
+class EncodingGuess:
+    """The coding that the first batch calls for, to write a table of fractions as it is read.
+
+    Such rows take eight bytes a value, and setting them aside costs as much as parsing them. The
+    guess is checked against the whole table, and a wrong one starts the import again in two passes.
+    """
+
+    def __init__(self, stats: ColumnStats, encoder: TableEncoder) -> None:
+        self._stats, self._encoder = stats, encoder
+
+    @classmethod
+    def after(
+        cls, first: CodedBatch, stats: ColumnStats, take_parts: bool, job: ImportJob
+    ) -> "EncodingGuess | None":
+        """The guess from the first batch.
+
+        None where later rows often change the coding: with categories, or whole numbers.
+        """
+        silent_job = ImportJob(job.options, job.scratch)  # its notes are not for the user
+        try:
+            roles = assign_roles(stats, choose_label(stats)[0], [first], take_parts, silent_job)
+        except InputError:
+            return None
+        if roles.categorical or stats.whole[roles.features].all():
+            return None
+        if job.options.shape and math.prod(job.options.shape) != len(roles.features):
+            return None
+        return cls(stats, TableEncoder(stats, roles, silent_job))
+
+    def blocks(
+        self, batch: CodedBatch, table: InputTable, part: int | None
+    ) -> Iterator[SampleBlock]:
+        """Encode a batch, or raise `WrongGuess`.
+
+        Any fault may be the guess's own, so naming it is left to the two passes.
+        """
+        stats, encoder = self._stats, self._encoder
+        words = stats.words[encoder.roles.label]
+        if stats.first_infinite or words.overflowed or len(words.words) > _MOST_CLASSES:
+            raise WrongGuess
+        if len(words.words) > len(encoder.labels):
+            before, encoder.labels = encoder.labels, typed_values(stats, encoder.roles.label)
+            if before.tolist() != encoder.labels[: len(before)].tolist():  # integers became text
+                raise WrongGuess
+        try:
+            yield from encoder.blocks(batch, table, part)
+        except InputError:
+            raise WrongGuess from None
+
+    def confirm(self, final: TableEncoder) -> None:
+        """Check that the whole table calls for the same coding."""
+        if (final.roles, final.dtype) != (self._encoder.roles, self._encoder.dtype):
+            raise WrongGuess

@@ -14,8 +14,8 @@ from dasksub.results.metrics import METRICS, find_metric, measured, why_missing
 from dasksub.results.parameter_values import in_order, is_number, listing, text
 from dasksub.results.plots import canvas
 from dasksub.results.tables.cells import Cell, mark_footnotes, summarise
-from dasksub.results.tables.plain_text import label_phrase
 from dasksub.results.tables.points import AXES, first_few, label_tuples, labelled_points, title
+from dasksub.results.tables.text_table import label_phrase
 
 _MOST_LINES = 10
 

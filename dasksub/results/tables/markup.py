@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 
 from dasksub.phrases import printable
-from dasksub.results.tables.plain_text import panels
-from dasksub.results.tables.text_table import TextTable
+from dasksub.results.tables.text_table import TextTable, panels
 
 _PAGE_ROWS, _PAGE_CHARACTERS = 40, 88
 _MOST_FLOATS = 12  # LaTeX can hold back only so many tables

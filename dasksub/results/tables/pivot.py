@@ -13,7 +13,6 @@ from dasksub.results.evaluations import Evaluations
 from dasksub.results.metrics import find_metric, why_missing
 from dasksub.results.parameter_values import in_order
 from dasksub.results.tables.cells import Cell, legend, summarise
-from dasksub.results.tables.plain_text import label_phrase
 from dasksub.results.tables.points import (
     AXES,
     Labels,
@@ -24,7 +23,7 @@ from dasksub.results.tables.points import (
     parameter_label,
     title,
 )
-from dasksub.results.tables.text_table import TextTable
+from dasksub.results.tables.text_table import TextTable, label_phrase
 from dasksub.results.tuned_rows import TUNED, TUNED_FOOTNOTE
 
 

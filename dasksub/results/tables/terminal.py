@@ -8,8 +8,13 @@ from dasksub.results.evaluations import Evaluations
 from dasksub.results.tables import footnotes
 from dasksub.results.tables.chosen_settings import choice_lines
 from dasksub.results.tables.pivot import PivotTable, build_table
-from dasksub.results.tables.plain_text import terminal_width, wrapped
-from dasksub.results.tables.text_table import NOT_MATHEMATICS, TextTable, escaped
+from dasksub.results.tables.text_table import (
+    NOT_MATHEMATICS,
+    TextTable,
+    escaped,
+    terminal_width,
+    wrapped,
+)
 
 _MOST_ROWS = 40
 _MOST_COLUMNS = 30

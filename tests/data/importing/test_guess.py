@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from dasksub.data.importing.tables.guess import EncodingGuess
+from dasksub.data.importing.tables_reader import EncodingGuess
 
 N = 60
 RNG = np.random.default_rng(0)

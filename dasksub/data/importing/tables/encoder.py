@@ -9,8 +9,7 @@ from dasksub.arrays import Array, IntArray
 from dasksub.data.block import SampleBlock, block_rows
 from dasksub.data.importing.job import ImportJob
 from dasksub.data.importing.names import PART_WORDS
-from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats
-from dasksub.data.importing.tables.parsing import narrowest_dtype
+from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats, narrowest_dtype
 from dasksub.data.importing.tables.roles import ColumnRoles
 from dasksub.data.importing.tables.table import InputTable
 from dasksub.data.labels import typed_labels
