@@ -41,12 +41,13 @@ def add_menu(_app: Sphinx, page: str, source: list[str]) -> None:
         source[0] += f"\n```{{toctree}}\n:hidden:\n\n{entries}```\n"
 
 
-def skip_foreign(_app: Sphinx, _kind: str, _name: str, member: object, *_: object) -> bool | None:
-    """Leave out what an estimator inherits from scikit-learn, which documents it."""
+def skip_member(_app: Sphinx, _kind: str, _name: str, member: object, *_: object) -> bool | None:
+    """Leave out what scikit-learn documents, and what has no numpydoc section, being internal."""
     definition = inspect.unwrap(getattr(member, "fget", member))
-    return (getattr(definition, "__module__", None) or "").startswith("sklearn") or None
+    foreign = (getattr(definition, "__module__", None) or "").startswith("sklearn")
+    return foreign or "\n---" not in (inspect.getdoc(member) or "") or None
 
 
 def setup(app: Sphinx) -> None:
     app.connect("source-read", add_menu)
-    app.connect("autodoc-skip-member", skip_foreign)
+    app.connect("autodoc-skip-member", skip_member)
