@@ -6,6 +6,7 @@ on a code host. The README is the front page.
 
 import inspect
 import re
+from pathlib import Path
 
 from sphinx.application import Sphinx
 
@@ -21,7 +22,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "nu
 myst_heading_anchors = 3
 smartquotes = False  # they would turn --flag into a dash
 
-templates_path = ["templates"]
+templates_path = [str(Path(__file__).with_name("theme"))]  # autosummary needs the whole path
 autodoc_typehints = "none"  # the docstrings give the types
 autodoc_member_order = "bysource"
 default_role = "literal"
@@ -29,6 +30,8 @@ numpydoc_show_class_members = False
 
 html_theme = "furo"
 html_title = f"dasksub {release}"
+html_static_path = ["theme/site.css"]
+html_css_files = ["site.css"]
 html_show_copyright = False
 html_copy_source = False
 
