@@ -150,7 +150,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
         Returns
         -------
-        ndarray of shape (n_samples, *rank_)
+        ndarray of shape ``(n_samples, *rank_)``
             The cores.
 
         Examples
@@ -175,7 +175,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
         Returns
         -------
-        ndarray of shape (n_samples, *rank_)
+        ndarray of shape ``(n_samples, *rank_)``
             The cores.
 
         Examples
@@ -200,7 +200,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
         Returns
         -------
-        ndarray of shape (n_samples, *rank_)
+        ndarray of shape ``(n_samples, *rank_)``
             The cores.
 
         Examples
@@ -217,7 +217,7 @@ class Decomposition(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
 
         Parameters
         ----------
-        X : array-like of shape (n_samples, *rank_)
+        X : array-like of shape ``(n_samples, *rank_)``
             Cores from `transform`.
 
         Returns
