@@ -46,7 +46,7 @@ def deferred() -> Iterator[None]:
 
 @contextmanager
 def interruptible() -> Iterator[None]:
-    """For long work that leaves nothing behind. An interrupt that it swallows comes again."""
+    """Let Ctrl-C stop long work that leaves nothing behind. If swallowed, it comes again."""
     _state.interruptible = True
     try:
         check()

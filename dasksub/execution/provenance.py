@@ -19,7 +19,7 @@ _LIBRARIES = ("numpy", "scipy", "numba", "scikit-learn", "dask", "distributed", 
 
 @cache
 def source_digest() -> str:
-    """Two checkouts share a version number, and may still compute different things."""
+    """A hash of dasksub's source, since two checkouts of one version may compute differently."""
     files = Path(__file__).parents[1].rglob("*.py")
     return digest(sorted(zlib.crc32(file.read_text("utf-8").encode()) for file in files))[:12]
 

@@ -42,7 +42,7 @@ def _send_no_alert(context: ssl.SSLContext | None) -> None:
 
 
 def store_keys(folder: Path, cert: str, key: str) -> None:
-    """For processes on other hosts. ``folder`` must be closed to other users."""
+    """Write the key for processes on other hosts. ``folder`` must be closed to other users."""
     (folder / "cert").write_text(cert)
     (folder / "key").write_text(key)
 

@@ -26,7 +26,7 @@ class DataSpec:
     fold: int = 0
 
     def corruptions_on(self, part: str) -> list[tuple[Corruption, int]]:
-        """Those that touch this part, each numbered among its namesakes in the chain."""
+        """The corruptions of this part, each numbered among its namesakes in the chain."""
         return [
             (corruption, sum(other.name == corruption.name for other in self.corruptions[:place]))
             for place, corruption in enumerate(self.corruptions)
@@ -40,7 +40,7 @@ class DataSpec:
         return identity, any(stage.is_random for stage in stages)
 
     def evaluation_key(self, method: Method) -> str:
-        """Repeats in which nothing is random have one key, and so are computed once."""
+        """The key of its results. Repeats with nothing random share one, and are computed once."""
         identity, is_random = self._chain
         return digest(
             identity, method.identity, self.repeat if is_random or method.is_random else 0

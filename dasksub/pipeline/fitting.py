@@ -1,4 +1,4 @@
-"""Running a trial's stages in one process, with nothing built twice."""
+"""Fitting a `DataSpec`'s steps and a method in one process, with nothing built twice."""
 
 import itertools
 import math
@@ -29,7 +29,7 @@ _BORROWED: dict[tuple[str, int], object] = {}  # the copies of users' models tha
 
 
 class Pipeline:
-    """``fits`` holds pickled fits by key. Whatever it lacks is fitted here when needed."""
+    """Gives training rows and fits on demand. It fits whatever the pickles in ``fits`` lack."""
 
     def __init__(
         self, spec: DataSpec, fits: Mapping[str, bytes] | None = None, memory: int = TRAINING_MEMORY
@@ -43,7 +43,7 @@ class Pipeline:
         )
 
     def shape(self, depth: int) -> Shape:
-        """Of one sample, after ``depth`` steps."""
+        """The shape of one sample, after ``depth`` steps."""
         shape = self.loader.dataset.sample_shape
         for step in self.spec.steps[:depth]:
             shape = step.output_shape(shape)

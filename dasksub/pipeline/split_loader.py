@@ -1,4 +1,4 @@
-"""A trial's rows: read from the dataset, split and corrupted."""
+"""A `DataSpec`'s rows: read from the dataset, split and corrupted."""
 
 import math
 from collections.abc import Iterator
@@ -52,7 +52,7 @@ class SplitLoader:
         return [rows[start : start + step] for start in range(0, len(rows), step)]
 
     def clean(self, rows: IntArray) -> Batch:
-        """Added rows come last, and are blank until their corruption fills them."""
+        """Read these rows. Added ones come last, blank until their corruption fills them."""
         real = rows[rows < self.dataset.n_samples]
         x = np.zeros((len(rows), *self.dataset.sample_shape), self.dtype)
         y = np.full(len(rows), self._classes[0])
@@ -77,7 +77,7 @@ class SplitLoader:
 
     @built_once
     def _range(self) -> tuple[FloatArray, FloatArray]:
-        """From clean training rows alone: overall for images, per feature for tables."""
+        """The range of the clean training rows: overall for images, per feature for tables."""
         axis = None if len(self.dataset.sample_shape) > 1 else 0
         extremes = []
         for rows in self.pieces(self._real_rows):

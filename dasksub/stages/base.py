@@ -93,7 +93,7 @@ class Stage(BaseModel):
         return digest(self.name, self.revision, self.keyed_parameters())
 
     def identity_on(self, shape: Shape) -> str:
-        """For a stage whose rule depends on the shape of the dataset's samples."""
+        """The identity on samples of this shape, for a stage whose rule depends on it."""
         return self.identity
 
     def import_code(self) -> None:

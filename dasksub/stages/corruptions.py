@@ -46,7 +46,7 @@ class CorruptionContext:
 
 
 class Corruption(Stage):
-    """Streams are named without the strength, so a stronger setting extends a weaker one."""
+    """Damages samples or labels. Its draws ignore the strength, so a stronger one extends them."""
 
     for_images: ClassVar[bool] = False
 

@@ -63,11 +63,11 @@ class StoreReader:
         return key in self._sklearn
 
     def sklearn_versions(self, key: str) -> set[str]:
-        """Those of the runs that computed the key's samples; none if it has no samples."""
+        """scikit-learn's version in each run that computed some of the key's samples."""
         return self._sklearn.get(key, set())
 
     def records(self, key: str, part: str, wanted: int) -> list[Record]:
-        """Those with a sample among the first ``wanted`` of the part's order."""
+        """The records with a sample among the first ``wanted`` of the part's order."""
         return [record for record in self._records.get((key, part), ()) if record.first < wanted]
 
     def counts(self, key: str, part: str, wanted: int) -> Counts:
@@ -107,7 +107,7 @@ class StoreReader:
 
 
 def _may_overlap(records: list[Record]) -> bool:
-    """A file that was lost, recomputed and then restored brings samples twice."""
+    """Whether samples may stand twice, as when a lost file was recomputed and then restored."""
     spans = []
     for _, group in groupby(records, attrgetter("segment")):
         own = list(group)

@@ -101,7 +101,7 @@ def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
 
 @contextmanager
 def _watching_memory() -> Iterator[list[int]]:
-    """Sampled, since the system's own peak starts from that of the parent process."""
+    """Sample this process's memory, since the system's own peak starts from the parent's."""
     process, done = psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
 

@@ -39,7 +39,7 @@ class Expansion:
 
 
 def expand(sweep: Sweep) -> Expansion:
-    """This reads each dataset's description, and none of its samples."""
+    """List the sweep's evaluations, from each dataset's description and none of its samples."""
     protocols = _distinct(sweep.protocols, lambda one: (one.name, repr(one.parameters)))
     corruptions = _distinct(sweep.corruptions, _identities)
     chains = _distinct(sweep.features, _identities)

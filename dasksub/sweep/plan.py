@@ -96,7 +96,7 @@ class Plan:
         return Counter(state.status for state in self.states)
 
     def workload(self, part: str, among: list[EvaluationState] | None = None) -> Workload:
-        """Where the best setting is not yet known, one candidate stands in for it."""
+        """The part's samples, stored and pending. One candidate stands in for an open choice."""
         states = self.states if among is None else among
         stored, missing = Counter[str](), Counter[str]()
         for state in states:
@@ -109,7 +109,7 @@ class Plan:
         return Workload(stored.total(), missing.total())
 
     def whole_workload(self, among: list[EvaluationState] | None = None) -> Workload:
-        """Of validation and test samples together."""
+        """The workload of validation and test samples together."""
         validation, test = self.workload("validation", among), self.workload("test", among)
         return Workload(validation.stored + test.stored, validation.pending + test.pending)
 
@@ -143,7 +143,7 @@ class Plan:
                 check_unchanged(source.dataset)
 
     def _gaps(self) -> dict[tuple[str, str], _Gap]:
-        """Evaluations may share a key; the one that wants the most samples speaks for all."""
+        """What each key and part lacks. Of evaluations that share a key, the largest counts."""
         gaps: dict[tuple[str, str], _Gap] = {}
         for index, state in enumerate(self.states):
             if state.status != "partial":

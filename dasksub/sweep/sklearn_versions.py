@@ -34,7 +34,7 @@ def with_one_version(expansion: Expansion, store: StoreReader) -> Expansion:
 
 
 def _under(version: str, entry: Entry, store: StoreReader) -> Entry:
-    """The plain key belongs to the version that used it first."""
+    """The entry with its key for this version. The plain key belongs to the first one used."""
     is_free = store.sklearn_versions(entry.key) <= {version}
     return entry if is_free else entry._replace(key=digest(entry.key, version))
 

@@ -50,7 +50,7 @@ def launch_batch(profile: BatchProfile) -> Iterator[Connection]:
 
 
 def cluster_options(profile: BatchProfile, folder: Path, private: str) -> dict[str, Any]:
-    """The profile's own options win, except that our job lines and flags come before them."""
+    """The arguments for dask-jobqueue. The profile's win; our job lines and flags come first."""
     given, interface = profile.options, profile.scheduler_interface or profile.interface
     preload = "--preload-nanny" if given.get("nanny", True) else "--preload"
     flags = [preload, tls.__name__, "--no-dashboard", "--dashboard-address", PRIVATE_HTTP]

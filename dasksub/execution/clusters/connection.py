@@ -42,7 +42,7 @@ class Connection:
 
 
 def give_up_without_workers(monitor: WorkerMonitor) -> None:
-    """For a cluster that no new worker will join."""
+    """End the run once a cluster that no new worker will join has had none for a minute."""
     if monitor.seconds_without_workers > _NO_WORKERS_SECONDS:
         raise ClusterError("All workers are gone. Finished samples are stored; run again to go on.")
 
@@ -71,7 +71,7 @@ def is_verbose() -> bool:
 
 @contextmanager
 def quiet() -> Iterator[None]:
-    """dask logs a page for each fault; the run says what matters in a sentence."""
+    """Hide dask's log, which has a page for each fault that the run tells in a sentence."""
     names = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
     loggers = [logging.getLogger(name) for name in names]
     before = [(logger.handlers, logger.propagate) for logger in loggers]

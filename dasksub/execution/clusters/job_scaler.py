@@ -38,7 +38,7 @@ _PATIENCE_SECONDS = 120.0
 
 
 class BatchQueue:
-    """Asks on a thread, as a busy controller may take long. In doubt, a job is still there."""
+    """Lists the batch system's jobs, on a thread as that can take long. In doubt, one stays."""
 
     def __init__(self, kind: str) -> None:
         self._command = [*_LISTINGS[kind], psutil.Process().username()]
@@ -49,7 +49,7 @@ class BatchQueue:
         self._vanished: set[str] = set()
 
     def vanished(self, job_ids: set[str]) -> set[str]:
-        """Those of these jobs that the latest listing lacked."""
+        """The jobs among these that the latest listing lacked."""
         now = time.monotonic()
         if job_ids and now >= self._due and not (self._asking and self._asking.is_alive()):
             self._due = now + _POLL_SECONDS
@@ -154,7 +154,7 @@ class JobScaler:
         return spec | {"options": spec["options"] | {"job_script_prologue": prologue}}
 
     def _note_workers(self, monitor: WorkerMonitor, now: float) -> list[str]:
-        """Returns the jobs that have a worker."""
+        """Note when each job last had a worker and a task, and return those with a worker."""
         tasks = Counter[str]()
         for worker in monitor.workers:
             tasks[worker.name.partition("-")[0]] += worker.assigned

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 @contextmanager
 def connect(target: Target) -> Iterator["Connection"]:
-    """Whatever this starts has ended when it returns. A user's client is left as it was."""
+    """Start or join the target's cluster, and end what was started. A user's client stays."""
     with ExitStack() as stack:
         # First of all, so that the workers' imports overlap with ours.
         start_method = (

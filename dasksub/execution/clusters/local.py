@@ -86,7 +86,7 @@ def _start_workers(cluster: LocalCluster, count: int, start_method: str) -> None
 
 
 async def _end_workers(nannies: list[Nanny]) -> None:
-    """They hold nothing of value, and asking them to stop would wait for their tasks."""
+    """Kill the workers. They hold nothing of value, and a polite stop waits for their tasks."""
     for nanny in nannies:
         nanny.close_gracefully()  # so that it starts no other
         with suppress(psutil.Error):

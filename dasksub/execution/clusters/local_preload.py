@@ -12,7 +12,7 @@ import dasksub.execution.worker.tasks  # noqa: F401
 
 
 def dask_setup(worker: object) -> None:
-    """dask calls this in each new worker."""
+    """Set a forked worker's output, seed and signals. dask calls this in each new one."""
     os.dup2(2, 1)  # what an estimator prints must stay out of the run's JSON
     np.random.seed()  # or every fork would draw the same numbers
     signal.signal(signal.SIGINT, signal.SIG_IGN)

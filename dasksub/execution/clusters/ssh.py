@@ -65,7 +65,7 @@ def launch_ssh(profile: SSHProfile) -> Iterator[Connection]:
                     worker_options=worker_options,
                     security=security,
                     shutdown_on_close=False,
-                    shutdown_scheduler=False,  # the tether does
+                    shutdown_scheduler=False,  # ssh_preload does
                 )
         except Exception as error:  # dask raises a bare one
             raise ClusterError(
@@ -145,7 +145,7 @@ async def _visit(
 
 
 async def _discard_output(processes: list[Any]) -> None:
-    """dask stops reading once a process is up, and a full channel would block it."""
+    """Discard what the processes print. dask stops reading, and a full channel would block them."""
     for process in processes:
         await process.proc.redirect(stdout=asyncssh.DEVNULL, stderr=asyncssh.DEVNULL)
 

@@ -31,7 +31,7 @@ def arrive() -> None:
 
 
 def dask_setup(server: Any) -> None:
-    """dask calls this in the scheduler and in each nanny."""
+    """Tie this process to the client's link. dask calls it in the scheduler and each nanny."""
     _watch(Path(server.security.tls_ca_file).parent)
 
 

@@ -45,7 +45,7 @@ class JobQueue:
         self._unstarted.update(state.job.method.title for state in states)
 
     def methods(self) -> set[str]:
-        """Those that have work left to hand out."""
+        """The names of the methods that have work left to hand out."""
         return set(+self._unstarted) | {one.job.method.title for one in self._started if one.left}
 
     def next_for(
@@ -72,7 +72,7 @@ class JobQueue:
         return state
 
     def block_seconds(self, slots: int) -> float:
-        """Longer on a large cluster, to spare the client; shorter at the end, to end together."""
+        """A block's target time: longer on a large cluster, and shorter as the work runs out."""
         longest = max(BLOCK_SECONDS, slots / 100)
         if self._untouched or any(self._opened):
             return longest

@@ -97,7 +97,7 @@ class JobState:
     def each_setting(self, positions: IntArray, *, alone: bool) -> list["JobState"]:
         """The same positions as a job for each setting, to find out which one is at fault."""
         if not len(positions):
-            return []  # no worker would ever take such work off the board
+            return []  # no worker would ever take an empty job off the queue
         return [
             JobState(
                 replace(self.job, settings=(setting,), keys=(key,), missing=positions),
@@ -142,7 +142,7 @@ class Fits:
         self.under_way.add(fit.key)
 
     def settled(self, fit: FitTask, future: Future, *, succeeded: bool) -> None:
-        """Of two tasks for one fit, the first to succeed serves."""
+        """Note that a fit's task has ended. Of two for one fit, the first to succeed serves."""
         if succeeded and self._users[fit.key]:
             self.futures[fit.key] = future
         if self.futures.get(fit.key, future) is future:

@@ -163,7 +163,7 @@ def _is_stale(name: str, files: Mapping[str, str], edited: bool) -> bool:
 
 
 def _forget(name: str) -> None:
-    """``from package import module`` would still find it on a package that stays."""
+    """Drop a module, also from its package, where ``from package import module`` finds it."""
     module, (package, _, last) = sys.modules.pop(name), name.rpartition(".")
     if getattr(sys.modules.get(package), "__dict__", {}).get(last) is module:
         delattr(sys.modules[package], last)

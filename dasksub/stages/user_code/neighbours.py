@@ -53,7 +53,7 @@ def neighbours(folder: Path) -> Iterator[Callable[[str], bool]]:
 
 
 def _top_level_names(folder: Path) -> set[str]:
-    """As in Python, a folder without ``__init__.py`` hides no module that is installed."""
+    """The names that the folder offers. One without ``__init__.py`` hides nothing installed."""
     files = {file.stem for file in folder.glob("*.py")}
     files |= {file.parent.name for file in folder.glob("*/__init__.py")}
     plain = {path.name for path in folder.glob("*/") if path.name.isidentifier()} - files

@@ -71,7 +71,7 @@ def _has_hash(file: Path, recorded: str) -> bool:
 
 @cache
 def _estimators_digest() -> str:
-    """Stands for our own version, since two checkouts share a number."""
+    """A hash of our estimators and solvers, since two checkouts share a version number."""
     package = Path(__file__).parents[2]
     files = [file for part in ("estimators", "solvers") for file in (package / part).rglob("*.py")]
     return digest(sorted(zlib.crc32(file.read_text("utf-8").encode()) for file in files))[:8]

@@ -43,7 +43,7 @@ def test_every_system_gets_private_workers_that_retire_in_time(kind, tmp_path):
 
 
 class Site:
-    """A batch system in which job N has the number 10N, and a keeper of four jobs on it."""
+    """A batch system in which job N has the number 10N, and a scaler of four jobs on it."""
 
     def __init__(self, folder, kind):
         self.folder, self.now = folder, 0.0
@@ -122,7 +122,7 @@ def test_a_listing_that_fails_or_never_shows_our_jobs_cancels_none(site):
     assert site.after(30) == site.after(30) == "0123"
 
 
-def test_the_keeper_follows_the_work(site, tmp_path):
+def test_the_scaler_follows_the_work(site, tmp_path):
     after = site.after
     assert after(0) == "0123"
     assert after(600) == "0123"  # the queue is long
