@@ -12,10 +12,10 @@ from distributed import Client, LocalCluster
 from distributed.http.routing import RoutingApplication
 
 from dasksub.api import run_sweep
+from dasksub.compat.dask import add_tab
 from dasksub.execution import private_pages
 from dasksub.execution.clusters.connection import Connection
 from dasksub.execution.diagnostics import dashboard
-from dasksub.execution.remote import add_tab
 from tests.execution.runs import Visitor
 
 CHROMIUM = shutil.which("chromium")
