@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,7 +25,7 @@ from dasksub.stages.user_code.code import Code, load_class
 from dasksub.sweep.reading import TomlTable, as_toml_would, faults_at, read_toml
 
 MAX_EVALUATIONS = 200_000
-_LONGEST_TIMEOUT = 40 * 86_400  # threads cannot wait much longer on Windows
+_LONGEST = 40 * 86_400  # of a timeout: threads cannot wait much longer on Windows
 
 SweepLike = str | PathLike[str] | Mapping[str, Any]
 
@@ -140,12 +139,13 @@ def _methods(block: TomlTable, load: Callable[[str], Code]) -> list[Method]:
 def _seconds(timeout: Any) -> float | None:
     if timeout is None:
         return None
-    from dask.utils import parse_timedelta  # slow to import, and seldom needed
+    from pandas import Timedelta  # slow to import, and seldom needed
 
-    with suppress(KeyError, ValueError, IndexError):
-        is_time = type(timeout) in (int, float) or re.match(r"\s*\d", str(timeout))
-        if is_time and 0 < (seconds := parse_timedelta(timeout)) <= _LONGEST_TIMEOUT:
-            return float(seconds)
+    with suppress(ValueError, OverflowError):
+        text = f"{timeout}s" if type(timeout) in (int, float) else str(timeout)
+        # Text without a unit would be nanoseconds.
+        if text[:1].isdigit() and 1e-3 <= (seconds := Timedelta(text).total_seconds()) <= _LONGEST:
+            return seconds
     raise ValueError('timeout must be one time of up to 40 days, such as "30s", "10min" or "2h".')
 
 

@@ -268,3 +268,9 @@ def test_a_module_may_extend_the_path_but_a_function_may_not(site, sweep_file, w
     write(site / "lab", {"top.py": model(extends("lab_a")), "late.py": model("", extends("lab_b"))})
     assert answers(run("lab.top:Mine")) == [[3]]
     assert "lab_b.py, which the client cannot find" in run("lab.late:Mine").to_frame().reason.item()
+
+
+def test_a_module_that_hides_how_it_was_loaded_is_still_planned(site, sweep_file, run):
+    for answer in (3, 4):
+        write(site / "lab", {"model.py": model("__spec__.loader = None", answer=answer)})
+        assert answers(run(sweep_file("lab.model:Mine"))) == [[answer]]

@@ -82,14 +82,18 @@ def load_class(name: str, folder: Path) -> Code:
     with freshness.IMPORTING:
         # Until it is imported, only the name says what it reaches; then its bases say more.
         modules = {name.replace(".py:", ":").partition(":")[0]}
+        is_retry = False
         while True:
             with neighbours(folder) as is_local:
                 _refresh(reachable(modules), is_local)
                 found = _import(name, folder)
                 local = [module for module in sys.modules if is_local(module)]
                 modules |= {base.__module__ for base in found.__mro__} | set(local)
-                if not _refresh(sources := reachable(modules), is_local):
+                sources = reachable(modules)
+                # Once is enough, and a module with a loader of its own would always look outdated.
+                if is_retry or not _refresh(sources, is_local):
                     return _pack(name, found, sources, local, is_local)
+            is_retry = True
 
 
 def _refresh(sources: Sources, is_local: Callable[[str], bool]) -> bool:

@@ -73,7 +73,18 @@ def test_a_timeout_fails_its_own_evaluation_and_is_in_no_key(study, run, work_of
     assert work_of(untimed) == (0, 200)
 
 
-@pytest.mark.parametrize("timeout", ["soon", "min", "", 0, -1, True, ["1s", "2s"], "5 ages", 1e99])
+@pytest.mark.parametrize(
+    ("timeout", "seconds"),
+    [("30s", 30), ("10min", 600), ("2h", 7200), ("1.5 hours", 5400), ("5m", 300), (2.5, 2.5)],
+)
+def test_a_timeout_is_read_as_people_write_it(sweep_of, timeout, seconds):
+    (job,) = dasksub.plan(sweep_of(methods=[{"name": "nsc", "timeout": timeout}])).jobs
+    assert job.method.timeout == seconds
+
+
+@pytest.mark.parametrize(
+    "timeout", ["soon", "min", "", "10", 0, -1, True, ["1s", "2s"], "5 ages", 1e99]
+)
 def test_a_bad_timeout_is_refused(sweep_of, timeout):
     with pytest.raises(dasksub.InputError, match=r'methods\[0\]: timeout must .* "10min"'):
         dasksub.plan(sweep_of(methods=[{"name": "nsc", "timeout": timeout}]))
