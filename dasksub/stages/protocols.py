@@ -1,7 +1,8 @@
 """Protocols: which rows train, which tune and which are scored."""
 
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal, Self
+from functools import cached_property
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -44,7 +45,9 @@ class Split:
 class Protocol(Stage):
     """Splits a dataset. Sizes follow from the class counts alone, so planning reads no data."""
 
-    unkeyed = frozenset({"max_test", "max_validation", "test"})
+    unkeyed = frozenset({"max_test", "max_validation", "test", "tune_on", "search"})
+    # Parameters that older stores lack. At its default, one is in no key, hash or column.
+    optional: ClassVar[frozenset[str]] = frozenset({"tune_on", "search"})
     scores_training_rows: ClassVar[bool] = False
     leaves_one_out: ClassVar[bool] = False
 
@@ -54,6 +57,15 @@ class Protocol(Stage):
     @classmethod
     def _as_a_set(cls, classes: list[object] | None) -> list[str] | None:
         return classes and sorted(set(map(str, classes)))  # type: ignore[return-value]
+
+    @cached_property
+    def parameters(self) -> dict[str, Any]:
+        defaults, given = self.defaults(), self.model_dump(mode="json")
+        return {k: v for k, v in given.items() if k not in self.optional or v != defaults[k]}
+
+    def unkeyed_values(self) -> list[Any]:
+        absent = self.optional - self.parameters.keys()
+        return [self.parameters.get(name) for name in sorted(self.unkeyed - absent)]
 
     @property
     def n_folds(self) -> int:
@@ -140,6 +152,20 @@ class _Supervised(Protocol):
     test: Literal["all", "best"] = "all"
     max_test: Count | None = None
     max_validation: Count | None = None
+    tune_on: Literal["accuracy", "balanced_accuracy", "macro_f1", "auc"] = "accuracy"
+    search: Literal["grid", "halving"] = "grid"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _halving_tests_the_best(cls, given: dict[str, object]) -> dict[str, object]:
+        if given.get("search") != "halving":
+            return given
+        if given.get("test") == "all":
+            raise ValueError(
+                'search = "halving" stops the losing settings early, so it cannot have '
+                'test = "all". Remove one of the two.'
+            )
+        return {"test": "best"} | given
 
     @property
     def is_random(self) -> bool:
@@ -152,8 +178,9 @@ class _Supervised(Protocol):
     def wanted(self, sizes: IntArray) -> tuple[int, int]:
         validation, test = int(sizes[VALIDATION].sum()), int(sizes[TEST].sum())
         if self.tests_only_best and not validation:
+            chooser = 'test = "best"' if self.search == "grid" else f'search = "{self.search}"'
             raise Infeasible(
-                'test = "best" chooses on validation rows, and there are none. '
+                f"{chooser} chooses on validation rows, and there are none. "
                 "Set a larger share, such as validation = 0.2, in [protocol]."
             )
         return min(validation, self.max_validation or validation), min(test, self.max_test or test)

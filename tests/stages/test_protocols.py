@@ -83,3 +83,12 @@ def test_a_subset_of_classes(tmp_path):
 def test_what_cannot_be_split_says_why(tmp_path, protocol, cause):
     with pytest.raises(Infeasible, match=cause):
         protocol.sizes(dataset_with(tmp_path, [10, 3])[0])
+
+
+def test_how_a_setting_is_chosen_is_in_no_key():
+    plain = Holdout(validation=0.2)
+    assert plain.identity == plain.replace(tune_on="auc", search="halving", test="best").identity
+    assert "tune_on" not in plain.parameters
+    assert Holdout(search="halving").tests_only_best
+    with pytest.raises(ValueError, match="Remove one"):
+        Holdout(search="halving", test="all")
