@@ -3,7 +3,8 @@
 import hashlib
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pkgutil import resolve_name
@@ -51,6 +52,9 @@ class Stage(BaseModel):
     name: ClassVar[str]
     revision: ClassVar[int] = 1  # raised whenever the same parameters give other numbers
     unkeyed: ClassVar[frozenset[str]] = frozenset()  # parameters that change no sample's result
+    is_users: ClassVar[bool] = False  # so it may never return, and may not be safe under threads
+    _timeout: float | None = None
+    _label: str | None = None
 
     @classmethod
     def defaults(cls) -> dict[str, Any]:
@@ -72,6 +76,28 @@ class Stage(BaseModel):
         return self.name
 
     @property
+    def label(self) -> str | None:
+        """What tables and plots print for it. It is no parameter, and in no key."""
+        return self._label
+
+    def with_label(self, label: str | None) -> Self:
+        self._label = label
+        return self
+
+    @property
+    def timeout(self) -> float | None:
+        """Seconds that one fit or block may take. It is no parameter, and in no key."""
+        return self._timeout
+
+    def with_timeout(self, seconds: float | None) -> Self:
+        self._timeout = seconds
+        return self
+
+    @property
+    def takes_missing_values(self) -> bool:
+        return False
+
+    @property
     def is_random(self) -> bool:
         """Whether repeats differ in this stage."""
         return False
@@ -88,6 +114,10 @@ class Stage(BaseModel):
     def keyed_parameters(self) -> dict[str, Any]:
         return {key: value for key, value in self.parameters.items() if key not in self.unkeyed}
 
+    def unkeyed_values(self) -> list[Any]:
+        """What tells apart two settings that share a key."""
+        return [self.parameters.get(name) for name in sorted(self.unkeyed)]
+
     @cached_property
     def identity(self) -> str:
         return digest(self.name, self.revision, self.keyed_parameters())
@@ -98,6 +128,10 @@ class Stage(BaseModel):
 
     def import_code(self) -> None:
         """Import what it runs on, so that a worker's threads never do so at the same time."""
+
+    def verified(self) -> AbstractContextManager[None]:
+        """Raise unless this process computes it with the code that the client planned with."""
+        return nullcontext()
 
     def replace(self, **changes: Any) -> Self:
         # model_copy would carry the cached identity over.
@@ -137,6 +171,15 @@ class OwnEstimator(Stage):
     @property
     def estimator(self) -> Any:
         return resolve_name(self.path)(**self.parameters)
+
+
+@contextmanager
+def verified(stages: Iterable[Stage]) -> Iterator[None]:
+    """`Stage.verified`, for all the stages that run inside."""
+    with ExitStack() as stack:
+        for stage in stages:
+            stack.enter_context(stage.verified())
+        yield
 
 
 def constructor_defaults(estimator: type) -> dict[str, Any]:

@@ -21,7 +21,7 @@ class StageColumns:
             {"name": stage.title} | {k: v for k, v in stage.parameters.items() if k in stage.shown}
             for stage in stages
         ]
-        unkeyed = [stage.parameters.get(name) for stage in stages for name in sorted(stage.unkeyed)]
+        unkeyed = [value for stage in stages for value in stage.unkeyed_values()]
         self.identity = digest([stage.identity for stage in stages], unkeyed)
 
 
