@@ -11,13 +11,18 @@ from dasksub.stages.methods import Method
 from dasksub.stages.user_code.calls import StageError
 
 
-def check_step_input(spec: DataSpec, index: int, x: FloatArray, n_train: int) -> None:
-    """Raise if the step at ``index`` cannot take these samples."""
+def check_training(spec: DataSpec, index: int, x: FloatArray) -> None:
+    """Raise if the step at ``index`` cannot take these values. Other settings may share its fit."""
     step = spec.steps[index]
     if not (step.takes_missing_values or isinstance(step, Impute)):
         _refuse_gaps(spec, index, step.title, x)
+
+
+def check_step_input(spec: DataSpec, index: int, x: FloatArray, n_train: int) -> None:
+    """Raise if this setting of the step at ``index`` cannot take these samples."""
+    check_training(spec, index, x)
     if names := _users_steps(spec, index):
-        _refuse(names, step.obstacle(x.shape[1:], n_train))
+        _refuse(names, spec.steps[index].obstacle(x.shape[1:], n_train))
 
 
 def check_method_input(
@@ -42,7 +47,7 @@ def _refuse(names: list[str], obstacle: str | None) -> None:
 
 def _refuse_gaps(spec: DataSpec, depth: int, taker: str, x: FloatArray) -> None:
     names = [one.title for one in spec.corruptions if one.is_users] + _users_steps(spec, depth)
-    if names and isinstance(x, np.ndarray) and np.isnan(x).any():
+    if names and np.isnan(x).any():
         raise StageError(
             f"the samples hold NaN after {' and '.join(names)}, which {taker} cannot take. "
             'If they are meant as missing values, put the step {name = "impute"} before it.'
