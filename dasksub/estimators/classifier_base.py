@@ -341,7 +341,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
                 labels = self.training_.labels[absent]
                 emptied = np.flatnonzero(self.training_.class_sizes[labels] == 1)
                 verdict.residuals[emptied, labels[emptied]] = np.inf
-            prediction = choose(verdict.residuals, lengths)
+            prediction = choose(verdict.residuals, lengths, verdict.confidence)
             verdicts.append(replace(verdict, prediction=prediction, fitted=values))
         return verdicts
 

@@ -14,7 +14,7 @@ from dasksub.estimators import parameters as allow
 from dasksub.estimators.classifier_base import Setting, SubspaceClassifier, warn_unless_converged
 from dasksub.estimators.profile import DataProfile
 from dasksub.estimators.scaling import scaled
-from dasksub.estimators.verdict import Verdict
+from dasksub.estimators.verdict import Verdict, concentration
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.l2 import lasso
 from dasksub.solvers.l2.ridge import JointRidge
@@ -102,9 +102,10 @@ class _SparseRepresentation(SubspaceClassifier):
                 norms = partial_distances(
                     atoms, training.labels, len(self.classes_), targets, found.entries
                 )
+                confidence = concentration(found.entries, training.labels, len(self.classes_))
                 for index in path[alpha]:
                     residuals = norms[settings[index]["decision"]]
-                    results[index] = Verdict.undecided(residuals, found)
+                    results[index] = Verdict.undecided(residuals, found, confidence)
         return [results[index] for index in range(len(settings))]
 
 

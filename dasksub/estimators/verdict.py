@@ -8,7 +8,7 @@ import numpy as np
 
 from dasksub.arrays import BoolArray, FloatArray, IntArray
 from dasksub.solvers.jit import kernel
-from dasksub.solvers.solution import Solution
+from dasksub.solvers.solution import Entries, Solution
 
 _TIE = 1e-12  # residuals closer than this share of the sample's length differ only by rounding
 
@@ -30,6 +30,9 @@ class Verdict:
         Whether ``gap`` reached ``tol``.
     fitted : dict
         What each "auto" parameter stands for on the whole training set.
+    confidence : ndarray of shape (n_samples,)
+        From 0 to 1. For a sparse code of all classes it is the sparsity concentration index of
+        Wright and others (2009); otherwise 1 less the ratio of the two least residuals.
 
     Examples
     --------
@@ -46,16 +49,27 @@ class Verdict:
     iterations: IntArray
     converged: BoolArray
     fitted: dict[str, Any]
+    confidence: FloatArray
 
     @classmethod
-    def undecided(cls, residuals: FloatArray, solution: Solution | None = None) -> "Verdict":
-        """Residuals before a class is chosen. Without a ``solution``, they are exact."""
+    def undecided(
+        cls,
+        residuals: FloatArray,
+        solution: Solution | None = None,
+        confidence: FloatArray | None = None,
+    ) -> "Verdict":
+        """Residuals before a class is chosen. Without a ``solution``, they are exact.
+
+        Without a ``confidence``, `choose` takes one from the residuals.
+        """
         count = len(residuals)
         none = np.full(count, -1)
+        confidence = np.full(count, np.nan) if confidence is None else confidence
         if solution:
-            return cls(residuals, none, solution.gap, solution.iterations, solution.converged, {})
-        gap, iterations = np.zeros(count), np.zeros(count, np.int64)
-        return cls(residuals, none, gap, iterations, np.ones(count, bool), {})
+            evidence = solution.gap, solution.iterations, solution.converged
+        else:
+            evidence = np.zeros(count), np.zeros(count, np.int64), np.ones(count, bool)
+        return cls(residuals, none, *evidence, {}, confidence)
 
     @classmethod
     def join(cls, blocks: Sequence["Verdict"], order: IntArray | None) -> "Verdict":
@@ -65,7 +79,7 @@ class Verdict:
         rows = slice(None) if order is None else order
         arrays = {
             name: np.concatenate([getattr(block, name) for block in blocks])[rows]
-            for name in ("residuals", "prediction", "gap", "iterations", "converged")
+            for name in ("residuals", "prediction", "gap", "iterations", "converged", "confidence")
         }
         return cls(**arrays, fitted={})
 
@@ -91,6 +105,8 @@ class Explanation:
         The whole fit; for the nearest subspaces, the winning class's.
     error : ndarray of shape (n_features,)
         ``sample - reconstruction``.
+    pixel_weights : ndarray of shape (n_features,) or None
+        How far a reweighting classifier trusted each feature, from 0 to 1.
 
     Examples
     --------
@@ -108,20 +124,45 @@ class Explanation:
     atom_classes: IntArray
     reconstruction: FloatArray
     error: FloatArray
+    pixel_weights: FloatArray | None = None
 
 
 @kernel
-def choose(residuals: FloatArray, lengths: FloatArray) -> IntArray:
-    """The first class with the least residual, or -1 where that is every class with samples."""
+def choose(residuals: FloatArray, lengths: FloatArray, confidence: FloatArray) -> IntArray:
+    """The first class with the least residual, or -1 where that is every class with samples.
+
+    It also fills in each ``confidence`` that is NaN.
+    """
     choices = np.zeros(len(residuals), np.int64)
     for row in range(len(residuals)):
-        least, level, present = np.inf, 0, 0
+        least, second, level, present = np.inf, np.inf, 0, 0
         for residual in residuals[row]:
-            least = min(least, residual)
+            least, second = min(least, residual), min(second, max(least, residual))
             present += residual < np.inf
         for label in range(residuals.shape[1] - 1, -1, -1):
             if residuals[row, label] <= least + _TIE * lengths[row]:
                 choices[row], level = label, level + 1
         if level >= present and present != 1:
             choices[row] = -1
+        if np.isnan(confidence[row]):
+            confidence[row] = 1 - least / second if level == 1 else 0.0
     return choices
+
+
+@kernel
+def concentration(codes: Entries, labels: IntArray, n_classes: int) -> FloatArray:
+    """Each code's sparsity concentration index: 1 if one class holds it, 0 if all do alike."""
+    weights, atoms, starts = codes
+    result, shares = np.zeros(len(starts) - 1), np.zeros(n_classes)
+    for row in range(len(result)):
+        total = most = 0.0
+        for entry in range(starts[row], starts[row + 1]):
+            label = labels[atoms[entry]]
+            shares[label] += abs(weights[entry])
+            total, most = total + abs(weights[entry]), max(most, shares[label])
+        for entry in range(starts[row], starts[row + 1]):
+            shares[labels[atoms[entry]]] = 0.0
+        if total > 0:
+            index = (n_classes * most / total - 1) / (n_classes - 1) if n_classes > 1 else 1.0
+            result[row] = min(max(index, 0.0), 1.0)
+    return result

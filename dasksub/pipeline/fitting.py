@@ -6,6 +6,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import cloudpickle
@@ -37,10 +38,12 @@ class Pipeline:
         self.spec, self._fits, self._memory = spec, fits or {}, memory
         self.depth = len(spec.steps)
         self.loader = _LOADERS.get((spec.location, spec.split_key), lambda: SplitLoader(spec))
+
+    @cached_property
+    def fit_context(self) -> FitContext:
+        spec, dataset = self.spec, self.loader.dataset
         seed = int(stream(spec.seed, "method", spec.repeat).integers(2**31))
-        self.fit_context = FitContext(
-            self.loader.dataset.classes, self.loader.dataset.n_samples, seed
-        )
+        return FitContext(dataset.classes, dataset.n_samples, seed, self.shape(self.depth))
 
     def shape(self, depth: int) -> Shape:
         """The shape of one sample, after ``depth`` steps."""

@@ -4,12 +4,15 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
-from dasksub.stages.base import Batch, Count, OwnEstimator, Stage
+from dasksub.stages.base import Batch, Count, OwnEstimator, Shape, Stage
+
+if TYPE_CHECKING:
+    from dasksub.estimators.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,11 @@ class FitContext:
     classes: Array  # the dataset's labels
     n_samples: int  # rows from here on were added by a corruption
     seed: int
+    shape: Shape = ()  # of one sample, before it was flattened
+
+    def shaped(self, x: Array) -> Array:
+        """Flat rows as samples in their own shape."""
+        return x.reshape(len(x), *(self.shape or [-1]))
 
 
 @dataclass(frozen=True)
@@ -28,6 +36,7 @@ class Queries:
     x: FloatArray  # (samples, features)
     classes: Array  # the dataset's labels
     own: IntArray | None = None  # each one's place among the training rows, if it is there
+    shape: Shape = ()  # of one sample, before it was flattened
 
 
 @dataclass(frozen=True)
@@ -43,6 +52,18 @@ class Predictions:
     gap: FloatArray | None = None
     iterations: IntArray | None = None
     columns: dict[str, Any] = field(default_factory=dict)  # fitted values, for the results
+    scores: FloatArray | None = None  # like the residuals, but higher is likelier
+    confidence: FloatArray | None = None  # higher is surer
+
+    @classmethod
+    def of(cls, verdict: "Verdict", trained: IntArray, n_classes: int) -> "Predictions":
+        """The verdict of a model whose classes are those at ``trained`` among the dataset's."""
+        residuals = np.full((len(verdict.residuals), n_classes), np.inf, np.float32)
+        residuals[:, trained] = verdict.residuals
+        prediction = np.where(verdict.prediction < 0, -1, trained[verdict.prediction])
+        columns = {f"fitted_{name}": value for name, value in verdict.fitted.items()}
+        evidence = verdict.converged, residuals, verdict.gap, verdict.iterations
+        return cls(prediction, *evidence, columns, confidence=verdict.confidence)
 
 
 class Method(Stage):
@@ -117,18 +138,12 @@ class _Subspace(OwnEstimator, Method):
         return reason and f"{self.name} cannot work: {reason}"
 
     def fit(self, training: Batch, context: FitContext) -> Any:
-        return self.estimator.fit(training.x, training.y)
+        return self.estimator.fit(context.shaped(training.x), training.y)
 
     def score(self, model: Any, queries: Queries, settings: Sequence[Self]) -> list[Predictions]:
-        predictions, grid = [], [one.parameters for one in settings]
-        for verdict in model.classify_grid(queries.x, grid, leave_out=queries.own):
-            residuals = np.full((len(queries.x), len(queries.classes)), np.inf, np.float32)
-            residuals[:, model.classes_] = verdict.residuals
-            prediction = np.where(verdict.prediction < 0, -1, model.classes_[verdict.prediction])
-            columns = {f"fitted_{name}": value for name, value in verdict.fitted.items()}
-            evidence = verdict.converged, residuals, verdict.gap, verdict.iterations
-            predictions.append(Predictions(prediction, *evidence, columns))
-        return predictions
+        grid = [one.parameters for one in settings]
+        verdicts = model.classify_grid(queries.x, grid, leave_out=queries.own)
+        return [Predictions.of(one, model.classes_, len(queries.classes)) for one in verdicts]
 
 
 class NSC(_Subspace):

@@ -83,3 +83,22 @@ def test_robust_defaults_withstand_corrupted_features(plain, robust):
     test = np.where(random.random((40, 90)) < 0.3, random.normal(0, 40, (40, 90)), rows[100:])
     scores = [k().fit(rows[:100], labels[:100]).score(test, labels[100:]) for k in (plain, robust)]
     assert scores[0] < 0.7 < 0.9 < scores[1]
+
+
+@pytest.mark.parametrize("kind", [SRC, RobustSRC])
+def test_confidence_is_the_sparsity_concentration_index(kind):
+    rng = np.random.default_rng(0)
+    x, y, new = rng.random((60, 12)), np.arange(60) % 3, rng.random((9, 12))
+    model = kind(alpha=0.02).fit(x, y)
+    codes = np.abs(model.sparse_code(new).toarray())
+    largest = np.max([codes[:, y == label].sum(axis=1) for label in range(3)], axis=0)
+    expected = (3 * largest / codes.sum(axis=1) - 1) / 2
+    np.testing.assert_allclose(model.classify(new).confidence, expected, atol=1e-9)
+
+
+def test_confidence_without_a_sparse_code_compares_the_two_least_residuals():
+    rng = np.random.default_rng(0)
+    model = CRC().fit(rng.random((60, 12)), np.arange(60) % 4)
+    verdict = model.classify(np.vstack([rng.random((9, 12)), np.zeros(12)]))
+    least, second = np.sort(verdict.residuals[:9]).T[:2]
+    np.testing.assert_allclose(verdict.confidence, [*(1 - least / second), 0])
