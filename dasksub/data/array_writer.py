@@ -15,7 +15,7 @@ from dasksub.data.layout import CODEC, chunk_key, encode
 
 _DIMENSIONS = [[], ["feature"], ["row", "column"], ["row", "column", "channel"]]
 _CHUNKS_IN_FLIGHT = 4
-_FILL = {"f": np.nan, "i": -1, "u": 0, "O": ""}
+_FILL = {"f": np.nan, "i": -1, "u": 0, "b": False, "O": ""}
 
 
 class ArrayWriter:

@@ -1,8 +1,8 @@
 """Blocks of samples, in which a reader hands its data to the writer."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,10 @@ class SampleBlock:
     """Consecutive samples of one source. All blocks of a dataset share a shape and dtype."""
 
     x: Array
-    y: Array
+    y: Array | None
     source: str  # for messages
     part: int | IntArray | None = None  # position in PARTS, for the block or for each row
+    metadata: Mapping[str, Array] = field(default_factory=dict)
 
 
 def block_rows(sample_shape: Iterable[int]) -> int:
@@ -34,27 +35,43 @@ def block_rows(sample_shape: Iterable[int]) -> int:
     return min(max(1, BLOCK_CELLS // math.prod(sample_shape)), _MOST_ROWS)
 
 
-def array_blocks(x: Any, y: Any, source: str, dtype: np.dtype[Any]) -> Iterator[SampleBlock]:
+def array_blocks(
+    x: Any,
+    y: Any,
+    source: str,
+    dtype: np.dtype[Any],
+    part: int | IntArray | None = None,
+    metadata: Mapping[str, Array] | None = None,
+) -> Iterator[SampleBlock]:
     """Cut an array into blocks. It may be sparse, or lazy like those of zarr and HDF5."""
-    labels = y if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)
     if len(x.shape) < 2 or 0 in x.shape:
         raise InputError(
             f"{source} has the shape {tuple(x.shape)}. It needs one or more samples along the "
             "first axis, and their features along the others."
         )
-    if labels.size != x.shape[0] or labels.size not in labels.shape:
-        raise InputError(
-            f"{source} has {x.shape[0]:,} samples, but its labels have the shape {labels.shape}. "
-            "Give one label for each sample."
-        )
+    labels = None if y is None else _one_label_each(y, x.shape[0], source)
     check_size(source, x.shape[0], x.shape[1:])
-    labels, step = labels.reshape(-1), block_rows(x.shape[1:])
-    for start in range(0, len(labels), step):
+    step = block_rows(x.shape[1:])
+    for start in range(0, x.shape[0], step):
         rows = slice(start, start + step)
         samples = x[rows].toarray() if hasattr(x, "toarray") else x[rows]
         yield SampleBlock(
-            as_numbers(samples.astype(dtype, copy=False), source), labels[rows], source
+            as_numbers(samples.astype(dtype, copy=False), source),
+            None if labels is None else labels[rows],
+            source,
+            part[rows] if isinstance(part, np.ndarray) else part,
+            {name: column[rows] for name, column in (metadata or {}).items()},
         )
+
+
+def _one_label_each(y: Any, n_samples: int, source: str) -> Array:
+    labels = y if isinstance(y, np.ndarray) else np.asarray(y, dtype=object)
+    if labels.size != n_samples or labels.size not in labels.shape:
+        raise InputError(
+            f"{source} has {n_samples:,} samples, but its labels have the shape {labels.shape}. "
+            "Give one label for each sample."
+        )
+    return labels.reshape(-1)
 
 
 def as_numbers(x: Any, source: str) -> Any:

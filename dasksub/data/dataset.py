@@ -6,10 +6,11 @@ import math
 import re
 import zlib
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
 
 import fsspec
 import numpy as np
@@ -17,8 +18,11 @@ from numpy.typing import ArrayLike
 
 from dasksub.arrays import Array, IntArray
 from dasksub.data.layout import FORMAT, FORMAT_KEY, PARTS, chunk_key, decode, label_array
-from dasksub.errors import InputError
+from dasksub.errors import InputError, suggest
 from dasksub.paths import user_path
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _CHUNKS_AT_ONCE = 8  # fetched side by side from an object store
 # fsspec's names, by file system. On a Linux disk "created" is the ctime, which no copy preserves.
@@ -40,6 +44,8 @@ class _StoredArray:
     chunk_rows: int
     sizes: list[int]
     checksums: list[int]
+    column: str = ""  # its name, if it holds metadata
+    fingerprint: str = ""  # of that metadata
 
     @classmethod
     def described_by(cls, name: str, metadata: dict[str, Any]) -> "_StoredArray":
@@ -50,6 +56,8 @@ class _StoredArray:
             metadata["chunk_grid"]["configuration"]["chunk_shape"][0],
             metadata["attributes"]["chunk_bytes"],
             metadata["attributes"]["chunk_crc32"],
+            metadata["attributes"].get("column", ""),
+            metadata["attributes"].get("fingerprint", ""),
         )
         n_chunks = math.ceil(stored.shape[0] / stored.chunk_rows)
         if not len(stored.sizes) == len(stored.checksums) == n_chunks:
@@ -61,7 +69,7 @@ class _StoredArray:
 
 
 class Dataset:
-    """Labelled samples in zarr. Get one from `open_dataset` or `save_dataset`.
+    """Samples in zarr, with their labels and metadata. See `open_dataset` and `save_dataset`.
 
     Every read checks the chunks that it touches, and raises `InputError` if one is damaged.
 
@@ -73,17 +81,25 @@ class Dataset:
     sample_shape : tuple of int
     dtype : numpy.dtype
     classes : ndarray of shape (n_classes,)
-        The labels, integers or text, in natural order.
+        The labels, integers or text, in natural order. Empty if there are none.
     counts : ndarray of shape (3, n_classes)
         The size of each class in the train, validation and test parts.
     has_parts : bool
         Whether rows were given parts. If not, all count as training rows.
+    is_labelled : bool
+        Whether the samples have labels, which a sweep needs.
+    metadata_columns : list of str
+    test_sets : list of str
+        The names of the test sets. Empty unless they were given names.
+    test_set_sizes : dict of str to int
+    feature_names : sequence of str
+        A table's columns, as ``name=category`` where one-hot encoded. Empty if unknown.
     n_missing : int
         The number of NaNs among the samples.
     stored_bytes : int
         The size of the compressed chunks.
     fingerprint : str
-        A SHA-256 of the samples, labels and parts.
+        A SHA-256 of the samples, labels and parts. Metadata does not enter it.
     recreation : bool
         Whether it re-creates a published dataset from its recipe.
     credit : str
@@ -101,11 +117,15 @@ class Dataset:
     [1, 2]
     """
 
+    test_set_sizes: Mapping[str, int] = MappingProxyType({})
+    feature_names: Sequence[str] = ()
+
     def __init__(self, location: str, group: dict[str, Any]) -> None:
         facts, arrays = group["attributes"], group["consolidated_metadata"]["metadata"]
         self.location = location
         self.has_parts = "part" in arrays
-        names = ["x", "y", "part"] if self.has_parts else ["x", "y"]
+        names = ["x", *["y"] * bool(facts["classes"]), *["part"] * self.has_parts]
+        names += facts.get("metadata", [])
         self._arrays = {name: _StoredArray.described_by(name, arrays[name]) for name in names}
         self.n_samples = self._arrays["x"].shape[0]
         self.sample_shape = self._arrays["x"].shape[1:]
@@ -118,12 +138,30 @@ class Dataset:
         self.recreation = bool(facts["recreation"])
         self.credit: str = facts["credit"]
         self.notes: list[str] = facts["notes"].splitlines()
-        if any(array.shape[0] != self.counts.sum() for array in self._arrays.values()):
+        self.feature_names = arrays["x"]["attributes"].get("feature_names", [])
+        self.test_set_sizes = dict(
+            zip(facts.get("test_sets", []), facts.get("test_set_sizes", []), strict=True)
+        )
+        n_rows = self.counts.sum() if self.is_labelled else self.n_samples
+        if any(array.shape[0] != n_rows for array in self._arrays.values()):
             raise ValueError("its number of samples has changed")
 
     def __repr__(self) -> str:
         shape = (self.n_samples, *self.sample_shape)
-        return f"<Dataset {redact_url(self.location)}: {shape}, {len(self.classes)} classes>"
+        labels = f"{len(self.classes)} classes" if self.is_labelled else "no labels"
+        return f"<Dataset {redact_url(self.location)}: {shape}, {labels}>"
+
+    @property
+    def is_labelled(self) -> bool:
+        return "y" in self._arrays
+
+    @property
+    def metadata_columns(self) -> list[str]:
+        return list(self._columns())
+
+    @property
+    def test_sets(self) -> list[str]:
+        return list(self.test_set_sizes)
 
     def labels(self) -> IntArray:
         """Read every row's class.
@@ -140,6 +178,7 @@ class Dataset:
         >>> dataset.classes[dataset.labels()].tolist()
         ['b', 'a', 'b']
         """
+        self.require_labels()
         return self._codes("y", self.classes.tolist(), np.int32)
 
     def parts(self) -> IntArray:
@@ -160,6 +199,53 @@ class Dataset:
         if not self.has_parts:
             return np.zeros(self.n_samples, np.int8)
         return self._codes("part", PARTS, np.int8)
+
+    def metadata(self, columns: Iterable[str] | None = None) -> "pd.DataFrame":
+        """Read what is known of each sample beside its label.
+
+        Parameters
+        ----------
+        columns : list of str, optional
+            Some of ``metadata_columns``. By default, all.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each sample. The column ``test_set`` is missing outside the test part.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> dataset = dasksub.save_dataset("d.zarr", [[1], [2]], [0, 1], metadata={"age": [7, 9]})
+        >>> dataset.metadata()["age"].tolist()
+        [7, 9]
+        """
+        import pandas as pd
+
+        return pd.DataFrame(self.metadata_arrays(columns), pd.RangeIndex(self.n_samples))
+
+    def metadata_arrays(self, columns: Iterable[str] | None = None) -> dict[str, Array]:
+        """The same as numpy arrays, with None for missing text. This does not import pandas."""
+        found = {}
+        for name, array in self._columns(columns).items():
+            chunks = self._chunks(array, range(len(array.sizes)))
+            values = found[name] = np.concatenate(list(chunks))[: self.n_samples]
+            if values.dtype.hasobject:
+                values[values == ""] = None
+        return found
+
+    def metadata_fingerprint(self, columns: Iterable[str] | None = None) -> str:
+        """A SHA-256 of the names and values of these columns, or of all. It reads nothing."""
+        hashes = {name: array.fingerprint for name, array in self._columns(columns).items()}
+        return hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()
+
+    def require_labels(self) -> None:
+        """Refuse a dataset without labels."""
+        if not self.is_labelled:
+            raise InputError(
+                f"{redact_url(self.location)} has no labels, so nothing can be trained or scored "
+                "on it. Import it again with labels, or label it with: dasksub predict"
+            )
 
     def read(self, rows: ArrayLike) -> Array:
         """Read some samples. Each chunk that they touch is read once.
@@ -226,7 +312,8 @@ class Dataset:
     def is_emptied(self) -> bool:
         """Whether its samples and labels have been deleted, leaving only the description."""
         files, root = _locate(self.location)
-        return not any(files.exists(f"{root}/{self._arrays[name].key(0)}") for name in "xy")
+        arrays = [array for name, array in self._arrays.items() if name in ("x", "y")]
+        return not any(files.exists(f"{root}/{array.key(0)}") for array in arrays)
 
     def check_shapes(self) -> None:
         """Find an array that zarr has resized, which leaves the group's description as it was."""
@@ -256,8 +343,11 @@ class Dataset:
         >>> dataset.verify()
         """
         self.check_shapes()
-        for array in self._arrays.values():
-            deque(self._chunks(array, range(len(array.sizes))), maxlen=0)
+        self._read_through(self._arrays.values())
+
+    def verify_metadata(self) -> None:
+        """The same, for the metadata alone."""
+        self._read_through(self._columns().values())
 
     def file_stamp(self) -> str | None:
         """A hash of the chunks' sizes and times, or None if the file system gives no times."""
@@ -273,6 +363,19 @@ class Dataset:
                     return None
                 stamp.update(f"{about['size']} {list(map(str, times))}".encode())
         return stamp.hexdigest()
+
+    def _columns(self, names: Iterable[str] | None = None) -> dict[str, _StoredArray]:
+        known = {array.column: array for array in self._arrays.values() if array.column}
+        names = list(known if names is None else [names] if isinstance(names, str) else names)
+        for name in names:
+            if name not in known:
+                hint = suggest(name, known) if known else "It has no metadata."
+                raise InputError(f'{redact_url(self.location)} has no metadata "{name}". {hint}')
+        return {name: known[name] for name in names}
+
+    def _read_through(self, arrays: Iterable[_StoredArray]) -> None:
+        for array in arrays:
+            deque(self._chunks(array, range(len(array.sizes))), maxlen=0)
 
     def _listing(self) -> dict[str, dict[str, Any]]:
         files, root = _locate(self.location)
@@ -319,7 +422,7 @@ class Dataset:
 
 
 def open_dataset(location: str | Path) -> Dataset:
-    """Open a stored dataset. This reads its metadata and nothing else.
+    """Open a stored dataset. This reads its description and nothing else.
 
     Parameters
     ----------
@@ -357,14 +460,14 @@ def open_dataset(location: str | Path) -> Dataset:
     try:
         group = json.loads(text)
         version = group.get("attributes", {}).get(FORMAT_KEY)
-        if version == FORMAT:
+        if version in range(1, FORMAT + 1):
             return Dataset(location, group)
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise _damaged(location, f"zarr.json does not describe it ({error})") from None
     if version is None:
         raise InputError(f"{shown} is a zarr store, but not a dasksub dataset. {how}")
     raise InputError(
-        f"{shown} has dataset format {version}, and this dasksub reads format {FORMAT}. "
+        f"{shown} has dataset format {version}, and this dasksub reads up to format {FORMAT}. "
         "Upgrade dasksub."
     )
 

@@ -25,7 +25,7 @@ def checked_facts(dataset: Dataset) -> Iterator[dict[str, Any]]:
     """Check the dataset, and give what earlier reads of all its rows have found out.
 
     The facts are kept in the user's cache, and hold while the files' sizes and times stay. Add
-    one only after reading every chunk: that read then serves as the check.
+    one only after reading all samples, labels and parts: that read then serves as their check.
     """
     dataset.check_shapes()
     stamp = dataset.file_stamp() if dataset.stored_bytes > ALWAYS_READ_BYTES else None
@@ -37,6 +37,8 @@ def checked_facts(dataset: Dataset) -> Iterator[dict[str, Any]]:
     yield facts
     if known is None and not facts:
         dataset.verify()
+    elif known is None:
+        dataset.verify_metadata()
     if stamp and facts != known:
         with suppress(OSError):  # without a cache, or with a torn one, the data is read again
             file.parent.mkdir(parents=True, exist_ok=True)

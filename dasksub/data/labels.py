@@ -53,6 +53,8 @@ class LabelCoder:
 
     def finish(self) -> tuple[Array, IntArray]:
         """The classes in natural order, and each row's position among them."""
+        if not self._blocks:
+            return label_array([]), np.empty(0, np.int32)
         seen: list[Any] = list(self._code)
         if any(isinstance(label, str) for label in seen):
             seen = [str(label) for label in seen]

@@ -4,6 +4,7 @@ Chunks are encoded here rather than by zarr, which reads a lost chunk as fill va
 no access to the stored bytes that the checksums cover.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from numcodecs import Blosc, VLenUTF8
 
 from dasksub.arrays import Array
 
-FORMAT = 1
+FORMAT = 2  # adds metadata and unlabelled samples to format 1
 FORMAT_KEY = "dasksub_dataset_format"
 PARTS = ("train", "validation", "test")
 TRAIN, VALIDATION, TEST = range(3)
+TEST_SET = "test_set"  # the metadata column that names each test row's set
+_TAKEN_NAMES = {"x", "y", "part", "sample", "feature", "row", "column", "channel"}
 # Without byte shuffling, MNIST as floats is a third of the size; noise is an eighth larger.
 CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.NOSHUFFLE)
 
@@ -22,6 +25,12 @@ CODEC = Blosc(cname="lz4", clevel=5, shuffle=Blosc.NOSHUFFLE)
 def chunk_key(name: str, index: int, ndim: int) -> str:
     """The file of one chunk. Arrays are cut along samples only."""
     return f"{name}/c/{index}" + "/0" * (ndim - 1)
+
+
+def metadata_array(column: str, position: int) -> str:
+    """The name of a metadata column's array: its own, where any file system can hold that."""
+    is_plain = re.fullmatch(r"(?!axis_)[a-z][a-z0-9_]{0,63}", column) and column not in _TAKEN_NAMES
+    return column if is_plain else f"metadata-{position}"
 
 
 def encode(values: Array) -> bytes:
@@ -37,4 +46,4 @@ def decode(stored: bytes, dtype: np.dtype[Any]) -> Array:
 
 def label_array(labels: list[Any]) -> Array:
     """Labels as int64, or as ``str`` objects, which keep every character."""
-    return np.array(labels, dtype=object if isinstance(labels[0], str) else np.int64)
+    return np.array(labels, dtype=object if labels and isinstance(labels[0], str) else np.int64)

@@ -10,6 +10,8 @@ MAX_CELLS = 10**11  # samples x features
 MAX_CLASSES = 100_000
 MAX_COLUMNS = 1_000_000  # of a table, before and after one-hot coding
 MAX_CATEGORIES = 1_000  # in one column
+MAX_METADATA = 1_000  # columns
+MAX_TEST_SETS = 10_000
 MAX_LINE = 2**25  # characters
 
 

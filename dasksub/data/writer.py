@@ -1,62 +1,32 @@
-"""Writing a dataset from a stream of blocks: in bounded memory, and whole or not at all."""
+"""Making a dataset from arrays in memory."""
 
-import hashlib
-import json
-import shutil
-import uuid
-from collections.abc import Iterable, Iterator, Mapping
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dasksub.arrays import Array, IntArray
-from dasksub.data import layout
-from dasksub.data.array_writer import ArrayWriter, close_group
-from dasksub.data.block import MIXED_PARTS, SampleBlock, array_blocks, as_numbers
-from dasksub.data.dataset import Dataset, open_dataset, redact_url
-from dasksub.data.labels import LabelCoder, check_spellings
-from dasksub.data.layout import FORMAT_KEY, PARTS
-from dasksub.data.limits import check_size
-from dasksub.data.threads import N_THREADS
+from dasksub.arrays import Array
+from dasksub.data.block import array_blocks, as_numbers
+from dasksub.data.block_writer import Description, write_dataset
+from dasksub.data.dataset import Dataset
+from dasksub.data.layout import TEST, TEST_SET, TRAIN, VALIDATION
+from dasksub.data.metadata import as_columns
 from dasksub.errors import InputError
-from dasksub.paths import is_zarr_with, user_path
-from dasksub.phrases import shape_text
-
-CHUNK_BYTES = 2**20
-_LABEL_ROWS = 2**17
-_OURS = {"zarr.json", "x", "y", "part", ".DS_Store"}
-
-
-@dataclass
-class Description:
-    """What is stored about the data. Readers may add to it until their last block is written."""
-
-    credit: str = ""
-    recreation: bool = False
-    notes: list[str] = field(default_factory=list)
-    feature_names: list[str] = field(default_factory=list)
-
-    def inherit(self, attributes: Mapping[str, Any]) -> None:
-        """Let a copy of a dataset keep its credit, and a re-creation stay one."""
-        if FORMAT_KEY in attributes:
-            self.credit = self.credit or attributes.get("credit", "")
-            self.recreation |= bool(attributes.get("recreation"))
 
 
 def save_dataset(
     path: str | Path,
     x: Any,
-    y: Any,
+    y: Any = None,
     *,
-    test: tuple[Any, Any] | None = None,
-    validation: tuple[Any, Any] | None = None,
+    test: tuple[Any, ...] | Mapping[str, tuple[Any, ...]] | None = None,
+    validation: tuple[Any, ...] | None = None,
+    metadata: Any = None,
     overwrite: bool = False,
 ) -> Dataset:
-    """Store labelled samples as a dataset that a sweep can read.
+    """Store samples as a dataset that a sweep can read.
 
     Parameters
     ----------
@@ -64,10 +34,16 @@ def save_dataset(
         The local folder to write, such as ``"digits.zarr"``. It appears whole or not at all.
     x : array-like or sparse matrix of shape (n_samples, ...)
         Numbers, kept in their own shape and dtype. NaN and masked values are missing.
-    y : array-like of shape (n_samples,)
-        The labels: integers or text.
+    y : array-like of shape (n_samples,), optional
+        The labels: integers or text. Samples without them serve only for ``dasksub predict``.
     test, validation : tuple of (x, y), optional
         Samples for these parts. With either, ``x`` and ``y`` are the training part.
+        ``test`` may be a dict of such pairs, which are then named test sets. A third item in a
+        tuple is the metadata of its samples.
+    metadata : dict or DataFrame, optional
+        Columns of numbers or text, which are never features. None, NaN and "" are missing.
+        A column has a value for every sample (training, validation, then test), or for those
+        of ``x`` alone.
     overwrite : bool, default=False
         Whether to replace a dataset at ``path``. No other folder is ever replaced.
 
@@ -88,166 +64,87 @@ def save_dataset(
     >>> dataset = dasksub.save_dataset("pets.zarr", x, y, test=([[2.5, 0.4]], ["dog"]))
     >>> dataset.n_samples, dataset.classes.tolist()
     (4, ['cat', 'dog'])
+    >>> test = {"near": ([[2.5, 0.4]], ["dog"]), "far": ([[9.0, 0.1]], ["dog"])}
+    >>> dataset = dasksub.save_dataset("d.zarr", x, y, test=test, metadata={"age": [3, 1, 4, 1, 5]})
+    >>> dataset.test_sets, dataset.metadata_columns
+    (['near', 'far'], ['age', 'test_set'])
     """
-    pairs = {"train": (x, y)}
-    for part, pair in [("validation", validation), ("test", test)]:
-        if pair is not None:
-            if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise InputError(f"{part} must be a pair: {part}=(x_{part}, y_{part}).")
-            pairs[part] = pair
-    samples = {part: as_numbers(pair[0], f"The {part} data") for part, pair in pairs.items()}
-    dtype = np.result_type(*(array.dtype for array in samples.values()))
+    sets = [_SampleSet("The train data", TRAIN, as_numbers(x, "The train data"), y, {})]
+    if validation is not None:
+        sets.append(_held_out("The validation data", VALIDATION, validation))
+    if isinstance(test, Mapping):
+        sets += [_test_set(name, given) for name, given in test.items()]
+    elif test is not None:
+        sets.append(_held_out("The test data", TEST, test))
+    if len(sets) > 1 and any(one.y is None for one in sets):
+        raise InputError("Parts need labels. Give them, or save the unlabelled samples alone.")
+    if metadata is not None:
+        _share_out(as_columns(metadata, "The metadata"), sets)
+    dtype = np.result_type(*(one.x.dtype for one in sets))
     blocks = (
-        replace(block, part=PARTS.index(part) if len(pairs) > 1 else None)
-        for part, array in samples.items()
-        for block in array_blocks(array, pairs[part][1], f"The {part} data", dtype)
+        block
+        for one in sets
+        for block in array_blocks(
+            one.x, one.y, one.title, dtype, one.part if len(sets) > 1 else None, one.metadata
+        )
     )
     return write_dataset(path, blocks, Description(), overwrite=overwrite)
 
 
-def write_dataset(
-    path: str | Path,
-    blocks: Iterable[SampleBlock],
-    description: Description,
-    *,
-    overwrite: bool = False,
-) -> Dataset:
-    """Write ``blocks`` as a dataset, which appears at ``path`` whole or not at all."""
-    # Once it has freed a large block, glibc reuses smaller ones instead of mapping fresh pages.
-    np.empty(2**24, np.uint8)
-    with _staged(path, overwrite) as folder, ThreadPoolExecutor(N_THREADS) as pool:
-        draft = _DatasetWriter(folder, pool)
-        for block in blocks:
-            draft.add(block)
-        draft.finish(description)
-    return open_dataset(path)
+@dataclass(frozen=True)
+class _SampleSet:
+    """A part, or one of several test sets."""
 
+    title: str
+    part: int
+    x: Any
+    y: Any
+    metadata: dict[str, Array]
 
-class _DatasetWriter:
-    """A dataset under way. Its metadata comes last, so until then it cannot be opened."""
+    def __len__(self) -> int:
+        return self.x.shape[0] if self.x.shape else 0
 
-    def __init__(self, folder: Path, pool: Executor) -> None:
-        self._folder, self._pool = folder, pool
-        self._x: ArrayWriter | None = None
-        self._first_source = ""
-        self._labels = LabelCoder()
-        self._parts: list[IntArray] = []
-        self._rows_from: dict[str, int] = {}
-        self._n_missing = 0
-        self._hash = hashlib.sha256()
-
-    def add(self, block: SampleBlock) -> None:
-        x, source = np.ascontiguousarray(block.x), block.source
-        if self._x is None:
-            chunk_rows = max(1, CHUNK_BYTES // x[0].nbytes)
-            self._x = ArrayWriter(self._folder, "x", x, chunk_rows, self._pool)
-            self._first_source = source
-        if x.shape[1:] != self._x.sample_shape:
+    def add(self, name: str, column: Array) -> None:
+        if name in self.metadata:
+            raise InputError(f'{self.title} is given the metadata "{name}" twice. Give it once.')
+        if len(column) != len(self):
             raise InputError(
-                f"{source} has samples of size {shape_text(x.shape[1:])}, against "
-                f"{shape_text(self._x.sample_shape)} in {self._first_source}. "
-                "All parts need the same features."
+                f'{self.title} has {len(self):,} samples, but its metadata "{name}" has '
+                f"{len(column):,} values. Give one for each sample."
             )
-        check_size(source, self._x.n_rows + len(x), x.shape[1:])
-        first_row = self._rows_from.get(source, 0)
-        if x.dtype.kind == "f" and not np.isfinite(x).all():
-            self._n_missing += _count_missing(x, source, first_row)
-        self._labels.add(block.y, source, first_row)
-        if block.part is not None:
-            self._parts.append(np.full(len(x), block.part, np.int8))
-        self._rows_from[source] = first_row + len(x)
-        self._hash.update(x.data)
-        self._x.append(x)
-
-    def finish(self, description: Description) -> None:
-        if self._x is None:
-            raise InputError("There are no samples to store.")
-        classes, labels = self._labels.finish()
-        arrays = [self._x, self._write_coded("y", classes, labels)]
-        parts = np.concatenate(self._parts) if self._parts else np.zeros(len(labels), np.int8)
-        if len(parts) != len(labels):
-            raise InputError(MIXED_PARTS)
-        if self._parts:
-            arrays.append(self._write_coded("part", layout.label_array(list(PARTS)), parts))
-        if description.feature_names:
-            self._x.attributes["feature_names"] = description.feature_names
-        kind = [self._x.dtype.name, self._x.sample_shape, classes.tolist(), len(arrays)]
-        for content in (labels.data, parts.data, json.dumps(kind).encode()):
-            self._hash.update(content)
-        counts = [
-            np.bincount(labels[parts == i], minlength=len(classes)) for i in range(len(PARTS))
-        ]
-        check_spellings(classes, trains=counts[0] > 0, scored=counts[1] + counts[2] > 0)
-        facts = {
-            FORMAT_KEY: layout.FORMAT,
-            "fingerprint": self._hash.hexdigest(),
-            "classes": classes.tolist(),
-            "counts": np.ravel(counts).tolist(),
-            "n_missing": self._n_missing,
-            "recreation": int(description.recreation),
-            "credit": description.credit,
-            "notes": "\n".join(description.notes),
-        }
-        close_group(self._folder, arrays, facts)
-
-    def _write_coded(self, name: str, values: Array, codes: IntArray) -> ArrayWriter:
-        array = ArrayWriter(self._folder, name, values, _LABEL_ROWS, self._pool)
-        for start in range(0, len(codes), _LABEL_ROWS):
-            array.append(values[codes[start : start + _LABEL_ROWS]])
-        return array
+        self.metadata[name] = column
 
 
-def _count_missing(x: Array, source: str, first_row: int) -> int:
-    """The number of NaNs. An infinite value is refused."""
-    if len(infinite := np.argwhere(np.isinf(x.reshape(len(x), -1)))):
-        row, feature = infinite[0]
-        raise InputError(
-            f"{source}, sample {first_row + row + 1}: feature {feature + 1} is infinite. "
-            "Replace it with a number, or with NaN if it is unknown."
-        )
-    return int(np.isnan(x).sum())
+def _held_out(title: str, part: int, given: Any) -> _SampleSet:
+    if not isinstance(given, tuple | list) or len(given) not in (2, 3):
+        raise InputError(f"{title} must be a pair (x, y), or a triple (x, y, metadata).")
+    found = _SampleSet(title, part, as_numbers(given[0], title), given[1], {})
+    for table in given[2:]:
+        for name, column in as_columns(table, f"{title}'s metadata").items():
+            found.add(name, column)
+    return found
 
 
-@contextmanager
-def _staged(path: str | Path, overwrite: bool) -> Iterator[Path]:
-    """A hidden folder beside ``path`` that becomes ``path`` if the block ends well."""
-    if "://" in str(path):
-        raise InputError(
-            f"Cannot write to {redact_url(str(path))}: give a local folder, then copy it there."
-        )
-    target = user_path(path).resolve()
-    _check_free(target, overwrite)
-    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex[:8]}.partial")
-    former = draft.with_suffix(".replaced")
-    try:
-        draft.mkdir(parents=True)
-        yield draft
-        _check_free(target, overwrite)
-        if target.exists():
-            target.rename(former)
-        draft.rename(target)
-    finally:
-        if former.exists() and not target.exists():
-            former.rename(target)
-        shutil.rmtree(draft, ignore_errors=True)
-        shutil.rmtree(former, ignore_errors=True)
+def _test_set(name: object, given: Any) -> _SampleSet:
+    if not isinstance(name, str | int | float | np.number) or not str(name).strip():
+        raise InputError(f"A test set is named {name!r}. Give each a name, as text.")
+    found = _held_out(f'The test set "{name}"', TEST, given)
+    found.add(TEST_SET, np.full(len(found), str(name), object))
+    return found
 
 
-def _check_free(target: Path, overwrite: bool) -> None:
-    if not target.exists() or (target.is_dir() and not any(target.iterdir())):
-        return
-    if not is_zarr_with(target, FORMAT_KEY):
-        raise InputError(
-            f"{target} exists and is not a dasksub dataset, so it is never replaced. "
-            "Choose another name."
-        )
-    if not overwrite:
-        raise InputError(
-            f"{target} already exists. Choose another name, or replace it with --overwrite "
-            "(overwrite=True in Python)."
-        )
-    if others := sorted({entry.name for entry in target.iterdir()} - _OURS):
-        raise InputError(
-            f'{target} also holds "{others[0]}", which replacing it would delete. '
-            "Move that out, or choose another name."
-        )
+def _share_out(columns: dict[str, Array], sets: list[_SampleSet]) -> None:
+    """Give each set its rows of columns that cover all samples, or only the training ones."""
+    ends = np.cumsum([len(one) for one in sets])
+    for name, column in columns.items():
+        if len(sets) == 1 or len(column) == ends[0]:
+            sets[0].add(name, column)
+        elif len(column) == ends[-1]:
+            for one, own in zip(sets, np.split(column, ends[:-1]), strict=True):
+                one.add(name, own)
+        else:
+            raise InputError(
+                f'The metadata "{name}" has {len(column):,} values. Give one for each of the '
+                f"{ends[-1]:,} samples (training, validation, then test), or for each of the "
+                f"{ends[0]:,} training samples."
+            )

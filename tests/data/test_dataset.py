@@ -14,7 +14,7 @@ from scipy import sparse
 
 from dasksub import InputError, open_dataset, save_dataset
 from dasksub.data.block import SampleBlock
-from dasksub.data.writer import Description, write_dataset
+from dasksub.data.block_writer import Description, write_dataset
 
 X = np.random.default_rng(0).integers(256, size=(50, 4, 3), dtype=np.uint8)
 Y = np.arange(50) % 3
@@ -22,7 +22,7 @@ Y = np.arange(50) % 3
 
 @pytest.fixture
 def chunked(monkeypatch):
-    monkeypatch.setattr("dasksub.data.writer.CHUNK_BYTES", 7 * X[0].nbytes)
+    monkeypatch.setattr("dasksub.data.block_writer.CHUNK_BYTES", 7 * X[0].nbytes)
     return save_dataset("a.zarr", X[:40], Y[:40], test=(X[40:], Y[40:]))
 
 
@@ -54,7 +54,7 @@ def test_rows_come_in_the_order_asked(chunked):
 
 
 def test_fingerprint_follows_content_only(chunked, monkeypatch):
-    monkeypatch.setattr("dasksub.data.writer.CHUNK_BYTES", 2**20)
+    monkeypatch.setattr("dasksub.data.block_writer.CHUNK_BYTES", 2**20)
 
     def fingerprint(x=X, y=Y, cut=40):
         test = (x[cut:], y[cut:])
@@ -93,8 +93,8 @@ def test_opening_names_what_is_wrong(chunked):
     with pytest.raises(InputError, match="not a dasksub dataset"):
         open_dataset("foreign.zarr")
     root = Path("a.zarr/zarr.json")
-    root.write_text(json.dumps({"attributes": {"dasksub_dataset_format": 2}}))
-    with pytest.raises(InputError, match=r"format 2.*Upgrade"):
+    root.write_text(json.dumps({"attributes": {"dasksub_dataset_format": 3}}))
+    with pytest.raises(InputError, match=r"format 3.*Upgrade"):
         open_dataset("a.zarr")
     root.write_text("{")
     with pytest.raises(InputError, match="damaged"):

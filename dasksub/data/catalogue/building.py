@@ -12,12 +12,12 @@ import numpy as np
 import pooch
 
 from dasksub.data.block import SampleBlock
+from dasksub.data.block_writer import Description
 from dasksub.data.catalogue.entry import CatalogueEntry, OriginalFile, Unpacked
 from dasksub.data.importing.files import reading
 from dasksub.data.importing.importer import read_sources, with_parts, write_blocks
 from dasksub.data.importing.job import ImportJob, ImportOptions, ProgressCallback, no_progress
 from dasksub.data.layout import TRAIN, VALIDATION
-from dasksub.data.writer import Description
 from dasksub.errors import InputError
 from dasksub.paths import user_path
 

@@ -12,12 +12,12 @@ import numpy as np
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.data import imaging
 from dasksub.data.block import SampleBlock, block_rows
+from dasksub.data.block_writer import Description, write_dataset
 from dasksub.data.catalogue import VARIATIONS
 from dasksub.data.dataset import Dataset, redact_url
 from dasksub.data.importing.job import ProgressCallback, no_progress
 from dasksub.data.layout import PARTS
 from dasksub.data.threads import threaded_map
-from dasksub.data.writer import Description, write_dataset
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import shape_text
 from dasksub.seeds import row_streams, stream

@@ -10,6 +10,7 @@ import numpy as np
 
 from dasksub.arrays import Array
 from dasksub.data.block import SampleBlock
+from dasksub.data.block_writer import write_dataset
 from dasksub.data.dataset import Dataset, redact_url
 from dasksub.data.importing.formats import Format, format_of
 from dasksub.data.importing.job import (
@@ -21,7 +22,6 @@ from dasksub.data.importing.job import (
     no_progress,
 )
 from dasksub.data.layout import TEST, TRAIN, VALIDATION
-from dasksub.data.writer import write_dataset
 from dasksub.errors import InputError
 from dasksub.paths import user_path
 from dasksub.phrases import shape_text

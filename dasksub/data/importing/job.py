@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from dasksub.data.writer import Description
+from dasksub.data.block_writer import Description
 
 ProgressCallback = Callable[[str, int, int | None], None]  # stage, samples so far, samples in all
 
