@@ -1,4 +1,6 @@
-"""A fitted SVC's predictions by matrix products; libsvm takes one pair of rows at a time."""
+"""An SVC's predictions and scores by matrix products; libsvm takes one pair of rows at a time."""
+
+import copy
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -8,30 +10,55 @@ from sklearn.svm import SVC
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.compat.sklearn import fitted_gamma
 
-_BLOCK_CELLS = 2**23
+_BLOCK_CELLS = 2**22
+_KERNELS = ("rbf", "linear", "poly", "sigmoid")
 _WIDE = 1e6  # gamma times a column's squared range, from which its products drown the others'
 
 
-def predict(machine: SVC, x: FloatArray) -> Array:
-    """``machine.predict(x)``. Rows whose votes rounding could change are left to libsvm."""
+def classify(machine: SVC, x: FloatArray) -> tuple[Array, FloatArray, FloatArray] | None:
+    """``machine.predict(x)``, with what `tally` gives; None for a machine that needs libsvm.
+
+    Rows whose votes rounding could change are left to libsvm too.
+    """
     gamma = fitted_gamma(machine)
-    if gamma is None or machine.break_ties or machine.kernel == "precomputed":
-        return machine.predict(x)
+    if gamma is None or machine.break_ties or machine.kernel not in _KERNELS:
+        return None
     kernel = (_RadialKernel if machine.kernel == "rbf" else _ProductKernel)(machine, gamma)
     # The rounding errors of a sum grow with the root of its length.
     rounding = np.finfo(np.float64).eps * np.sqrt(sum(machine.support_vectors_.shape))
     weight = _by_contest(machine, abs(machine.dual_coef_), np.ones((1, len(machine.support_))))
-    step = 1 + _BLOCK_CELLS // (len(machine.support_) + len(machine.classes_) ** 2)
-    labels = []
+    count, parts = len(machine.classes_), []
+    step = 1 + _BLOCK_CELLS // (len(machine.support_) + count**2)
     for first in range(0, len(x), step):
         block = x[first : first + step].astype(np.float64)
         values, sensitivity = kernel(block)
         margin = _by_contest(machine, machine.dual_coef_, values) + machine.intercept_
-        labels.append(machine.classes_[_votes(margin, len(machine.classes_)).argmax(axis=1)])
         sure = (abs(margin) > rounding * sensitivity[:, None] * weight).all(axis=1)
         if not sure.all():
-            labels[-1][~sure] = machine.predict(block[~sure])
-    return np.concatenate(labels)
+            libsvm = copy.copy(machine).set_params(decision_function_shape="ovo")
+            margin[~sure] = libsvm.decision_function(block[~sure]).reshape(-1, margin.shape[1])
+        # For two classes scikit-learn reverses libsvm's sign.
+        parts.append(tally(-margin if count == 2 else margin, count))
+    winners, scores, leads = map(np.concatenate, zip(*parts, strict=True))
+    return machine.classes_[winners], scores, leads
+
+
+def tally(margin: FloatArray, count: int) -> tuple[IntArray, FloatArray, FloatArray]:
+    """From the margins of each pair's first class: the winners, all scores, and the winners' leads.
+
+    The scores are scikit-learn's for "ovr": the votes, plus less than a third for the margins.
+    A lead is the winner's margin in its closest contest.
+    """
+    first, second = np.triu_indices(count, 1)
+    against = np.zeros((len(margin), count, count))
+    against[:, first, second], against[:, second, first] = margin, -margin
+    # A margin of 0 goes to the second class.
+    votes = ((against > 0) | ((against == 0) & np.tri(count, k=-1, dtype=bool))).sum(axis=2)
+    winners, total = votes.argmax(axis=1), against.sum(axis=2)
+    contests = against[np.arange(len(margin)), winners]
+    contests[np.arange(len(margin)), winners] = np.inf
+    scores = total if count == 2 else votes + total / (3 * (abs(total) + 1))
+    return winners, scores, contests.min(axis=1)
 
 
 class _RadialKernel:
@@ -96,12 +123,3 @@ def _by_contest(machine: SVC, weights: FloatArray, values: FloatArray) -> FloatA
     shares = np.array([own @ products.T for own, products in classes])
     first, second = np.triu_indices(len(machine.classes_), 1)
     return (shares[first, second - 1] + shares[second, first]).T
-
-
-def _votes(margin: FloatArray, count: int) -> IntArray:
-    """(samples, classes): how many of its one-against-one contests each class wins."""
-    if count == 2:  # for which scikit-learn reverses libsvm's sign
-        margin = -margin
-    first, second = np.triu_indices(count, 1)
-    winners = np.where(margin > 0, first, second) + count * np.arange(len(margin))[:, None]
-    return np.bincount(winners.ravel(), minlength=len(margin) * count).reshape(-1, count)

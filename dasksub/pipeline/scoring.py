@@ -45,7 +45,7 @@ def score(
         own = None
         if pipeline.spec.protocol.scores_training_rows:
             own = np.searchsorted(pipeline.loader.training_rows, rows)
-        queries = Queries(flat(block.x), pipeline.fit_context.classes, own)
+        queries = Queries(flat(block.x), pipeline.fit_context.classes, own, block.x.shape[1:])
         with pipeline.borrowed_model(method) as model, stopwatch() as elapsed:
             predictions = method.score(model, queries, settings)
         states = [pipeline.state(index) for index in range(pipeline.depth)]
@@ -80,6 +80,8 @@ class _Result:
             "gap": ("<f4", predictions.gap),
             "iterations": ("<i4", predictions.iterations),
             "residuals": ("<f4", predictions.residuals),
+            "score": ("<f4", predictions.scores),
+            "confidence": ("<f4", predictions.confidence),
             "reconstruction_error": ("<f8", self.reconstruction_error),
         }
         held = {name: column for name, column in fields.items() if column[1] is not None}
@@ -144,7 +146,7 @@ def _refit_each_row(
             x = step.apply(states[index], x, training=True)
             sample = step.apply(states[index], sample, training=False)
         model = method.fit(replace(others, x=flat(x)), pipeline.fit_context)
-        queries = Queries(flat(sample), pipeline.fit_context.classes)
+        queries = Queries(flat(sample), pipeline.fit_context.classes, shape=sample.shape[1:])
         with refitting():
             predictions = method.score(model, queries, settings)
         ordered = [states[index] for index in range(pipeline.depth)]

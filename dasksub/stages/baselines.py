@@ -7,15 +7,17 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
 
-from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.arrays import FloatArray, IntArray
 from dasksub.compat.sklearn import check_parameters
 from dasksub.stages.base import Batch, constructor_defaults, digest, refuse_unknown
 from dasksub.stages.methods import FitContext, Method, Predictions, Queries
+from dasksub.stages.scores import classify
+from dasksub.stages.sklearn_objects import prepare
 from dasksub.stages.threads import caught_warnings
 from dasksub.stages.user_code.code import Code
 from dasksub.stages.user_code.freshness import OtherCode
@@ -23,8 +25,15 @@ from dasksub.stages.user_code.freshness import OtherCode
 _DROWNS = 1e4  # its square loses half of the 16 digits
 
 
+class FittedClassifier(NamedTuple):
+    estimator: Any
+    trained: IntArray  # the dataset's classes that it has met
+    converged: bool
+
+
 class _Baseline(Method):
     fit_as_task = True
+    may_write: ClassVar[bool] = True  # to its training rows
     path: ClassVar[str]
     headline: ClassVar[tuple[str, ...]] = ()
     neutral: ClassVar[tuple[str, ...]] = ("n_jobs", "verbose")  # these change no prediction
@@ -87,6 +96,11 @@ class _Baseline(Method):
         describe = getattr(estimator, "__sklearn_tags__", None)
         return describe is not None and describe().input_tags.allow_nan
 
+    @property
+    def flattens(self) -> bool:
+        """Whether it takes flat rows, and not samples in their own shape."""
+        return True
+
     def build(self, **extra: Any) -> Any:
         return self.factory(**(copy.deepcopy(self.given) | extra))
 
@@ -95,37 +109,33 @@ class _Baseline(Method):
         return resolve_name(self.path)
 
     def import_code(self) -> None:
+        resolve_name("dasksub.estimators.support_vectors")
         if not self.is_users:  # which `verified` imports
             resolve_name(self.path)
 
-    def fit(self, training: Batch, context: FitContext, **extra: Any) -> tuple[Any, bool]:
+    def fit(self, training: Batch, context: FitContext, **extra: Any) -> FittedClassifier:
         from sklearn.exceptions import ConvergenceWarning
 
         if self.parameters.get("random_state", 0) is None:
             extra["random_state"] = context.seed
         estimator = self.build(**extra)
+        prepare(estimator, context.seed, context.classes)
+        x = training.x if self.flattens else context.shaped(training.x)
         with caught_warnings(ConvergenceWarning) as caught:
             # A copy, since the rows are shared and a stranger's code may write to them.
-            estimator.fit(training.x.copy(), context.classes[training.y])
-        return estimator, not any(issubclass(kind, ConvergenceWarning) for kind in caught)
-
-    def predict(self, estimator: Any, x: FloatArray) -> Array:
-        return np.asarray(estimator.predict(x.copy()))
+            estimator.fit(x.copy() if self.may_write else x, context.classes[training.y])
+        converged = not any(issubclass(kind, ConvergenceWarning) for kind in caught)
+        return FittedClassifier(estimator, np.unique(training.y), converged)
 
     def score(self, model: Any, queries: Queries, settings: Sequence[Self]) -> list[Predictions]:
-        (estimator, converged), x = model, queries.x
-        labels = self.predict(estimator, x)
-        if labels.shape != (len(x),):
-            raise ValueError(
-                f"predict returned shape {labels.shape} for {len(x)} samples; "
-                f"it must return one label each, shape ({len(x)},)"
-            )
-        index = {label: place for place, label in enumerate(queries.classes.tolist())}
-        for label in set(labels.tolist()) - set(index):
-            raise ValueError(f"predict returned {label!r}, which is none of the dataset's labels")
-        prediction = np.array([index[label] for label in labels.tolist()])
-        columns = {"sklearn_version": self.sklearn_version} if self.sklearn_version else {}
-        return [Predictions(prediction, converged, columns=columns)]
+        x = queries.x if self.flattens else queries.x.reshape(-1, *queries.shape)
+        found = classify(model.estimator, x, queries.classes, model.trained)
+        version = {"sklearn_version": self.sklearn_version} if self.sklearn_version else {}
+        converged = found.converged & model.converged
+        return [replace(found, converged=converged, columns=found.columns | version)]
+
+    def to_sklearn(self, fitted: FittedClassifier) -> Any:
+        return fitted.estimator
 
 
 class KNN(_Baseline):
@@ -133,10 +143,10 @@ class KNN(_Baseline):
 
     name, path = "knn", "sklearn.neighbors:KNeighborsClassifier"
     headline = ("n_neighbors",)
-    fit_as_task = False
+    fit_as_task = may_write = False
     revision = 2
 
-    def fit(self, training: Batch, context: FitContext, **extra: Any) -> tuple[Any, bool]:
+    def fit(self, training: Batch, context: FitContext, **extra: Any) -> FittedClassifier:
         is_default = self.parameters["algorithm"] == "auto"
         is_euclidean = self.parameters["metric"] in ("minkowski", "euclidean", "l2")
         if is_default and is_euclidean and _products_cancel(training.x):
@@ -165,14 +175,6 @@ class SVM(_Baseline):
     def keyed_parameters(self) -> dict[str, Any]:
         return super().keyed_parameters() | {"C": float(self.parameters["C"])}
 
-    def import_code(self) -> None:
-        resolve_name("dasksub.estimators.support_vectors")
-
-    def predict(self, estimator: Any, x: FloatArray) -> Array:
-        from dasksub.estimators import support_vectors
-
-        return support_vectors.predict(estimator, x)
-
 
 class MLP(_Baseline):
     """scikit-learn's MLPClassifier, on centred data of unit overall spread."""
@@ -180,15 +182,20 @@ class MLP(_Baseline):
     name, path = "mlp", "sklearn.neural_network:MLPClassifier"
     headline = ("hidden_layer_sizes",)
 
-    def fit(self, training: Batch, context: FitContext, **extra: Any) -> Any:
+    def fit(self, training: Batch, context: FitContext, **extra: Any) -> FittedClassifier:
+        from sklearn.pipeline import Pipeline
+        from sklearn.preprocessing import FunctionTransformer
+
         # On raw grey levels it learns nothing. One scale for all features keeps their proportions.
         mean, varying = training.x.mean(axis=0), np.ptp(training.x, axis=0) > 0
         spread = np.sqrt(training.x.var(axis=0)[varying].mean()) if varying.any() else 1
-        return mean, spread, super().fit(replace(training, x=(training.x - mean) / spread), context)
+        scale = FunctionTransformer(_rescale, kw_args={"mean": mean, "spread": spread})
+        fitted = super().fit(replace(training, x=scale.fit_transform(training.x)), context)
+        return fitted._replace(estimator=Pipeline([("scale", scale), ("mlp", fitted.estimator)]))
 
-    def score(self, model: Any, queries: Queries, settings: Sequence[Self]) -> list[Predictions]:
-        mean, spread, network = model
-        return super().score(network, replace(queries, x=(queries.x - mean) / spread), settings)
+
+def _rescale(x: FloatArray, mean: FloatArray, spread: float) -> FloatArray:
+    return (x - mean) / spread
 
 
 class Imported(_Baseline):

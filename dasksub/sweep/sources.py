@@ -39,6 +39,7 @@ def open_sources(sweep: Sweep) -> list[NamedDataset]:
     for index, given in enumerate(sweep.datasets):
         try:
             source = _open(given, sweep.folder)
+            source.dataset.require_labels()
             if source.name in sources:
                 raise InputError(f'two datasets would be labelled "{source.name}". Rename one.')
         except InputError as error:

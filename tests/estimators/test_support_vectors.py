@@ -5,6 +5,10 @@ from sklearn.svm import SVC
 from dasksub.estimators import support_vectors
 
 
+def predictions(machine, x):
+    return support_vectors.classify(machine, x)[0].tolist()
+
+
 @pytest.mark.parametrize("n_classes", [2, 3, 9])
 @pytest.mark.parametrize(
     "options",
@@ -15,18 +19,21 @@ from dasksub.estimators import support_vectors
         {"kernel": "poly", "degree": 0},
         {"kernel": "sigmoid", "gamma": "auto", "coef0": -0.5},
         {"class_weight": "balanced", "C": 30},
-        {"break_ties": True},
     ],
     ids=str,
 )
-def test_predictions_are_libsvms(n_classes, options, monkeypatch):
+def test_predictions_and_scores_are_libsvms(n_classes, options, monkeypatch):
     monkeypatch.setattr(support_vectors, "_BLOCK_CELLS", 5000)
     rng = np.random.default_rng(n_classes)
     y = rng.integers(n_classes, size=700)
     # The classes overlap, so that votes often tie.
     x = (rng.normal(size=(n_classes, 5))[y] + 1.5 * rng.normal(size=(700, 5))).astype(np.float32)
     machine = SVC(**options).fit(x[:200], np.array(list("qwertyuio"))[y[:200]])
-    assert support_vectors.predict(machine, x[200:]).tolist() == machine.predict(x[200:]).tolist()
+    assert predictions(machine, x[200:]) == machine.predict(x[200:]).tolist()
+    if options.get("degree") != 0:  # a margin of 0 has another winner there than in predict
+        scores = support_vectors.classify(machine, x[200:])[1]
+        scores = scores[:, 1] if n_classes == 2 else scores
+        np.testing.assert_allclose(scores, machine.decision_function(x[200:]), atol=1e-9)
 
 
 TIMES = {
@@ -53,7 +60,7 @@ def with_times(times, n_classes=3):
 def test_a_column_of_unix_times_changes_no_prediction(kernel, gamma, times, n_classes):
     x, y = with_times(times, n_classes)
     machine = SVC(kernel=kernel, gamma=gamma, degree=1, max_iter=5000).fit(x[:200], y[:200])
-    assert support_vectors.predict(machine, x[200:]).tolist() == machine.predict(x[200:]).tolist()
+    assert predictions(machine, x[200:]) == machine.predict(x[200:]).tolist()
 
 
 @pytest.mark.parametrize("columns", [slice(None), slice(5, None)], ids=["among others", "alone"])
@@ -62,5 +69,5 @@ def test_unix_times_do_not_send_the_radial_kernel_back_to_libsvm(times, columns,
     x, y = with_times(times)
     machine = SVC(gamma="auto").fit(x[:200, columns], y[:200])
     expected = machine.predict(x[200:, columns])
-    monkeypatch.setattr(machine, "predict", None)
-    assert support_vectors.predict(machine, x[200:, columns]).tolist() == expected.tolist()
+    monkeypatch.setattr(machine, "decision_function", None)
+    assert predictions(machine, x[200:, columns]) == expected.tolist()
