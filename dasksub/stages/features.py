@@ -6,9 +6,9 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from dasksub.arrays import FloatArray
+from dasksub.arrays import Array, FloatArray
 from dasksub.solvers.principal import principal_directions
-from dasksub.stages.base import Count, Shape, Size, Stage, needs_images
+from dasksub.stages.base import Batch, Count, Shape, Size, Stage, needs_images
 
 
 class Step(Stage):
@@ -39,6 +39,14 @@ class Step(Stage):
 
     def apply(self, state: Any, x: FloatArray, *, training: bool) -> FloatArray:
         raise NotImplementedError
+
+    def learn(self, training: Batch, classes: Array | None, stream: np.random.Generator) -> Any:
+        """`fit`, for a step that may use the labels. Under clustering there are no ``classes``."""
+        return self.fit(training.x, stream)
+
+    def transform(self, state: Any, block: Batch, *, training: bool) -> FloatArray:
+        """`apply`, for a step that must know which rows it is given."""
+        return self.apply(state, block.x, training=training)
 
     def fitted_values(self, state: Any) -> dict[str, Any]:
         """What each "auto" parameter became."""

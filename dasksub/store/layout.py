@@ -1,9 +1,13 @@
 """Where things lie in a results folder, and the checked lines of its logs.
 
-store.json      the format version
-sweeps/N.json   a manifest for each distinct sweep; the highest is the latest
-blocks/N.data   .npy blocks, end to end; each run appends to files of its own
-blocks/N.log    a line for each block, failure and run: checksum, space, JSON
+store.json          the format version
+sweeps/N.json       a distinct sweep's manifest, or those of one merge; the highest is the latest
+blocks/N.data       .npy blocks, end to end; each run appends to files of its own
+blocks/N.log        a line for each block, failure and run: checksum, space, JSON
+metadata/H.parquet  a dataset's metadata, named by its hash
+forgetting.json     while a forget is unfinished, its keys, which already count as gone
+
+Format 1 is a part of format 2, so a folder is upgraded by raising its version at the first write.
 """
 
 import json
@@ -15,9 +19,10 @@ from typing import Any
 
 from dasksub.errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 FORMAT_KEY = "dasksub_results"
 MARKER, LOCK, SWEEPS, BLOCKS = "store.json", ".lock", "sweeps", "blocks"
+METADATA, FORGETTING = "metadata", "forgetting.json"
 _RANDOM = 10**6
 
 
@@ -54,7 +59,8 @@ def damaged(file: Path) -> InputError:
     )
 
 
-def check_format(folder: Path) -> None:
+def check_format(folder: Path) -> int:
+    """The folder's format version. One that we cannot read is refused."""
     marker = folder / MARKER
     try:
         version = json.loads(marker.read_bytes())[FORMAT_KEY]
@@ -65,8 +71,15 @@ def check_format(folder: Path) -> None:
         ) from None
     except (ValueError, LookupError, TypeError):
         raise damaged(marker) from None
-    if version != FORMAT:
+    if version not in range(1, FORMAT + 1):
         raise InputError(
-            f"{folder} has result format {version}, and this dasksub reads format {FORMAT}. "
+            f"{folder} has result format {version}, and this dasksub reads up to {FORMAT}. "
             "Upgrade dasksub."
         )
+    return version
+
+
+def metadata_file(folder: Path, name: str) -> Path:
+    if not name.isalnum():
+        raise InputError(f"A manifest in {folder / SWEEPS} is damaged: it names no metadata table.")
+    return folder / METADATA / f"{name}.parquet"

@@ -14,6 +14,9 @@ class DatasetInfo:
     recreation: bool
     credit: str
     untrained: list[Any] = field(default_factory=list)  # classes that only its test part has
+    metadata: str | None = None  # the name of its table, for `StoreReader.metadata`
+    metadata_columns: list[str] = field(default_factory=list)
+    test_sets: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Config:
     columns: dict[str, Any]  # as the results show them
     stages: dict[str, Any]  # as a sweep file would give them, so that they can be built again
     parameters: list[str]  # the columns that are the method's own
+    labels: dict[str, str] = field(default_factory=dict)  # by stage, what tables print for it
 
 
 class Entry(NamedTuple):
@@ -39,6 +43,7 @@ class Entry(NamedTuple):
     n_validation: int
     n_test: int
     skipped: str | None  # why it cannot work
+    folds: tuple[int, ...] = ()  # each fold's test rows, where each makes its own choice
 
 
 class Origin(NamedTuple):
@@ -76,7 +81,7 @@ class Manifest:
         return cls(
             [DatasetInfo(**dataset) for dataset in stored["datasets"]],
             [Config(**config) for config in stored["configs"]],
-            [Entry(*entry) for entry in stored["entries"]],
+            [Entry(*entry[:8], *map(tuple, entry[8:])) for entry in stored["entries"]],
             stored["sweep"],
             origin=Origin(*stored["origin"]) if stored.get("origin") else None,
             splits=stored.get("splits", {}),

@@ -3,18 +3,22 @@
 import json
 import zlib
 from collections import defaultdict
+from collections.abc import Collection, Sequence
 from itertools import groupby, pairwise
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from dasksub.arrays import Array, IntArray
 from dasksub.errors import InputError
 from dasksub.store import layout
-from dasksub.store.blocks import Counts, Record, decode, merge_columns
-from dasksub.store.manifest import Manifest
+from dasksub.store.blocks import Counts, Record, concatenate, decode, merge_columns, only_fields
+from dasksub.store.manifest import DatasetInfo, Manifest
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Failure(NamedTuple):
@@ -29,7 +33,7 @@ class StoreReader:
         self.folder = folder
         self.failures: dict[str, Failure] = {}
         self.runs: list[dict[str, Any]] = []  # versions and hardware, for each run that computed
-        self._records: defaultdict[tuple[str, str], list[Record]] = defaultdict(list)
+        self._records: dict[str, dict[str, list[Record]]] = {}  # by key and part
         self._sklearn: defaultdict[str, set[str]] = defaultdict(set)
         if (folder / layout.MARKER).exists():
             layout.check_format(folder)
@@ -55,7 +59,7 @@ class StoreReader:
 
     def add(self, record: Record) -> None:
         """Note a block, which the last of `runs` computed."""
-        self._records[record.key, record.part].append(record)
+        self._records.setdefault(record.key, {}).setdefault(record.part, []).append(record)
         versions = self.runs[-1].get("versions", {}) if self.runs else {}
         self._sklearn[record.key].add(versions.get("scikit-learn", "unknown"))
 
@@ -68,7 +72,7 @@ class StoreReader:
 
     def records(self, key: str, part: str, wanted: int) -> list[Record]:
         """The records with a sample among the first ``wanted`` of the part's order."""
-        return [record for record in self._records.get((key, part), ()) if record.first < wanted]
+        return [one for one in self._records.get(key, {}).get(part, ()) if one.first < wanted]
 
     def counts(self, key: str, part: str, wanted: int) -> Counts:
         records = self.records(key, part, wanted)
@@ -82,8 +86,9 @@ class StoreReader:
 
     def columns(self, key: str) -> dict[str, Any]:
         """Fitted values and metrics."""
-        records = self._records.get((key, "test")) or self._records.get((key, "validation"))
-        in_order = sorted(records or (), key=attrgetter("first"))
+        parts = self._records.get(key, {})
+        records = parts.get("test") or (parts[min(parts)] if parts else [])
+        in_order = sorted(records, key=attrgetter("first"))
         return merge_columns([record.columns for record in in_order])
 
     def missing(self, key: str, part: str, wanted: int) -> IntArray:
@@ -93,17 +98,41 @@ class StoreReader:
             absent[positions[positions < wanted]] = False
         return np.flatnonzero(absent)
 
-    def samples(self, key: str, part: str, wanted: int) -> Array:
-        """A structured array of the finished samples, by dataset row; empty if there are none."""
-        return read_samples(self.folder, self.records(key, part, wanted), wanted)
+    def samples(
+        self, key: str, part: str, wanted: int, fields: Collection[str] | None = None
+    ) -> Array:
+        """A structured array of the finished samples, by dataset row; empty if there are none.
+
+        With ``fields``, it has only those of them that exist, besides ``position`` and ``row``.
+        """
+        return read_samples(self.folder, self.records(key, part, wanted), wanted, fields)
+
+    def metadata(
+        self, dataset: DatasetInfo, columns: Sequence[str] | None = None
+    ) -> "pd.DataFrame":
+        """The metadata of a dataset that has any, indexed by dataset row."""
+        import pyarrow.parquet
+
+        file = layout.metadata_file(self.folder, dataset.metadata or "")
+        try:
+            with pyarrow.parquet.ParquetFile(file, page_checksum_verification=True) as table:
+                return table.read(None if columns is None else list(columns)).to_pandas()
+        except FileNotFoundError:
+            raise InputError(
+                f"{file} is missing. Run the sweep again; finished work is kept."
+            ) from None
+        except (OSError, ValueError):
+            raise layout.damaged(file) from None
 
     def manifests(self, *, latest_only: bool) -> list[Manifest]:
-        """Newest first."""
+        """Newest first. After a merge, the latest are those of all the folders that it joined."""
         layout.check_format(self.folder)
         files = layout.numbered(self.folder / layout.SWEEPS, ".json")[::-1]
         if not files:
             raise InputError(f"{self.folder} lists no sweep. Run the sweep again.")
-        return [_read_manifest(file) for file in (files[:1] if latest_only else files)]
+        if latest_only:
+            return _read_manifests(files[0], "latest")
+        return [one for file in files for one in _read_manifests(file, "latest", "earlier")]
 
 
 def _may_overlap(records: list[Record]) -> bool:
@@ -115,12 +144,24 @@ def _may_overlap(records: list[Record]) -> bool:
     return any(earlier[1] >= later[0] for earlier, later in pairwise(sorted(spans)))
 
 
-def read_samples(folder: Path, records: list[Record], wanted: int) -> Array:
+def read_samples(
+    folder: Path,
+    records: list[Record],
+    wanted: int,
+    fields: Collection[str] | None = None,
+    *,
+    partial: bool = False,
+) -> Array:
+    """As `StoreReader.samples`. ``partial`` is for `concatenate`."""
     if not records:
         return np.empty(0, [("position", "<i8"), ("row", "<i8")])
-    samples = np.concatenate([_read(folder, record) for record in records])
-    samples = samples[samples["position"] < wanted]
-    return samples[np.unique(samples["row"], return_index=True)[1]]
+    blocks = (_read(folder, record) for record in records)
+    if fields is not None:
+        blocks = (only_fields(block, {"position", "row", *fields}) for block in blocks)
+    samples = concatenate(list(blocks), partial=partial)
+    positions, once = np.unique(samples["position"], return_index=True)
+    once = once[positions < wanted]
+    return samples[once[np.argsort(samples["row"][once], kind="stable")]]
 
 
 def _read(folder: Path, record: Record) -> Array:
@@ -136,8 +177,11 @@ def _read(folder: Path, record: Record) -> Array:
     return decode(data)
 
 
-def _read_manifest(file: Path) -> Manifest:
+def _read_manifests(file: Path, *groups: str) -> list[Manifest]:
+    """A run's manifest, or these groups of a merge's."""
     try:
-        return Manifest.from_json(json.loads(file.read_bytes()))
+        stored = json.loads(file.read_bytes())
+        several = [one for name in groups for one in stored[name]] if "latest" in stored else None
+        return list(map(Manifest.from_json, several or [stored]))
     except (ValueError, LookupError, TypeError):
         raise layout.damaged(file) from None

@@ -4,15 +4,17 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
+from dasksub.data.dataset import Dataset
 from dasksub.errors import InputError
 from dasksub.store import layout
 from dasksub.store.blocks import ResultBlock
-from dasksub.store.manifest import Manifest
+from dasksub.store.manifest import DatasetInfo, Manifest
 from dasksub.store.reader import Failure, StoreReader
 
 _SEGMENT_BYTES = 256 * 2**20  # the most that one lost file can take with it
@@ -24,18 +26,43 @@ class StoreWriter:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.store = StoreReader(folder)
+        self._format = layout.check_format(folder)
         self._blocks = folder / layout.BLOCKS
         self._segment, self._length, self._latest = "", 0, 0
 
-    def declare(self, manifest: Manifest) -> None:
-        """Make this the latest sweep."""
-        text = json.dumps(manifest.to_json(), separators=(",", ":")).encode()
+    def declare(self, manifest: Manifest, datasets: Sequence[Dataset] | None = None) -> None:
+        """Make this the latest sweep, and keep the metadata of its ``datasets``."""
+        if datasets is not None:
+            described = map(self._with_metadata, manifest.datasets, datasets)
+            manifest = replace(manifest, datasets=list(described))
+        self._declare(manifest.to_json())
+
+    def _with_metadata(self, info: DatasetInfo, dataset: Dataset) -> DatasetInfo:
+        if not dataset.metadata_columns:
+            return info
+        name = dataset.metadata_fingerprint()
+        if not layout.metadata_file(self.folder, name).exists():
+            if dataset.is_emptied():
+                return info
+            table = dataset.metadata().to_parquet(index=False, write_page_checksum=True)
+            self.keep_metadata(name, table)
+        columns, test_sets = dataset.metadata_columns, dataset.test_sets
+        return replace(info, metadata=name, metadata_columns=columns, test_sets=test_sets)
+
+    def keep_metadata(self, name: str, parquet: bytes) -> None:
+        file = layout.metadata_file(self.folder, name)
+        with self._changing():
+            file.parent.mkdir(exist_ok=True)
+            _replace(file, parquet)
+
+    def _declare(self, stored: dict[str, Any]) -> None:
+        text = json.dumps(stored, separators=(",", ":")).encode()
         sweeps = self.folder / layout.SWEEPS
         earlier = layout.numbered(sweeps, ".json")
         same = [f for f in earlier if f.stat().st_size == len(text) and f.read_bytes() == text]
         if same and same[-1] == earlier[-1]:
             return
-        with _saving(self.folder):
+        with self._changing():
             latest = sweeps / f"{layout.next_stem(sweeps)}.json"
             if same:
                 same[-1].rename(latest)
@@ -76,12 +103,21 @@ class StoreWriter:
         # If this is cut short, the files' ends are unknown, and the next write starts new ones.
         segment, self._segment = self._segment, ""
         stem = self._blocks / segment
-        with _saving(self.folder):
+        with self._changing():
             if data:
                 _write(stem.with_suffix(".data"), b"".join(data), "ab")
             with stem.with_suffix(".log").open("ab") as log:
                 log.write(b"".join(map(layout.log_line, entries)))
         self._segment = segment
+
+    @contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Around every write. An older dasksub must refuse the folder before it can misread it."""
+        with _saving(self.folder):
+            if self._format < layout.FORMAT:
+                _mark(self.folder)
+                self._format = layout.FORMAT
+            yield
 
 
 @contextmanager
@@ -99,10 +135,11 @@ def writing(folder: Path) -> Iterator[StoreWriter]:
                 "another `results` folder. `dasksub show` works meanwhile."
             ) from None
     try:
+        with _saving(folder):
+            if not (folder / layout.MARKER).exists():
+                _mark(folder)
         writer = StoreWriter(folder)
         with _saving(folder):
-            if not (marker := folder / layout.MARKER).exists():
-                _replace(marker, json.dumps({layout.FORMAT_KEY: layout.FORMAT}).encode())
             for name in (layout.SWEEPS, layout.BLOCKS):
                 (folder / name).mkdir(exist_ok=True)
         yield writer
@@ -113,6 +150,10 @@ def writing(folder: Path) -> Iterator[StoreWriter]:
 def _refuse_foreign(folder: Path) -> None:
     if folder.is_file() or (folder / "zarr.json").exists():
         raise InputError(f"{folder} is a file or a dataset. Set `results` to a folder of its own.")
+
+
+def _mark(folder: Path) -> None:
+    _replace(folder / layout.MARKER, json.dumps({layout.FORMAT_KEY: layout.FORMAT}).encode())
 
 
 def _write(file: Path, data: bytes, mode: str) -> None:

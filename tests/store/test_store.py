@@ -2,12 +2,13 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import dasksub
 from dasksub import InputError
-from dasksub.store.blocks import ResultBlock
-from dasksub.store.reader import Failure, StoreReader
+from dasksub.store.blocks import Counts, ResultBlock, decode, scores
+from dasksub.store.reader import Failure, StoreReader, read_samples
 from dasksub.store.writer import writing
 
 COLUMNS = [("position", "i8"), ("row", "i8"), ("label", "i4"), ("prediction", "i4")]
@@ -97,3 +98,49 @@ def test_one_folder_copied_over_another_loses_nothing(sweep_of, run, work_of, tm
     merged = dasksub.open_results(tmp_path / "first", all=True).to_frame()
     assert merged.set_index("method").accuracy[["nsc", "knn"]].tolist() == expected
     assert work_of(first | {"methods": [{"name": ["nsc", "knn"]}]}) == (0, 400)
+
+
+def with_field(samples, name, values):
+    values = np.asarray(values)
+    wider = np.empty(len(samples), [*samples.dtype.descr, (name, values.dtype, values.shape[1:])])
+    wider[list(samples.dtype.names)], wider[name] = samples, values
+    return wider
+
+
+def test_a_field_that_only_some_blocks_have_is_never_made_up(folder):
+    newer = with_field(decode(block([10, 11]).data), "score", [[1.0, 2.0], [4.0, 3.0]])
+    with writing(folder) as writer:
+        writer.add([ResultBlock.of("key", "test", newer, {}, 1.0)])
+    store = StoreReader(folder)
+    assert store.samples("key", "test", 12)["prediction"].tolist() == [1, 2] * 6
+    assert scores(store.samples("key", "test", 12)) is None
+    some = scores(read_samples(folder, store.records("key", "test", 12), 12, partial=True))
+    np.testing.assert_array_equal(some, [[np.nan] * 2] * 10 + [[1, 2], [4, 3]])
+    assert store.samples("key", "test", 12, ["label"]).dtype.names == ("position", "row", "label")
+
+
+def test_impostors_are_done_but_in_no_other_count():
+    samples = with_field(decode(block(range(6)).data), "impostor", [True] * 3 + [False] * 3)
+    counts = Counts.of(samples, 1.0)
+    assert (counts.done, counts.impostors, counts.correct) == (6, 3, 1)
+    assert counts.accuracy == 1 / 3
+
+
+def test_metadata_is_kept_once_and_outlives_its_dataset(sweep_of, tmp_path):
+    metadata = {"who": ["a", None, "=b", "a"], "angle": [1, 2, 3, 4]}
+    path = tmp_path / "d.zarr"
+    dataset = dasksub.save_dataset(path, np.eye(4), [0, 1, 0, 1], metadata=metadata)
+    expected = dataset.metadata()
+    for seed in (0, 1):
+        plan = dasksub.plan(sweep_of(datasets=[path], protocol={"name": "holdout"}, seed=seed))
+        with writing(tmp_path / "results") as writer:
+            writer.declare(plan.manifest, [dataset])
+    shutil.rmtree(path)
+    store = StoreReader(tmp_path / "results")
+    (info,) = store.manifests(latest_only=True)[0].datasets
+    assert info.metadata_columns == ["who", "angle"]
+    pd.testing.assert_frame_equal(store.metadata(info), expected)
+    (file,) = tmp_path.glob("results/metadata/*")
+    file.write_bytes(file.read_bytes()[:-9])
+    with pytest.raises(InputError, match="damaged"):
+        store.metadata(info)
