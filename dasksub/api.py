@@ -138,7 +138,7 @@ def run_sweep(
             now, computed = retrying(expansion, writer.store), 0
             now.check_datasets()
             manifest = with_split_checks(now.expansion)
-        writer.declare(manifest)
+        writer.declare(manifest, [source.dataset for source in expansion.sources])
         if now.jobs:
             with connect(target) as connection:
                 from dasksub.execution.run import execute  # a finished sweep needs no dask

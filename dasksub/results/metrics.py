@@ -1,17 +1,25 @@
-"""Measures that follow from the stored predictions, with nothing computed again."""
+"""The metrics that tables and plots can show, with nothing computed again."""
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dasksub.arrays import Array, FloatArray
+from dasksub.arrays import Array
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.parameter_values import listing
+from dasksub.store.blocks import without_impostors
+from dasksub.tuning import metrics
+from dasksub.tuning.metrics import ONE_CLASS, Undefined
+
+_UNSCORED_CLASS = "max_test leaves a class of the test rows unscored. Raise max_test, or remove it."
 
 
 class Metric(NamedTuple):
@@ -22,52 +30,59 @@ class Metric(NamedTuple):
     scale: float = 100  # from the frame's unit to the title's
     digits: str = ".1f"
     n_column: str | None = None  # if it is a share of samples, the column that counts them
-    # If the frame does not hold it: from the results, a position in them and its records.
-    of_records: Callable[[Evaluations, int, Array], float] | None = None
-    why_absent: str = ""  # from a complete evaluation
+    formula: Callable[[Array], float] | None = None  # of samples, if the frame does not hold it
+    noun: str = ""  # its name in a sentence
+    over_classes: bool = False  # a mean over them, which misleads if max_test leaves one out
+    why_absent: str = _UNSCORED_CLASS
+
+    @property
+    def part(self) -> str:
+        """The rows that it is taken over."""
+        return "validation" if self.name.startswith("validation_") else "test"
+
+    def outcome(
+        self, results: Evaluations, index: int, records: Array | None = None
+    ) -> tuple[float, str]:
+        """One evaluation's value, or NaN and the reason. ``records`` may be some of its samples."""
+        assert self.formula
+        own = _samples(results, index, self.part) if records is None else records
+        if self.over_classes and not _has_every_class(results, index, own):
+            return math.nan, _UNSCORED_CLASS
+        try:
+            return self.formula(own), ""
+        except Undefined as reason:
+            return math.nan, str(reason)
+
+    def of_records(self, results: Evaluations, index: int, records: Array) -> float:
+        """The value on these samples of one evaluation, impostors among them; or NaN."""
+        return self.outcome(results, index, records)[0]
 
 
-def has_residuals(records: Array) -> bool:
-    """Whether these records have class residuals, as only the subspace classifiers' do."""
-    return "residuals" in (records.dtype.names or ())
+def _samples(results: Evaluations, index: int, part: str) -> Array:
+    key = results.states[index].entry.key
+    return results.store.samples(key, part, results.part_size(index, part))
 
 
-def balanced_accuracy(results: Evaluations, index: int, records: Array) -> float:
-    """The mean recall over the classes of all test rows; NaN unless each of them was scored."""
-    recalls = recall(records, records["label"].max() + 1)
-    recalls = recalls[~np.isnan(recalls)]
-    is_defined = len(recalls) > 1 and _has_every_class(results, index, len(recalls))
-    return float(recalls.mean()) if is_defined else math.nan
-
-
-def _has_every_class(results: Evaluations, index: int, n_scored: int) -> bool:
-    """Whether the ``n_scored`` classes are all those of the test rows, despite max_test."""
+def _has_every_class(results: Evaluations, index: int, some: Array) -> bool:
+    """Whether every class of the test rows was scored, despite max_test."""
     entry, columns = results.states[index].entry, results.states[index].config.columns
-    if entry.n_test != columns.get("protocol_max_test"):
+    if entry.n_test < columns.get("protocol_max_test", math.inf):
         return True
+    whole = some if len(some) == entry.n_test else _samples(results, index, "test")
+    n_scored = len(np.unique(without_impostors(whole)["label"]))
     if n_scored == len(columns.get("protocol_classes") or results.classes(index)):
         return True
     check = results.checks.split(entry)
-    return check is not None and n_scored == check["test_classes"]
+    return check is not None and n_scored >= check["test_classes"]
 
 
-def recall(records: Array, n_classes: int) -> FloatArray:
-    """The share of each class's samples that were right; NaN for a class with none."""
-    labels = records["label"]
-    right = np.bincount(labels[labels == records["prediction"]], minlength=n_classes)
-    with np.errstate(invalid="ignore"):
-        return right / np.bincount(labels, minlength=n_classes)
-
-
-def top_k(records: Array, k: int) -> float:
-    """The share whose class has one of the k least residuals. A tie counts against it."""
-    if not has_residuals(records):
-        return math.nan
-    residuals, labels, prediction = records["residuals"], records["label"], records["prediction"]
-    own = np.take_along_axis(residuals, labels[:, None], axis=1)
-    # The stored residuals are rounded, so the prediction settles the first place.
-    place = np.where(prediction == labels, 1, np.maximum((residuals <= own).sum(axis=1), 2))
-    return float(np.mean((place <= k) & (prediction >= 0) & np.isfinite(own[:, 0])))
+def _on_both_parts(name: str, title: str, noun: str) -> list[Metric]:
+    """A metric that can be tuned on. ``title`` has a place for the part."""
+    own = partial(Metric, formula=metrics.TUNABLE[name], noun=noun)
+    return [
+        own(name, title.format("test"), over_classes=True),
+        own(f"validation_{name}", title.format("validation")),
+    ]
 
 
 METRICS = {
@@ -75,12 +90,14 @@ METRICS = {
     for metric in (
         Metric("accuracy", "Test accuracy (%)", n_column="n_test"),
         Metric("validation_accuracy", "Validation accuracy (%)", n_column="n_validation"),
+        *_on_both_parts("balanced_accuracy", "Balanced {} accuracy (%)", "balanced accuracy"),
+        *_on_both_parts("macro_f1", "Macro F1 on {} rows (%)", "macro F1"),
+        *_on_both_parts("auc", "AUC on {} rows (%)", "AUC"),
         Metric(
-            "balanced_accuracy",
-            "Balanced test accuracy (%)",
-            of_records=balanced_accuracy,
-            why_absent="There is no balanced accuracy where max_test leaves a class of the test "
-            "rows unscored, or where they hold only one. Raise max_test, or remove it.",
+            "rejection_auc",
+            "AUC of rejecting impostors (%)",
+            formula=metrics.rejection_auc,
+            noun="rejection AUC",
         ),
         Metric("nmi", "Normalised mutual information (%)"),
         Metric("reconstruction_error", "Squared error per clean test sample", 1, ".4g"),
@@ -93,8 +110,8 @@ def find_metric(name: str) -> Metric:
     """One of `METRICS`, or top_k for any k."""
     if found := re.fullmatch(r"top_([1-9]\d{0,8})", name):
         k = int(found[1])
-        title = f"Top-{k} test accuracy (%)"
-        return Metric(name, title, n_column="n_test", of_records=lambda _, __, own: top_k(own, k))
+        formula, title = partial(metrics.top_k, k=k), f"Top-{k} test accuracy (%)"
+        return Metric(name, title, n_column="n_test", formula=formula, noun=f"top-{k} accuracy")
     if name not in METRICS:
         known = [*METRICS, "top_2", "top_5"]
         raise InputError(f'There is no metric "{printable(name)}". {suggest(name, known)}')
@@ -103,20 +120,53 @@ def find_metric(name: str) -> Metric:
 
 def measured(results: Evaluations, rows: pd.DataFrame, metric: Metric) -> pd.Series:
     """The metric for each of these rows of the frame; NaN where the work is not finished."""
-    complete = rows["status"] == "complete"
-    if metric.of_records:
-        keys = rows[complete].index
-        values = [metric.of_records(results, index, results.records(index)) for index in keys]
+    finished = _finished(rows, metric)
+    if metric.formula:
+        keys = rows.index[finished]
+        values = [metric.outcome(results, index)[0] for index in keys]
         return pd.Series(values, keys, float).reindex(rows.index)
     if metric.name not in rows:
         source = (
             "the clustering protocol" if metric.name == "nmi" else "a pca or decomposition step"
         )
         raise InputError(f"These results hold no {metric.name}. It comes from {source}.")
-    return rows[metric.name].where(complete | (metric.name == "validation_accuracy"))
+    return rows[metric.name].where(finished)
 
 
-def why_missing(points: pd.DataFrame, metric: Metric) -> list[str]:
-    """Why some complete evaluation has no ``value``."""
-    lacks_some = points["value"][points["status"] == "complete"].isna().any()
-    return [metric.why_absent] if lacks_some and metric.why_absent else []
+def why_missing(
+    points: pd.DataFrame, metric: Metric, results: Evaluations | None = None
+) -> list[str]:
+    """A sentence for each reason why a finished evaluation has no ``value``."""
+    if not metric.formula or results is None:
+        return []
+    lacking, methods = points[_finished(points, metric) & points["value"].isna()], defaultdict(list)
+    for index, method in dict(zip(lacking.index, lacking["method"], strict=True)).items():
+        # Where all of its samples have a value, a breakdown has left too few.
+        too_few = "the rows lack impostors or others." if "reject" in metric.name else ONE_CLASS
+        methods[metric.outcome(results, index)[1] or too_few].append(method)
+    return [
+        f"There is no {metric.noun} for {listing(dict.fromkeys(own), 4)}: {reason}"
+        for reason, own in methods.items()
+    ]
+
+
+def _finished(rows: pd.DataFrame, metric: Metric) -> pd.Series:
+    if metric.part == "validation":
+        return rows["validation_accuracy"].notna()
+    return rows["status"] == "complete"
+
+
+def has_residuals(records: Array) -> bool:
+    """Whether these records have class residuals, as only the subspace classifiers' do."""
+    return "residuals" in (records.dtype.names or ())
+
+
+def top_k(records: Array, k: int) -> float:
+    """The top-k accuracy, or NaN."""
+    try:
+        return metrics.top_k(records, k)
+    except Undefined:
+        return math.nan
+
+
+balanced_accuracy, recall = METRICS["balanced_accuracy"].of_records, metrics.recall
