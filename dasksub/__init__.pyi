@@ -13,11 +13,20 @@ from dasksub.estimators.decompositions import R1SVD2D as R1SVD2D
 from dasksub.estimators.decompositions import SVD2D as SVD2D
 from dasksub.estimators.decompositions import NuclearNPP2D as NuclearNPP2D
 from dasksub.estimators.decompositions import SparseNPP2D as SparseNPP2D
+from dasksub.estimators.features import PCA as PCA
+from dasksub.estimators.features import Constant as Constant
+from dasksub.estimators.features import Downsample as Downsample
+from dasksub.estimators.features import Impute as Impute
+from dasksub.estimators.features import MinMax as MinMax
+from dasksub.estimators.features import RandomProjection as RandomProjection
+from dasksub.estimators.features import Standardise as Standardise
+from dasksub.estimators.features import UnitLength as UnitLength
 from dasksub.estimators.nearest_subspace import NSC as NSC
 from dasksub.estimators.nearest_subspace import RobustNSC as RobustNSC
 from dasksub.estimators.representation import CRC as CRC
 from dasksub.estimators.representation import SRC as SRC
 from dasksub.estimators.representation import RobustSRC as RobustSRC
+from dasksub.estimators.reshape import Reshape as Reshape
 from dasksub.results.views import Results as Results
 from dasksub.results.views import open_results as open_results
 

@@ -1,5 +1,6 @@
 """The two-dimensional decompositions as feature steps."""
 
+import copy
 from collections.abc import Iterable
 from typing import Any, Self
 
@@ -34,6 +35,9 @@ class _Decomposition(OwnEstimator, Step):
 
     def apply(self, state: Any, x: FloatArray, *, training: bool) -> FloatArray:
         return state.project(x, centre=training or self.parameters["centring"] == "consistent")
+
+    def to_sklearn(self, state: Any) -> Any:
+        return copy.copy(state).set_params(centring=self.parameters["centring"])
 
     def fitted_values(self, state: Any) -> dict[str, Any]:
         automatic = [name for name, value in self.parameters.items() if value == "auto"]

@@ -2,22 +2,22 @@
 
 import math
 from collections.abc import Iterable
+from importlib import import_module
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
 from dasksub.arrays import Array, FloatArray
-from dasksub.solvers.principal import principal_directions
 from dasksub.stages.base import Batch, Count, Shape, Size, Stage, needs_images
+
+_HOME = "dasksub.estimators.features"
 
 
 class Step(Stage):
     """A step holds only parameters; what `fit` learns is handed back to `apply`."""
 
     learns: ClassVar[bool] = True  # whether `fit` looks at the training values
-    fit_as_task: ClassVar[bool] = (
-        False  # fitted once, in a task of its own, and sent to the workers
-    )
+    fit_as_task: ClassVar[bool] = False  # fitted once, and sent to the workers
 
     @property
     def streams(self) -> bool:
@@ -55,109 +55,76 @@ class Step(Stage):
     def reconstruction_error(self, state: Any, x: FloatArray) -> FloatArray | None:
         return None
 
-
-class Impute(Step):
-    """Fill each missing value with its feature's mean or median."""
-
-    name = "impute"
-    strategy: Literal["mean", "median"] = "mean"
-
-    def fit(self, x: FloatArray, stream: np.random.Generator) -> FloatArray:
-        known = np.where(np.isnan(x).all(axis=0), 0, x)  # a feature never seen becomes 0
-        fill = (np.nanmean if self.strategy == "mean" else np.nanmedian)(known, axis=0)
-        # A long sum's rounding must not give a constant feature a spread.
-        return np.clip(fill, np.nanmin(known, axis=0), np.nanmax(known, axis=0))
-
-    def apply(self, state: FloatArray, x: FloatArray, *, training: bool) -> FloatArray:
-        return np.where(np.isnan(x), state, x)
-
-
-class _Rescale(Step):
-    """Shift and scale each feature. One that is constant up to rounding is only shifted."""
-
-    def fit(self, x: FloatArray, stream: np.random.Generator) -> tuple[FloatArray, ...]:
-        low, high = x.min(axis=0), x.max(axis=0)
-        # The last tenth of the digits is rounding: 5 eps in single precision, and 37 in double.
-        rounding = np.maximum(abs(low), abs(high)) * np.finfo(x.dtype).eps ** 0.9
-        constant = high - low <= rounding
-        offset, spread = self._offset_and_spread(x, low, np.where(constant, 1, high - low))
-        return offset, np.where(constant, 1, spread), np.where(constant, rounding, 0)
-
-    def apply(self, state: tuple[FloatArray, ...], x: FloatArray, *, training: bool) -> FloatArray:
-        offset, spread, rounding = state
-        shifted = x - offset
-        if rounding.any():  # a large constant's rounding would outweigh the scaled features
-            shifted[abs(shifted) <= rounding] = 0
-        return shifted / spread
-
-    def _offset_and_spread(
-        self, x: FloatArray, low: FloatArray, span: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
+    def to_sklearn(self, state: Any) -> Any:
+        """The fitted transformer that does what `apply` does to test rows."""
         raise NotImplementedError
 
 
-class Standardise(_Rescale):
+class _OwnStep(Step):
+    """A step whose state is one of our transformers, which are slow to import."""
+
+    transformer: ClassVar[str]  # its class
+
+    def import_code(self) -> None:
+        import_module(_HOME)
+
+    def _unfitted(self, **extra: Any) -> Any:
+        return getattr(import_module(_HOME), self.transformer)(**self.parameters, **extra)
+
+    def fit(self, x: FloatArray, stream: np.random.Generator) -> Any:
+        return self._unfitted().fit_unchecked(x)
+
+    def apply(self, state: Any, x: FloatArray, *, training: bool) -> FloatArray:
+        return self.to_sklearn(state).transform_unchecked(x)
+
+    def to_sklearn(self, state: Any) -> Any:
+        return state
+
+
+class Impute(_OwnStep):
+    """Fill each missing value with its feature's mean or median."""
+
+    name, transformer = "impute", "Impute"
+    strategy: Literal["mean", "median"] = "mean"
+
+
+class Standardise(_OwnStep):
     """Give each feature mean 0 and deviation 1. Follow it with `constant` for subspace methods."""
 
-    name, revision = "standardise", 2
-
-    def _offset_and_spread(
-        self, x: FloatArray, low: FloatArray, span: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
-        unit = x - low  # in [0, 1], no sum loses a small spread and no square underflows
-        unit /= span
-        mean = np.einsum("i...->...", unit, dtype=np.float64) / len(x)
-        unit -= mean.astype(x.dtype)
-        variance = np.einsum("i...,i...->...", unit, unit, dtype=np.float64) / len(x)
-        return (low + span * mean).astype(x.dtype), (span * np.sqrt(variance)).astype(x.dtype)
+    name, transformer, revision = "standardise", "Standardise", 2
 
 
-class MinMax(_Rescale):
+class MinMax(_OwnStep):
     """Map each feature's training range to [0, 1]."""
 
-    name, revision = "minmax", 2
-
-    def _offset_and_spread(
-        self, x: FloatArray, low: FloatArray, span: FloatArray
-    ) -> tuple[FloatArray, FloatArray]:
-        return low, span
+    name, transformer, revision = "minmax", "MinMax", 2
 
 
-class Constant(Step):
+class Constant(_OwnStep):
     """Append a constant, by default √features, so that a subspace can tell x from -x."""
 
-    name = "constant"
+    name, transformer = "constant", "Constant"
     learns = False
     value: Size | Literal["auto"] = "auto"
 
     def output_shape(self, shape: Shape) -> Shape:
         return (math.prod(shape) + 1,)
 
-    def fit(self, x: FloatArray, stream: np.random.Generator) -> float:
-        return math.sqrt(x[0].size) if self.value == "auto" else self.value
-
-    def apply(self, state: float, x: FloatArray, *, training: bool) -> FloatArray:
-        return np.hstack([flat(x), np.full((len(x), 1), state, x.dtype)])
-
-    def fitted_values(self, state: float) -> dict[str, Any]:
-        return {"value": state} if self.value == "auto" else {}
+    def fitted_values(self, state: Any) -> dict[str, Any]:
+        return {"value": state.value_} if self.value == "auto" else {}
 
 
-class UnitLength(Step):
+class UnitLength(_OwnStep):
     """Scale each sample to length 1."""
 
-    name = "unit_length"
+    name, transformer = "unit_length", "UnitLength"
     learns = False
 
-    def apply(self, state: None, x: FloatArray, *, training: bool) -> FloatArray:
-        length = np.linalg.norm(flat(x), axis=1, keepdims=True)
-        return (flat(x) / np.where(length > 0, length, 1)).reshape(x.shape)
 
-
-class PCA(Step):
+class PCA(_OwnStep):
     """Project on the leading principal directions (eigenfaces); `centre` subtracts the mean."""
 
-    name = "pca"
+    name, transformer = "pca", "PCA"
     fit_as_task = True
     rank: Count
     centre: bool = False
@@ -177,25 +144,17 @@ class PCA(Step):
     def fit_form(self, siblings: Iterable[Self]) -> Self:
         return self.replace(rank=max(other.rank for other in siblings), centre=False)
 
-    def fit(self, x: FloatArray, stream: np.random.Generator) -> tuple[FloatArray, ...]:
-        return principal_directions(flat(x), self.rank)
+    def to_sklearn(self, state: Any) -> Any:
+        return state.narrowed(self.rank, self.centre)
 
-    def apply(self, state: tuple[FloatArray, ...], x: FloatArray, *, training: bool) -> FloatArray:
-        mean, directions = state
-        return (flat(x) - mean if self.centre else flat(x)) @ directions[: self.rank].T
-
-    def reconstruction_error(self, state: tuple[FloatArray, ...], x: FloatArray) -> FloatArray:
-        mean, directions = state
-        centred = flat(x) - mean
-        kept = centred @ directions[: self.rank].T
-        total, explained = (np.einsum("ij,ij->i", v, v, dtype=np.float64) for v in (centred, kept))
-        return np.maximum(total - explained, 0)
+    def reconstruction_error(self, state: Any, x: FloatArray) -> FloatArray:
+        return self.to_sklearn(state).squared_errors(x)
 
 
-class Downsample(Step):
+class Downsample(_OwnStep):
     """Average blocks of `factor` x `factor` pixels; those at the far edges may be smaller."""
 
-    name = "downsample"
+    name, transformer = "downsample", "Downsample"
     learns = False
     factor: Count
 
@@ -205,19 +164,11 @@ class Downsample(Step):
     def obstacle(self, shape: Shape, n_train: int) -> str | None:
         return needs_images(self.name, shape)
 
-    def apply(self, state: None, x: FloatArray, *, training: bool) -> FloatArray:
-        for axis in (1, 2):
-            block = np.arange(x.shape[axis]) // self.factor
-            member = block == np.arange(block[-1] + 1)[:, None]
-            average = (member / member.sum(axis=1, keepdims=True)).astype(x.dtype)
-            x = np.moveaxis(np.tensordot(x, average, (axis, 1)), -1, axis)
-        return x
 
-
-class RandomProjection(Step):
+class RandomProjection(_OwnStep):
     """Project on `rank` Gaussian directions."""
 
-    name = "random_projection"
+    name, transformer = "random_projection", "RandomProjection"
     learns = False
     rank: Count
 
@@ -233,11 +184,8 @@ class RandomProjection(Step):
             return None
         return f"random_projection has rank = {self.rank}. Use at most {math.prod(shape)}."
 
-    def fit(self, x: FloatArray, stream: np.random.Generator) -> FloatArray:
-        return stream.standard_normal((self.rank, x[0].size), np.float32) / math.sqrt(self.rank)
-
-    def apply(self, state: FloatArray, x: FloatArray, *, training: bool) -> FloatArray:
-        return flat(x) @ state.T
+    def fit(self, x: FloatArray, stream: np.random.Generator) -> Any:
+        return self._unfitted(random_state=stream).fit_unchecked(x)
 
 
 def flat(x: FloatArray) -> FloatArray:
