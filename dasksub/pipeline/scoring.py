@@ -9,6 +9,7 @@ import numpy as np
 
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.pipeline.cache import Cache
+from dasksub.pipeline.checks import check_method_input, check_step_input
 from dasksub.pipeline.data_spec import DataSpec
 from dasksub.pipeline.fitting import MB, Pipeline, join
 from dasksub.stages.base import Batch
@@ -42,6 +43,7 @@ def score(
     else:
         kept = _kept_features(pipeline, part, wanted)
         block, error = _look_up(*kept, rows) if kept else _features(pipeline, part, rows)
+        check_method_input(pipeline.spec, method, block.x)
         own = None
         if pipeline.spec.protocol.scores_training_rows:
             own = np.searchsorted(pipeline.loader.training_rows, rows)
@@ -111,57 +113,67 @@ def _look_up(
 
 
 def _features(pipeline: Pipeline, part: str, rows: IntArray) -> tuple[Batch, FloatArray | None]:
-    loader, steps, errors = pipeline.loader, pipeline.spec.steps, []
-    states = [pipeline.state(index) for index in range(pipeline.depth)]
+    states, errors = [pipeline.state(index) for index in range(pipeline.depth)], []
 
     def piece(rows: IntArray) -> Batch:
-        block = loader.corrupted(rows, part)
-        if any(step.fit_as_task for step in steps):
-            clean = loader.clean(rows) if pipeline.spec.corruptions_on("test") else block
-            errors.append(_reconstruction_error(steps, states, clean.x))
-        return pipeline.transform(block, pipeline.depth, training=False)
+        block, error = _through_steps(pipeline, states, pipeline.loader.corrupted(rows, part))
+        errors.extend([] if error is None else [error])
+        return block
 
-    return join(map(piece, loader.pieces(rows)), rows), np.concatenate(errors) if errors else None
+    whole = join(map(piece, pipeline.loader.pieces(rows)), rows)
+    return whole, np.concatenate(errors) if errors else None
+
+
+def _through_steps(
+    pipeline: Pipeline, states: list[Any], block: Batch
+) -> tuple[Batch, FloatArray | None]:
+    """The samples' features, and the squared error of the first decomposition on clean ones."""
+    spec, loader, error = pipeline.spec, pipeline.loader, None
+    clean = block if any(step.fit_as_task and not step.is_users for step in spec.steps) else None
+    if clean and spec.corruptions_on("test"):
+        clean = loader.clean(block.rows)
+    for index, (step, state) in enumerate(zip(spec.steps, states, strict=True)):
+        check_step_input(spec, index, block.x, len(loader.training_rows))
+        after = replace(block, x=step.transform(state, block, training=False))
+        if clean and (error := step.reconstruction_error(state, clean.x)) is not None:
+            clean = None
+        elif clean is block:
+            clean = after
+        elif clean:
+            clean = replace(clean, x=step.transform(state, clean, training=False))
+        block = after
+    return block, error
 
 
 def _refit_each_row(
     pipeline: Pipeline, settings: Sequence[Method], part: str, rows: IntArray
 ) -> Iterator[_Result]:
     spec, method = pipeline.spec, settings[0]
-    learning = [index for index, step in enumerate(spec.steps) if step.learns]
-    shared = learning[0] if learning else pipeline.depth
-    training = pipeline.training(shared)
-    held_out = pipeline.transform(pipeline.loader.corrupted(rows, part), shared, training=False)
-    clean = pipeline.loader.clean(rows).x if any(step.fit_as_task for step in spec.steps) else None
-    fixed = {i: pipeline.state(i) for i in range(pipeline.depth) if i not in learning}
-    stream = pipeline.step_stream(shared)
+    shared = next((index for index, step in enumerate(spec.steps) if step.learns), pipeline.depth)
+    training, held_out = pipeline.training(shared), pipeline.loader.corrupted(rows, part)
+    fixed = [pipeline.state(index) for index in range(shared)]
 
     for place, own in enumerate(np.searchsorted(training.rows, rows)):
-        one = slice(place, place + 1)
-        others = training.without(own)
-        x, sample, states = others.x, held_out.x[one], dict(fixed)
+        others, states = training.without(own), list(fixed)
         for index, step in list(enumerate(spec.steps))[shared:]:
-            if step.learns:
-                states[index] = step.fit(x, stream)
-            x = step.apply(states[index], x, training=True)
-            sample = step.apply(states[index], sample, training=False)
-        model = method.fit(replace(others, x=flat(x)), pipeline.fit_context)
-        queries = Queries(flat(sample), pipeline.fit_context.classes, shape=sample.shape[1:])
+            check_step_input(spec, index, others.x, len(others.x))
+            # A step that does not learn needs only the shape, which a user's step may change.
+            states.append(
+                step.learn(others, pipeline.fit_context.classes, pipeline.step_stream(index))
+            )
+            others = replace(others, x=step.transform(states[-1], others, training=True))
+        one = slice(place, place + 1)
+        block, error = _through_steps(
+            pipeline, states, Batch(held_out.x[one], held_out.y[one], rows[one])
+        )
+        check_method_input(spec, method, others.x, others.y)
+        check_method_input(spec, method, block.x)
+        context = replace(pipeline.fit_context, shape=others.x.shape[1:])
+        model = method.fit(replace(others, x=flat(others.x)), context)
         with refitting():
+            queries = Queries(flat(block.x), context.classes, shape=context.shape)
             predictions = method.score(model, queries, settings)
-        ordered = [states[index] for index in range(pipeline.depth)]
-        error = None if clean is None else _reconstruction_error(spec.steps, ordered, clean[one])
-        block = Batch(sample, held_out.y[one], rows[one])
-        yield _Result(block, predictions, error, _step_columns(spec.steps, ordered))
-
-
-def _reconstruction_error(steps: Sequence[Step], states: list[Any], clean: FloatArray) -> Any:
-    """The squared error that the chain's first decomposition leaves on each clean sample."""
-    for step, state in zip(steps, states, strict=True):
-        if (error := step.reconstruction_error(state, clean)) is not None:
-            return error
-        clean = step.apply(state, clean, training=False)
-    return None
+        yield _Result(block, predictions, error, _step_columns(spec.steps, states))
 
 
 def _step_columns(steps: Sequence[Step], states: list[Any]) -> dict[str, Any]:

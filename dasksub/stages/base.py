@@ -174,8 +174,8 @@ class OwnEstimator(Stage):
 
 
 @contextmanager
-def verified(stages: Iterable[Stage]) -> Iterator[None]:
-    """`Stage.verified`, for all the stages that run inside."""
+def verified(stages: Iterable[Any]) -> Iterator[None]:
+    """`Stage.verified`, for all the stages or pieces of code that run inside."""
     with ExitStack() as stack:
         for stage in stages:
             stack.enter_context(stage.verified())

@@ -1,4 +1,4 @@
-"""Any scikit-learn classifier as a method."""
+"""scikit-learn's classifiers as methods."""
 
 import copy
 import socket
@@ -12,14 +12,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 from pydantic import model_validator
 
-from dasksub.arrays import FloatArray, IntArray
+from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.compat.sklearn import check_parameters
-from dasksub.stages.base import Batch, constructor_defaults, digest, refuse_unknown
+from dasksub.stages.base import Batch, constructor_defaults
 from dasksub.stages.methods import FitContext, Method, Predictions, Queries
 from dasksub.stages.scores import classify
-from dasksub.stages.sklearn_objects import prepare
+from dasksub.stages.sklearn_objects import NEUTRAL, input_tag, plain, prepare
 from dasksub.stages.threads import caught_warnings
-from dasksub.stages.user_code.code import Code
 from dasksub.stages.user_code.freshness import OtherCode
 
 _DROWNS = 1e4  # its square loses half of the 16 digits
@@ -31,12 +30,51 @@ class FittedClassifier(NamedTuple):
     converged: bool
 
 
-class _Baseline(Method):
+class Classifier(Method):
+    """A method that is an estimator with ``fit`` and ``predict``."""
+
     fit_as_task = True
     may_write: ClassVar[bool] = True  # to its training rows
+
+    @property
+    def flattens(self) -> bool:
+        """Whether it takes flat rows, and not samples in their own shape."""
+        return True
+
+    def build(self, seed: int, classes: Array | None) -> Any:
+        """A new estimator. The seed serves wherever ``random_state`` is unset."""
+        raise NotImplementedError
+
+    def import_code(self) -> None:
+        resolve_name("dasksub.estimators.support_vectors")
+
+    def fit(self, training: Batch, context: FitContext, **extra: Any) -> Any:
+        from sklearn.exceptions import ConvergenceWarning
+
+        estimator = self.build(context.seed, context.classes)
+        estimator = estimator.set_params(**extra) if extra else estimator
+        x = training.x if self.flattens else context.shaped(training.x)
+        with caught_warnings(ConvergenceWarning) as caught:
+            # A copy, since the rows are shared and a stranger's code may write to them.
+            estimator.fit(np.array(x) if self.may_write else x, context.classes[training.y])
+        converged = not any(issubclass(kind, ConvergenceWarning) for kind in caught)
+        return FittedClassifier(estimator, np.unique(training.y), converged)
+
+    def score(self, model: Any, queries: Queries, settings: Sequence[Self]) -> list[Predictions]:
+        x = queries.x if self.flattens else queries.x.reshape(-1, *queries.shape)
+        found = classify(model.estimator, x, queries.classes, model.trained)
+        version = {"sklearn_version": self.sklearn_version} if self.sklearn_version else {}
+        converged = found.converged & model.converged
+        return [replace(found, converged=converged, columns=found.columns | version)]
+
+    def to_sklearn(self, fitted: Any) -> Any:
+        return fitted.estimator
+
+
+class _Baseline(Classifier):
     path: ClassVar[str]
     headline: ClassVar[tuple[str, ...]] = ()
-    neutral: ClassVar[tuple[str, ...]] = ("n_jobs", "verbose")  # these change no prediction
+    neutral: ClassVar[tuple[str, ...]] = NEUTRAL
     _sklearn_version: str | None = None
 
     @classmethod
@@ -47,7 +85,7 @@ class _Baseline(Method):
     def _check(self) -> Self:
         import sklearn
 
-        self.check()
+        check_parameters(self.build(0, None))  # now, and not after the cluster has started
         self._sklearn_version = sklearn.__version__
         return self
 
@@ -65,19 +103,13 @@ class _Baseline(Method):
             )
         return nullcontext()
 
-    def check(self) -> None:
-        """Run scikit-learn's checks of the parameters now, not after the cluster has started."""
-        estimator = self.build()
-        if type(estimator).__module__.startswith("sklearn."):
-            check_parameters(estimator)
-
     @property
     def given(self) -> dict[str, Any]:
         return self.model_extra or {}
 
     @cached_property
     def parameters(self) -> dict[str, Any]:
-        return _plain(self.defaults()) | self.given
+        return plain(self.defaults()) | self.given
 
     def keyed_parameters(self) -> dict[str, Any]:
         return {key: v for key, v in self.parameters.items() if key not in self.neutral}
@@ -92,50 +124,16 @@ class _Baseline(Method):
 
     @property
     def takes_missing_values(self) -> bool:
-        estimator = self.build()
-        describe = getattr(estimator, "__sklearn_tags__", None)
-        return describe is not None and describe().input_tags.allow_nan
+        return input_tag(self.build(0, None), "allow_nan")
 
-    @property
-    def flattens(self) -> bool:
-        """Whether it takes flat rows, and not samples in their own shape."""
-        return True
-
-    def build(self, **extra: Any) -> Any:
-        return self.factory(**(copy.deepcopy(self.given) | extra))
-
-    @property
-    def factory(self) -> Any:
-        return resolve_name(self.path)
+    def build(self, seed: int, classes: Array | None) -> Any:
+        estimator = resolve_name(self.path)(**copy.deepcopy(self.given))
+        prepare(estimator, seed, classes)
+        return estimator
 
     def import_code(self) -> None:
-        resolve_name("dasksub.estimators.support_vectors")
-        if not self.is_users:  # which `verified` imports
-            resolve_name(self.path)
-
-    def fit(self, training: Batch, context: FitContext, **extra: Any) -> FittedClassifier:
-        from sklearn.exceptions import ConvergenceWarning
-
-        if self.parameters.get("random_state", 0) is None:
-            extra["random_state"] = context.seed
-        estimator = self.build(**extra)
-        prepare(estimator, context.seed, context.classes)
-        x = training.x if self.flattens else context.shaped(training.x)
-        with caught_warnings(ConvergenceWarning) as caught:
-            # A copy, since the rows are shared and a stranger's code may write to them.
-            estimator.fit(x.copy() if self.may_write else x, context.classes[training.y])
-        converged = not any(issubclass(kind, ConvergenceWarning) for kind in caught)
-        return FittedClassifier(estimator, np.unique(training.y), converged)
-
-    def score(self, model: Any, queries: Queries, settings: Sequence[Self]) -> list[Predictions]:
-        x = queries.x if self.flattens else queries.x.reshape(-1, *queries.shape)
-        found = classify(model.estimator, x, queries.classes, model.trained)
-        version = {"sklearn_version": self.sklearn_version} if self.sklearn_version else {}
-        converged = found.converged & model.converged
-        return [replace(found, converged=converged, columns=found.columns | version)]
-
-    def to_sklearn(self, fitted: FittedClassifier) -> Any:
-        return fitted.estimator
+        super().import_code()
+        resolve_name(self.path)
 
 
 class KNN(_Baseline):
@@ -198,73 +196,8 @@ def _rescale(x: FloatArray, mean: FloatArray, spread: float) -> FloatArray:
     return (x - mean) / spread
 
 
-class Imported(_Baseline):
-    """Any classifier, named as "module:Class"; the module may be a file beside the sweep."""
-
-    name = "module:Class"
-    is_users = True
-    _code: Code
-
-    @classmethod
-    def defaults(cls) -> dict[str, Any]:
-        return {}
-
-    @classmethod
-    def of(cls, code: Code, given: dict[str, Any]) -> "Imported":
-        if not code.takes_any_keyword:
-            refuse_unknown(code.name, given, code.defaults)
-        method = cls.model_construct(**given)
-        method._code = code
-        try:
-            method.check()
-        except TypeError as error:
-            raise ValueError(f"{code.name} cannot be built: {error}") from None
-        return method
-
-    @property
-    def title(self) -> str:
-        return self._code.name
-
-    @property
-    def code(self) -> Code:
-        return self._code
-
-    def verified(self) -> AbstractContextManager[None]:
-        return self._code.verified()
-
-    @property
-    def is_random(self) -> bool:
-        return True  # nothing says that it is not
-
-    @cached_property
-    def parameters(self) -> dict[str, Any]:
-        return _plain(self._code.defaults) | self.given
-
-    @cached_property
-    def identity(self) -> str:
-        return digest(self._code.path, self._code.source, self.revision, self.keyed_parameters())
-
-    @property
-    def factory(self) -> Any:
-        return self._code.factory
-
-
 def _products_cancel(x: FloatArray) -> bool:
     """Whether a column, such as Unix times, drowns a typical one in distances from products."""
     low, high = x.min(axis=0).astype(float), x.max(axis=0).astype(float)
     ranges = (high - low)[high > low]
     return len(ranges) > 0 and max(-low.min(), high.max()) > _DROWNS * np.median(ranges)
-
-
-def _plain(defaults: dict[str, Any]) -> dict[str, Any]:
-    """The defaults that JSON can hold. The others cannot be set in a sweep file either."""
-    lists = {key: list(v) if isinstance(v, tuple) else v for key, v in defaults.items()}
-    return {key: value for key, value in lists.items() if is_plain(value)}
-
-
-def is_plain(value: Any) -> bool:
-    if isinstance(value, list):
-        return all(map(is_plain, value))
-    if isinstance(value, dict):
-        return all(isinstance(key, str) and is_plain(item) for key, item in value.items())
-    return value is None or isinstance(value, str | int | float)

@@ -4,6 +4,9 @@ from typing import TypeVar
 
 from dasksub.stages import baselines, corruptions, decompositions, features, methods, protocols
 from dasksub.stages.base import Stage
+from dasksub.stages.user_corruptions import UserCorruption
+from dasksub.stages.user_methods import UserMethod
+from dasksub.stages.user_steps import UserStep
 
 S = TypeVar("S", bound=Stage)
 
@@ -31,6 +34,7 @@ CORRUPTIONS: dict[str, type[corruptions.Corruption]] = _by_name(
     corruptions.Rotation,
     corruptions.Shift,
     corruptions.Background,
+    UserCorruption,
 )
 FEATURES: dict[str, type[features.Step]] = _by_name(
     features.Impute,
@@ -49,6 +53,7 @@ FEATURES: dict[str, type[features.Step]] = _by_name(
     decompositions.NuclearNPP2D,
     decompositions.SparseNPP2D,
     decompositions.GKRSL,
+    UserStep,
 )
 METHODS: dict[str, type[methods.Method]] = _by_name(
     methods.NSC,
@@ -60,5 +65,5 @@ METHODS: dict[str, type[methods.Method]] = _by_name(
     baselines.SVM,
     baselines.MLP,
     methods.KMeans,
-    baselines.Imported,
+    UserMethod,
 )

@@ -7,9 +7,17 @@ from collections.abc import Hashable, Iterator
 from dasksub.phrases import listed
 from dasksub.stages.methods import Method
 from dasksub.stages.protocols import Protocol
+from dasksub.stages.user_code.code import UNKNOWN
 from dasksub.store.manifest import Entry, Manifest
 from dasksub.store.reader import StoreReader
 from dasksub.sweep.plan import Plan
+from dasksub.sweep.rebuild import IDENTITY
+
+_SOURCES = {
+    "source": "its",
+    "features_source": "its features'",
+    "corruption_source": "its corruption's",
+}
 
 
 def reasons_to_recompute(plan: Plan) -> Counter[str]:
@@ -22,9 +30,10 @@ def reasons_to_recompute(plan: Plan) -> Counter[str]:
         )
         if state.status == "partial" and not store.holds(state.entry.key)
     }
+    current = {entry.key for entry in manifest.entries}
     for earlier in store.manifests(latest_only=False) if pending and store.runs else []:
         for look, before in zip(_looks(earlier), earlier.entries, strict=True):
-            if look in pending and store.holds(before.key):
+            if look in pending and store.holds(before.key) and before.key not in current:
                 entry, method = pending.pop(look)
                 cause = _cause(method, entry, manifest, before, earlier, store)
                 reasons[f"{method.title} on {manifest.datasets[entry.dataset].name}: {cause}"] += 1
@@ -35,9 +44,11 @@ def _looks(manifest: Manifest) -> Iterator[Hashable]:
     """For each entry, what a user would call the same evaluation."""
     settings = []
     for config in manifest.configs:
-        protocol = {k: v for k, v in config.stages["protocol"].items() if k not in Protocol.unkeyed}
-        stages = config.stages | {"protocol": protocol, "seed": config.columns["seed"]}
-        settings.append(json.dumps(stages, sort_keys=True))
+        stages = config.stages
+        protocol = {k: v for k, v in stages["protocol"].items() if k not in Protocol.unkeyed}
+        others = [stages["method"], *stages["corruptions"], *stages["features"]]
+        others = [{k: v for k, v in one.items() if k != IDENTITY} for one in others]
+        settings.append(json.dumps([protocol, others, config.columns["seed"]], sort_keys=True))
     for entry in manifest.entries:
         yield manifest.datasets[entry.dataset].name, settings[entry.config], entry.repeat
 
@@ -47,13 +58,17 @@ def _cause(
 ) -> str:
     if now.datasets[entry.dataset].fingerprint != then.datasets[before.dataset].fingerprint:
         return "the data has changed."
-    source = now.configs[entry.config].columns.get("source", "")
-    if source != (old_source := then.configs[before.config].columns.get("source", "")):
+    for column, owner in _SOURCES.items():
+        source = now.configs[entry.config].columns.get(column, "")
+        if source == (old_source := then.configs[before.config].columns.get(column, "")):
+            continue
         if old_source not in then.code:
             return "its earlier key did not cover all the code that it runs."
-        new, old = now.code[source], then.code[old_source]
+        new, old = now.code.get(source, {}), then.code[old_source]
+        if UNKNOWN in new:
+            return f"{owner} code may have changed, since {new[UNKNOWN].partition(' ')[2]}."
         changed = sorted(name for name in new | old if new.get(name) != old.get(name))
-        return f"its code has changed, in {listed(changed)}."
+        return f"{owner} code has changed, in {listed(changed)}."
     others = store.sklearn_versions(before.key) - {method.sklearn_version}
     if method.sklearn_version and others:
         return (

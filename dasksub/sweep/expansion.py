@@ -8,21 +8,21 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeVar
 
-from dasksub.data.dataset import redact_url
 from dasksub.errors import InputError
 from dasksub.pipeline.data_spec import DataSpec
 from dasksub.stages.base import Stage
-from dasksub.stages.baselines import Imported
 from dasksub.stages.features import Step
 from dasksub.stages.methods import Method
 from dasksub.store.manifest import Entry, Manifest
 from dasksub.sweep import columns
-from dasksub.sweep.file import Sweep, check_size
+from dasksub.sweep.blocks import Chain, check_size
+from dasksub.sweep.file import Sweep
 from dasksub.sweep.obstacles import MethodInput, method_input, method_obstacle
 from dasksub.sweep.origin import origin_of
+from dasksub.sweep.reading import as_stored
 from dasksub.sweep.sources import NamedDataset, open_sources
 
-T = TypeVar("T")
+T = TypeVar("T", bound=Stage | Chain)
 
 
 class Evaluation(NamedTuple):
@@ -48,13 +48,13 @@ def expand(sweep: Sweep) -> Expansion:
     check_size(sweep.repeats * math.prod(map(len, axes)), sweep.label)
     sources = open_sources(sweep)
 
-    parts = itertools.product(
-        [columns.chain_columns("protocol", [protocol]) for protocol in protocols],
-        [columns.chain_columns("corruption", chain) for chain in corruptions],
-        [columns.chain_columns("features", chain) for chain in chains],
+    parts = (
+        columns.protocol_columns(protocols),
+        columns.chain_columns("corruption", corruptions),
+        columns.chain_columns("features", chains),
         columns.method_columns(methods),
     )
-    configs = [columns.configure(sweep.seed, *four) for four in parts]
+    configs = [columns.configure(sweep.seed, *four) for four in itertools.product(*parts)]
     features = list(zip(chains, _fit_forms(chains), strict=True))
 
     @cache
@@ -82,23 +82,23 @@ def expand(sweep: Sweep) -> Expansion:
                     evaluations.append(Evaluation(spec, method))
 
     _refuse_idle_blocks(sweep, entries, evaluations)
-    written = sweep.written | {"datasets": [redact_url(name) for name in sweep.datasets]}
+    written = as_stored(sweep.written)
     described = [source.describe(sweep.results) for source in sources]
     origin = origin_of(sweep.written, sweep.folder, sweep.results)
-    code = {one.code.source[:8]: one.code.parts for one in methods if isinstance(one, Imported)}
+    code = {key: one.code[key] for one in itertools.chain(*parts) for key in one.code}
     manifest = Manifest(described, configs, entries, written, origin=origin, code=code)
     return Expansion(sweep, sources, manifest, evaluations)
 
 
 def _distinct(things: Iterable[T], identity: Callable[[T], Hashable]) -> list[T]:
-    return list({identity(thing): thing for thing in things}.values())
+    return list({(identity(thing), thing.label): thing for thing in things}.values())
 
 
 def _identities(chain: Sequence[Stage]) -> tuple[str, ...]:
     return tuple(stage.identity for stage in chain)
 
 
-def _fit_forms(chains: list[tuple[Step, ...]]) -> list[tuple[Step, ...]]:
+def _fit_forms(chains: list[Chain]) -> list[tuple[Step, ...]]:
     """Steps of one name, after the same earlier steps, may share a fit."""
     siblings: defaultdict[Hashable, dict[str, Step]] = defaultdict(dict)
 

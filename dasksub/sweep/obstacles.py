@@ -20,7 +20,7 @@ class MethodInput:
 
     sizes: tuple[int, int, int]  # train, validation, test
     class_sizes: tuple[int, ...]
-    n_features: int
+    n_features: int | None  # unknown behind a user's step
     has_gaps: bool
 
 
@@ -39,13 +39,18 @@ def method_input(
             return obstacle
     n_train = int(class_sizes.sum())
     for step in steps:
+        if step.is_users:  # what follows is checked in the run, by `pipeline.checks`
+            n_features, has_gaps = None, False
+            break
         has_gaps &= not isinstance(step, Impute)
         if obstacle := _gaps(step.name) if has_gaps else step.obstacle(shape, n_train):
             return obstacle
         shape = step.output_shape(shape)
+    else:
+        n_features = math.prod(shape)
     counts = (int(sizes[TRAIN].sum()), *wanted)
     present = tuple(class_sizes[class_sizes > 0].tolist())
-    return MethodInput(counts, present, math.prod(shape), has_gaps)
+    return MethodInput(counts, present, n_features, has_gaps)
 
 
 def method_obstacle(method: Method, protocol: Protocol, given: MethodInput | str) -> str | None:
@@ -55,6 +60,8 @@ def method_obstacle(method: Method, protocol: Protocol, given: MethodInput | str
         return obstacle
     if given.has_gaps and not method.takes_missing_values:
         return _gaps(method.title)
+    if given.n_features is None:
+        return None
     return method.obstacle(given.n_features, np.array(given.class_sizes))
 
 

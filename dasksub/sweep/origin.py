@@ -10,16 +10,20 @@ from dasksub.store.manifest import Origin
 
 def origin_of(written: dict[str, Any], folder: Path, results: Path) -> Origin:
     """Of a sweep in ``folder``. This runs none of the user's code."""
-    hashes = {name: _code_hash(name, folder) for name in _class_names(written.get("methods"))}
+    names = _import_paths([written.get(key) for key in ("methods", "features", "corruptions")])
+    hashes = {name: _code_hash(name, folder) for name in names}
     place = os.path.relpath(folder.resolve(), results.resolve())
     return Origin(place, {name: code for name, code in hashes.items() if code})
 
 
-def _class_names(methods: Any) -> list[str]:
-    blocks = methods if isinstance(methods, list) else [methods]
-    given = [block.get("name") for block in blocks if isinstance(block, dict)]
-    names = [str(name) for one in given for name in (one if isinstance(one, list) else [one])]
-    return [name for name in names if ":" in name or "." in name]
+def _import_paths(blocks: Any) -> list[str]:
+    if isinstance(blocks, list):
+        return [name for block in blocks for name in _import_paths(block)]
+    if not isinstance(blocks, dict):
+        return []
+    names = given if isinstance(given := blocks.get("name"), list) else [given]
+    own = [name for name in map(str, names) if ":" in name or "." in name]
+    return own + _import_paths(blocks.get("steps"))
 
 
 def _code_hash(name: str, folder: Path) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from pydantic import ValidationError
 
+from dasksub.data.dataset import redact_url
 from dasksub.errors import InputError
 
 MAX_FILE_BYTES = 10 * 2**20
@@ -49,6 +50,25 @@ def as_toml_would(value: Any) -> Any:
     if isinstance(value, list | tuple | range):
         return [as_toml_would(item) for item in value]
     return fspath(value) if isinstance(value, PathLike) else value
+
+
+def dataset_paths(written: TomlTable) -> list[str]:
+    """The sweep's datasets, without their labels."""
+    return [str(one.get("name") if isinstance(one, dict) else one) for one in _datasets(written)]
+
+
+def as_stored(written: TomlTable) -> TomlTable:
+    """The sweep as a manifest keeps it: its datasets in a list, and no secret of a URL."""
+    datasets = [
+        one | {"name": redact_url(path)} if isinstance(one, dict) else redact_url(path)
+        for one, path in zip(_datasets(written), dataset_paths(written), strict=True)
+    ]
+    return written | {"datasets": datasets}
+
+
+def _datasets(written: TomlTable) -> list[Any]:
+    given = written.get("datasets")
+    return given if isinstance(given, list) else [given]
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from dasksub.data import catalogue
@@ -40,8 +40,12 @@ def open_sources(sweep: Sweep) -> list[NamedDataset]:
         try:
             source = _open(given, sweep.folder)
             source.dataset.require_labels()
+            source = replace(source, name=sweep.dataset_labels[index] or source.name)
             if source.name in sources:
-                raise InputError(f'two datasets would be labelled "{source.name}". Rename one.')
+                raise InputError(
+                    f'two datasets would be labelled "{source.name}". Rename one, or write '
+                    '{name = "its path", label = "..."}.'
+                )
         except InputError as error:
             raise InputError(f"{sweep.label}, datasets[{index}]: {error}") from None
         sources[source.name] = source

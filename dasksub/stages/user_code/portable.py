@@ -1,0 +1,21 @@
+"""A pipeline that joblib and pickle can save, wherever its users' classes were defined."""
+
+import pickle
+from typing import Any
+
+from sklearn.pipeline import Pipeline
+
+from dasksub.stages.user_code import pickling
+
+
+class PortablePipeline(Pipeline):
+    """Its pickle holds the code from notebooks, scripts and files beside the sweep."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (pickling.dumps(vars(self))[0],)
+
+
+def _restored(pickled: bytes) -> PortablePipeline:
+    pipeline = PortablePipeline([])
+    vars(pipeline).update(pickle.loads(pickled))
+    return pipeline
