@@ -1,5 +1,6 @@
 """The frame's rows for the settings that `tuning.choice` chooses."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,10 @@ import pandas as pd
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.metrics import METRICS, measured
+from dasksub.results.parameter_values import listing
 from dasksub.tuning.choice import TuningGroup, is_tuned, tuning_groups
+from dasksub.tuning.edges import edges
 
 TUNED = "(tuned)"
 TUNED_FOOTNOTE = "Tuned: the setting was chosen on validation rows, in each repeat."
@@ -17,6 +21,19 @@ _OUTCOMES = ["accuracy", "validation_accuracy", "nmi", "reconstruction_error", "
 
 def best(results: Evaluations, over: str | Sequence[str] = ()) -> pd.DataFrame:
     """The frame of `Results.best`."""
+    chosen, outcomes = best_rows(results, over), ["validation_accuracy", "accuracy"]
+    for metric in tuned_metrics(results):
+        for name in f"validation_{metric}", metric:
+            chosen[name] = measured(results, chosen, METRICS[name])
+            outcomes.append(name)
+    swept = [name for name in results.setting_names if results.frame[name].nunique() > 1]
+    first = ["dataset", "method", *swept, "repeat", *outcomes, "at_edge"]
+    chosen = chosen.drop(columns="rival_failed")
+    return chosen[list(dict.fromkeys([*first, *chosen]))].reset_index(drop=True)
+
+
+def best_rows(results: Evaluations, over: str | Sequence[str] = ()) -> pd.DataFrame:
+    """A row for each choice, indexed by its position in the results."""
     over = [over] if isinstance(over, str) else list(over)
     _check_widening(results, over)
     groups = tuning_groups(results.states, results.frame.index, over)
@@ -27,15 +44,16 @@ def best(results: Evaluations, over: str | Sequence[str] = ()) -> pd.DataFrame:
         if len(group.candidates) > 1 and not group.can_choose:
             name = printable(results.manifest.datasets[state.entry.dataset].name)
             raise _no_validation(f'"{name}" has none under {state.config.columns["protocol"]}')
-        if over and group.winner is not None and results.states[group.winner].status == "skipped":
+        if (
+            over
+            and group.winner is not None
+            and results.states[group.winner].meets_test_rows is False
+        ):
             raise InputError(
-                "The setting that wins here never met the test rows, as the sweep has "
-                'test = "best". Choose among all the settings, or run the sweep with test = "all".'
+                "The setting that wins here never met the test rows, as the sweep tests only the "
+                'best. Choose among all the settings, or run the sweep with test = "all".'
             )
-    chosen = _choices(results, groups, over).drop(columns="rival_failed")
-    swept = [name for name in results.setting_names if results.frame[name].nunique() > 1]
-    first = ["dataset", "method", *swept, "repeat", "validation_accuracy", "accuracy"]
-    return chosen[list(dict.fromkeys([*first, *chosen]))].reset_index(drop=True)
+    return _choices(results, groups, over)
 
 
 def reported_rows(results: Evaluations, *, tune: bool) -> pd.DataFrame:
@@ -49,11 +67,37 @@ def reported_rows(results: Evaluations, *, tune: bool) -> pd.DataFrame:
             tuned.append(group)
         else:
             listed += group.candidates
-    rows = results.frame.loc[listed].assign(tuned=False, rival_failed=False)
+    rows = results.frame.loc[listed].assign(tuned=False, rival_failed=False, at_edge="")
     if not tuned:
         return rows.sort_index()
     choices = _choices(results, tuned, ()).assign(tuned=True)
     return (pd.concat([rows, choices]) if listed else choices).sort_index()
+
+
+def tuned_metrics(results: Evaluations) -> list[str]:
+    """The metrics besides accuracy that these evaluations are tuned on."""
+    return list(results.frame.get("protocol_tune_on", pd.Series()).dropna().unique())
+
+
+def tuned_footnote(results: Evaluations) -> str:
+    """How the settings of a table's tuned methods were chosen."""
+    metrics = [METRICS[name].noun for name in tuned_metrics(results)]
+    if metrics and results.frame["protocol_tune_on"].isna().any():
+        metrics.insert(0, "accuracy")
+    by = f" by {' or '.join(metrics)}" if metrics else ""
+    halving = " Losing settings were stopped early." * results.holds("protocol_search")
+    return f"Tuned: the setting was chosen{by} on validation rows, in each repeat.{halving}"
+
+
+def why_unchosen(results: Evaluations) -> list[str]:
+    """A sentence for each reason why validation rows, though scored, chose no setting."""
+    methods = defaultdict(list)
+    for group in (
+        tuning_groups(results.states, results.frame.index) if tuned_metrics(results) else []
+    ):
+        if group.obstacle:
+            methods[group.obstacle].append(results.frame["method"][group.candidates[0]])
+    return [f"For {listing(dict.fromkeys(own), 4)}, {reason}" for reason, own in methods.items()]
 
 
 def _choices(results: Evaluations, groups: list[TuningGroup], over: Sequence[str]) -> pd.DataFrame:
@@ -61,8 +105,11 @@ def _choices(results: Evaluations, groups: list[TuningGroup], over: Sequence[str
     states = results.states
     places = [one.candidates[0] if one.winner is None else one.winner for one in groups]
     failed = [[states[index].status == "failed" for index in one.candidates] for one in groups]
+    at_edge = edges(states, results.frame.index, groups, over)
     rows = results.frame.loc[places].assign(
-        n_candidates=[len(one.candidates) for one in groups], rival_failed=list(map(any, failed))
+        n_candidates=[len(one.candidates) for one in groups],
+        rival_failed=list(map(any, failed)),
+        at_edge=[at_edge.get(place, "") for place in places],
     )
     is_open = np.array([one.winner is None and one.can_choose for one in groups])
     if is_open.any():
@@ -71,7 +118,11 @@ def _choices(results: Evaluations, groups: list[TuningGroup], over: Sequence[str
         unknown |= {name for name in rows if name in _OUTCOMES or name.startswith("fitted_")}
         for name in unknown & set(rows):
             rows[name] = rows[name].mask(is_open)
-        rows.loc[is_open, "status"] = np.where(list(map(all, failed)), "failed", "partial")[is_open]
+        ended = [bool(one.obstacle) or all(own) for one, own in zip(groups, failed, strict=True)]
+        rows.loc[is_open, "status"] = np.where(ended, "failed", "partial")[is_open]
+        reasons = np.array([one.obstacle for one in groups], object)
+        rows["reason"] = rows["reason"].mask(is_open & (rows["status"] == "partial"), "")
+        rows["reason"] = rows["reason"].mask(reasons != "", reasons)
         rows.loc[is_open, ["n_done", "n_unconverged", "n_undecided"]] = 0
     return rows
 
@@ -83,7 +134,7 @@ def _check_widening(results: Evaluations, over: Sequence[str]) -> None:
     for name in over:
         if name not in allowed:
             raise InputError(
-                f'best() cannot choose over "{printable(name)}": it takes the method, the features '
+                f'Tuning cannot choose over "{printable(name)}": it takes the method, the features '
                 f"and their parameters. {suggest(name, allowed)}"
             )
 

@@ -96,7 +96,10 @@ class Plan:
         return Counter(state.status for state in self.states)
 
     def workload(self, part: str, among: list[EvaluationState] | None = None) -> Workload:
-        """The part's samples, stored and pending. One candidate stands in for an open choice."""
+        """The part's samples, stored and pending. One candidate stands in for an open choice.
+
+        Under halving, the pending validation samples are the least that the search can take.
+        """
         states = self.states if among is None else among
         stored, missing = Counter[str](), Counter[str]()
         for state in states:
@@ -113,11 +116,33 @@ class Plan:
         validation, test = self.workload("validation", among), self.workload("test", among)
         return Workload(validation.stored + test.stored, validation.pending + test.pending)
 
+    @property
+    def most_validation(self) -> int:
+        """The validation samples to compute if halving stops no more settings, as when all tie."""
+        missing = Counter[str]()
+        for state in self.states:
+            if not state.stopped_at:
+                key, lacking = state.entry.key, state.entry.n_validation - state.validation.done
+                missing[key] = max(missing[key], lacking)
+        return missing.total()
+
     @cached_property
     def jobs(self) -> list[Job]:
         """The work that can start now. Failed evaluations are left out; see `retrying`."""
+        return self._jobs(self._gaps(now=True))
+
+    def foreseen_jobs(self) -> list[Job]:
+        """All the work, for an estimate. Some settings stand in for those yet to be chosen."""
+        gaps = self._gaps(now=False)
+        for group in awaiting_choice(self.states):
+            index = group.candidates[len(group.candidates) // 2]
+            entry = self.states[index].entry
+            gaps[entry.key, "test"] = _Gap(index, 0, entry.n_test)
+        return self._jobs(gaps)
+
+    def _jobs(self, gaps: dict[tuple[str, str], _Gap]) -> list[Job]:
         groups: dict[tuple[object, ...], tuple[Job, dict[str, Method]]] = {}
-        for (key, part), (index, done, wanted) in self._gaps().items():
+        for (key, part), (index, done, wanted) in gaps.items():
             spec, method = self.expansion.evaluations[index]
             missing = self.store.missing(key, part, wanted) if done else None
             lacks = None if missing is None else missing.tobytes()
@@ -142,14 +167,14 @@ class Plan:
             if number in reused and not source.dataset.is_emptied():
                 check_unchanged(source.dataset)
 
-    def _gaps(self) -> dict[tuple[str, str], _Gap]:
+    def _gaps(self, *, now: bool) -> dict[tuple[str, str], _Gap]:
         """What each key and part lacks. Of evaluations that share a key, the largest counts."""
         gaps: dict[tuple[str, str], _Gap] = {}
         for index, state in enumerate(self.states):
             if state.status != "partial":
                 continue
             for part in ("validation", "test"):
-                done, wanted = state.progress(part)
+                done, wanted = state.progress(part, now=now)
                 place = (state.entry.key, part)
                 if done < wanted and (place not in gaps or wanted > gaps[place].wanted):
                     gaps[place] = _Gap(index, done, wanted)

@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from dasksub.store.manifest import Config, Entry, Manifest
-from dasksub.store.reader import StoreReader
+from dasksub.store.reader import Failure, StoreReader
 from dasksub.store.settings import stage_of
+from dasksub.tuning.search import Rule, best_of, decide, tuned_metric
 from dasksub.tuning.states import EvaluationState
 
 
@@ -17,6 +18,7 @@ class TuningGroup(NamedTuple):
     candidates: list[int]  # positions in the states
     can_choose: bool  # whether they all have validation rows
     winner: int | None  # None without validation rows, and until all have met them
+    obstacle: str = ""  # why there can be no winner, though all have met them
 
 
 def evaluation_states(manifest: Manifest, store: StoreReader) -> list[EvaluationState]:
@@ -28,13 +30,15 @@ def evaluation_states(manifest: Manifest, store: StoreReader) -> list[Evaluation
             store.counts(entry.key, "validation", entry.n_validation),
             store.counts(entry.key, "test", entry.n_test),
             store.failures.get(entry.key),
+            store,
         )
         for entry in manifest.entries
     ]
     competing = (index for index, state in enumerate(states) if tests_only_best(state.config))
-    for candidates, _, winner in tuning_groups(states, competing):
-        for index in candidates:
-            states[index].meets_test_rows = None if winner is None else index == winner
+    for members in _grouped(states, competing):
+        first = states[members[0]]
+        rule = Rule.of(first.config, manifest.datasets[first.entry.dataset])
+        _search([states[index] for index in members], rule)
     return states
 
 
@@ -45,19 +49,16 @@ def tuning_groups(
 
     ``over`` names the stages or columns to choose among besides the method's parameters.
     """
-    groups = defaultdict(list)
-    for index in among:
-        if not states[index].entry.skipped:
-            groups[group_key(states[index].entry, states[index].config, over)].append(index)
     return [
-        TuningGroup(own, all(states[i].entry.n_validation for i in own), _winner(states, own))
-        for own in groups.values()
+        TuningGroup(own, all(states[i].entry.n_validation for i in own), *_winner(states, own))
+        for own in _grouped(states, among, over)
     ]
 
 
 def awaiting_choice(states: Sequence[EvaluationState]) -> list[TuningGroup]:
     """The groups that will each send one setting, not yet known, to the test rows."""
-    return tuning_groups(states, (i for i, one in enumerate(states) if one.meets_test_rows is None))
+    waiting = (index for index, state in enumerate(states) if state.meets_test_rows is None)
+    return [group for group in tuning_groups(states, waiting) if not group.obstacle]
 
 
 def group_key(entry: Entry, config: Config, over: Sequence[str] = ()) -> Hashable:
@@ -84,14 +85,41 @@ def as_older(config: Config, age: int) -> Config:
     return replace(config, columns=columns, context=f"{config.context} {age}")
 
 
-def _winner(states: Sequence[EvaluationState], candidates: list[int]) -> int | None:
-    """The most accurate on validation rows, leaving out those that failed there."""
-    running = [index for index in candidates if states[index].entry.n_validation]
-    running = [index for index in running if states[index].validated or not states[index].failure]
-    if not running or not all(states[index].validated for index in running):
-        return None
-    return max(running, key=lambda index: _merit(states[index]))
+def _grouped(
+    states: Sequence[EvaluationState], among: Iterable[int], over: Sequence[str] = ()
+) -> list[list[int]]:
+    groups = defaultdict(list)
+    for index in among:
+        if not states[index].entry.skipped:
+            groups[group_key(states[index].entry, states[index].config, over)].append(index)
+    return list(groups.values())
 
 
-def _merit(state: EvaluationState) -> tuple[float, str]:
-    return state.validation.correct / state.validation.done, state.config.tie_break
+def _search(states: list[EvaluationState], rule: Rule) -> None:
+    """Tell one group's states which rows each is to meet."""
+    decision = decide([state.candidate for state in states], rule)
+    for index, state in enumerate(states):
+        state.demand = decision.demands[index] if rule.halves else None
+        if decision.winner is not None or state.stopped_at:
+            state.meets_test_rows = index == decision.winner
+        else:
+            state.meets_test_rows = None
+            state.failure = Failure(decision.obstacle, "") if decision.obstacle else state.failure
+
+
+def _winner(states: Sequence[EvaluationState], members: list[int]) -> tuple[int | None, str]:
+    """The choice among any settings, which may be more or fewer than one search had."""
+    own = [states[index] for index in members]
+    running = [
+        i for i, state in enumerate(own) if state.entry.n_validation and not state.stopped_at
+    ]
+    running = [i for i in running if own[i].validated or not own[i].failure]
+    if not all(own[i].validated for i in running):
+        return None, ""
+    size = own[running[0]].entry.n_validation if running else max(s.stopped_at or 0 for s in own)
+    if not (running := running or [i for i, state in enumerate(own) if state.stopped_at == size]):
+        return None, ""
+    best, obstacle = best_of(
+        [one.candidate for one in own], running, tuned_metric(own[0].config), size
+    )
+    return None if best is None else members[best], obstacle

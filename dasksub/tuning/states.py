@@ -5,9 +5,11 @@ from typing import Literal
 
 from dasksub.store.blocks import Counts
 from dasksub.store.manifest import Config, Entry
-from dasksub.store.reader import Failure
+from dasksub.store.reader import Failure, StoreReader
+from dasksub.tuning.candidates import Candidate
+from dasksub.tuning.search import Demand
 
-Status = Literal["complete", "partial", "failed", "skipped"]
+Status = Literal["complete", "partial", "failed", "skipped", "stopped"]
 NOT_CHOSEN = "another setting did better on the validation rows"
 
 
@@ -20,16 +22,35 @@ class EvaluationState:
     validation: Counts
     test: Counts
     failure: Failure | None
+    store: StoreReader
     # Under test = "best": None until the choice is made. Otherwise always True.
     meets_test_rows: bool | None = True
+    demand: Demand | None = None  # of a search by halving; otherwise all validation rows are wanted
+
+    @property
+    def candidate(self) -> Candidate:
+        """The evaluation as a choice sees it."""
+        rows = self.entry.key, "validation", self.entry.n_validation, self.validation
+        return Candidate(self.store, *rows, self.failure is not None, self.config.tie_break)
+
+    @property
+    def stopped_at(self) -> int | None:
+        """The validation rows after which halving stopped it, if it did."""
+        return self.demand.now if self.demand and self.demand.is_stopped else None
 
     @property
     def validated(self) -> bool:
         """Whether all its validation rows, if any, are scored."""
         return self.validation.done == self.entry.n_validation
 
-    def progress(self, part: str) -> tuple[int, int]:
-        """Samples done and wanted. No test rows are wanted unless it is known to meet them."""
+    def progress(self, part: str, *, now: bool = False) -> tuple[int, int]:
+        """Samples done and wanted. No test rows are wanted unless it is known to meet them.
+
+        Under halving, the rounds to come count too, unless only the work for ``now`` is asked for.
+        """
+        if part == "validation" and self.demand:
+            wanted = self.demand.now if now else self.demand.in_all
+            return wanted if self.stopped_at else self.candidate.held(wanted), wanted
         if part == "validation":
             return self.validation.done, self.entry.n_validation
         return (self.test.done, self.entry.n_test) if self.meets_test_rows else (0, 0)
@@ -39,6 +60,8 @@ class EvaluationState:
         """Its status. A setting that lost under test = "best" counts as skipped."""
         if self.entry.skipped:
             return "skipped"
+        if self.stopped_at:
+            return "stopped"
         if self.validated and self.meets_test_rows is False:
             return "skipped"
         if self.validated and self.meets_test_rows and self.test.done == self.entry.n_test:
@@ -47,7 +70,10 @@ class EvaluationState:
 
     @property
     def reason(self) -> str:
-        """Why it was skipped or failed."""
+        """Why it was skipped, stopped or failed."""
+        if self.stopped_at:
+            rows = f"{self.stopped_at:,} of {self.entry.n_validation:,} validation rows"
+            return f"other settings did better on the first {rows}"
         if self.status == "skipped":
             return self.entry.skipped or NOT_CHOSEN
         return self.failure.summary if self.failure and self.status == "failed" else ""

@@ -1,38 +1,56 @@
 """Which settings the validation rows chose."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.metrics import METRICS
+from dasksub.results.metrics import METRICS, measured, why_missing
 from dasksub.results.parameter_values import listing
 from dasksub.results.tables.cells import legend, summarise
 from dasksub.results.tables.points import AXES, Labels, label_tuples, labelled_points
 from dasksub.results.tables.text_table import TextTable
-from dasksub.results.tuned_rows import TUNED_FOOTNOTE, best, reported_rows
+from dasksub.results.tuned_rows import (
+    best_rows,
+    reported_rows,
+    tuned_footnote,
+    tuned_metrics,
+    why_unchosen,
+)
 
 
-def choices_table(results: Evaluations) -> TextTable:
-    """The table of ``show --best``: each choice, with its validation and test accuracy."""
-    points, labels = labelled_points(results, METRICS["accuracy"], [], tune=True)
-    if not points["tuned"].any():
-        best(results)  # refuses if there is nothing to choose by
+def choices_table(results: Evaluations, over: Sequence[str] = ()) -> TextTable:
+    """The table of ``show --best``: each choice, with its validation and test figures.
+
+    ``over`` is as for `Results.best`.
+    """
+    points, labels, settings = _widened(results, over) if over else _by_method(results)
     axes = [axis for axis in AXES if axis in ("dataset", "method") or labels[axis].nunique() > 1]
+    axes = [axis for axis in axes if axis not in over]
     keys, chosen = label_tuples(labels, axes), defaultdict[Labels, list[str]](list)
-    for key, setting in zip(keys, _settings(results, points), strict=True):
+    for key, setting in zip(keys, settings, strict=True):
         chosen[key].append(setting)
-    tested = summarise(points, keys, METRICS["accuracy"])
-    validation = points.assign(value=points["validation_accuracy"])
-    validated = summarise(validation, keys, METRICS["validation_accuracy"])
-    rows = [
-        [*key, _tally(filter(None, settings)) or "-", validated[key].brief, str(tested[key])]
-        for key, settings in chosen.items()
-    ]
-    footnotes = [*legend(tested.values()), TUNED_FOOTNOTE]
-    title = "The chosen settings and their accuracy (%)"
-    return TextTable(title, [*axes, "chosen", "validation", "test"], rows, len(axes), footnotes)
+    rows = [[*key, _tally(filter(None, own)) or "-"] for key, own in chosen.items()]
+    header, shown, absent = [*axes, "chosen"], [], []
+    for name in [*(others := tuned_metrics(results)), "accuracy"]:
+        for metric in METRICS[f"validation_{name}"], METRICS[name]:
+            if (
+                metric.name == "validation_accuracy"
+                and others
+                and results.frame["protocol_tune_on"].notna().all()
+            ):
+                continue
+            valued = points.assign(value=measured(results, points, metric))
+            cells, is_test = summarise(valued, keys, metric), metric.part == "test"
+            for row, key in zip(rows, chosen, strict=True):
+                row.append(str(cells[key]) if is_test else cells[key].brief)
+            header.append(f"{metric.part} {metric.noun or 'accuracy'}" if others else metric.part)
+            shown += cells.values() if is_test else []
+            absent += why_missing(valued, metric, results)
+    footnotes = [*legend(shown), tuned_footnote(results), *why_unchosen(results), *absent]
+    title = f"The chosen settings and their {'figures' if others else 'accuracy'} (%)"
+    return TextTable(title, header, rows, len(axes), footnotes)
 
 
 def choice_lines(results: Evaluations) -> list[str]:
@@ -43,11 +61,32 @@ def choice_lines(results: Evaluations) -> list[str]:
     return [f"{method} chose {_tally(own, 4)}." for method, own in by_method]
 
 
+def _by_method(results: Evaluations) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
+    """The rows of each method's own choices, their labels, and what was chosen."""
+    points, labels = labelled_points(results, METRICS["accuracy"], [], tune=True)
+    if not points["tuned"].any():
+        best_rows(results)  # refuses if there is nothing to choose by
+    return points, labels, _settings(results, points)
+
+
+def _widened(
+    results: Evaluations, over: Sequence[str]
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
+    """As `_by_method`, for choices among methods or features too."""
+    points = best_rows(results, over).assign(tuned=True)
+    labels, whole = results.labels(points, without=over), results.labels(points)
+    settings = whole["method"] if "method" in over else _settings(results, points)
+    if any(name.startswith("features") for name in over):
+        settings = (whole["features"] + ", " + settings).str.removesuffix(", ")
+    made = points["validation_accuracy"].notna()
+    return points, labels.assign(method=labels["family"]), settings.where(made, "")
+
+
 def _settings(results: Evaluations, points: pd.DataFrame) -> pd.Series:
     """The parameters of each choice that has been made; elsewhere empty."""
     made = points[points["tuned"] & points["validation_accuracy"].notna()]
     named = zip(results.labels(made)["method"], made["method"], strict=True)
-    settings = [label.removeprefix(f"{method} ") for label, method in named]
+    settings = [label.removeprefix(method).lstrip() for label, method in named]
     return pd.Series(settings, made.index, object).reindex(points.index, fill_value="")
 
 

@@ -1,0 +1,44 @@
+"""A setting's validation samples, as a search sees them."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from dasksub.arrays import Array
+from dasksub.store.blocks import Counts
+from dasksub.store.reader import StoreReader
+from dasksub.tuning.metrics import TUNABLE
+
+# A run asks again twice a second, and what a finished prefix gave never changes.
+_MEASURED: WeakKeyDictionary[StoreReader, dict[tuple[object, ...], Any]] = WeakKeyDictionary()
+
+
+class Candidate(NamedTuple):
+    """One setting, as a choice sees it. A size counts rows from the start of their seeded order."""
+
+    store: StoreReader
+    key: str
+    part: str
+    size: int
+    counts: Counts  # of what is stored among these rows
+    has_failed: bool
+    tie_break: str
+
+    def held(self, size: int) -> int:
+        """How many of these rows are scored."""
+        if size == self.size or self.counts.done in (0, self.size):
+            return min(size, self.counts.done)
+        return self.store.counts(self.key, self.part, size).done
+
+    def measure(self, formula: Callable[[Array], Any], size: int) -> Any:
+        """A function of these rows' samples, all of which must be stored."""
+        known, place = _MEASURED.setdefault(self.store, {}), (self.key, self.part, size, formula)
+        if place not in known:
+            known[place] = formula(self.store.samples(self.key, self.part, size))
+        return known[place]
+
+    def merit(self, metric: str, size: int) -> float:
+        """The metric on these rows, less the last bits, which would hide a tie."""
+        if metric == "accuracy" and size == self.size:
+            return round(self.counts.accuracy, 12)
+        return round(self.measure(TUNABLE[metric], size), 12)
