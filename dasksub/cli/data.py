@@ -3,12 +3,17 @@
 import codecs
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from dasksub.data import catalogue
 from dasksub.errors import InputError
+from dasksub.paths import user_path
+from dasksub.phrases import printable
+
+if TYPE_CHECKING:
+    from dasksub.data.dataset import Dataset
 
 overwrite_option = click.option(
     "--overwrite", is_flag=True, help="Replace the dataset if it exists."
@@ -40,6 +45,16 @@ def _encoding(context: click.Context, flag: click.Parameter, name: str | None) -
         raise click.BadParameter("give an encoding such as cp1252 or utf-16.") from None
 
 
+def _named_source(text: str) -> tuple[str | None, str]:
+    """The name and the source in ``fog=fog/``. A path that exists is never split."""
+    name, equals, source = text.partition("=")
+    if not equals or "/" in name or user_path(text).exists():
+        return None, text
+    if not (name.strip() and source):
+        raise click.BadParameter("give NAME=SOURCE, as in fog=fog/.", param_hint="--test")
+    return name, source
+
+
 def _repeated(flag: str, metavar: str, text: str, **more: Any) -> Any:
     return click.option(flag, multiple=True, metavar=metavar, help=f"{text} Repeatable.", **more)
 
@@ -52,8 +67,9 @@ def command() -> None:
 @command.command("import")
 @click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("--out", required=True, metavar="X.zarr", help="Where to write the dataset.")
-@_repeated("--test", "SOURCE", "Samples for the test part.")
+@_repeated("--test", "[NAME=]SOURCE", "Samples for the test part, or for a named test set.")
 @_repeated("--validation", "SOURCE", "Samples for the validation part.")
+@click.option("--no-labels", is_flag=True, help="The samples have none; for dasksub predict.")
 @overwrite_option
 @click.option("--shape", metavar="HxW", callback=_size, help="Make images of flat samples.")
 @click.option(
@@ -62,6 +78,7 @@ def command() -> None:
     help="How those images were flattened. Default: columns for MATLAB, else rows.",
 )
 @click.option("--label", metavar="COL", help="Tables: the column of labels.")
+@_repeated("--metadata", "COL", "Tables and arrays: kept for each row, and never a feature.")
 @_repeated("--drop", "COL", "Tables: a column to leave out.")
 @_repeated("--keep", "COL", "Tables: a feature that looks like an id or a date.")
 @_repeated("--categorical", "COL", "Tables: a column to one-hot encode.")
@@ -80,6 +97,11 @@ def command() -> None:
     help="Arrays: whether samples lie along the first or the last axis.",
 )
 @click.option("--glob", metavar="PATTERN", help="Images: the files to take, as in '*.pgm'.")
+@click.option(
+    "--pattern",
+    metavar="REGEX",
+    help="Images: a name's group (?P<label>...) is its class, and other groups are metadata.",
+)
 @click.option("--resize", metavar="HxW", callback=_size, help="Images: give all this size.")
 @click.option("--grey", "--gray", is_flag=True, default=None, help="Images: discard colour.")
 def import_command(
@@ -90,21 +112,27 @@ def import_command(
     overwrite: bool,
     **flags: Any,
 ) -> None:
-    """Turn tables, arrays, idx files or folders of images into a dataset.
+    """Turn tables, arrays, idx files, folders of images or other datasets into a dataset.
 
-    COL is a name from the header, a number from 1, or "last".
+    A SOURCE may also be a name in the catalogue. COL is a name from the header, a number
+    from 1, or "last".
     """
     from dasksub.cli.data_view import describe, progress_bar
     from dasksub.data.importing.importer import import_dataset
     from dasksub.data.importing.job import ImportOptions
 
     with progress_bar() as progress:
+
+        def located(text: str) -> str | Path:
+            by_name = text in catalogue.NAMES and not Path(text).exists()
+            return catalogue.fetch(text, progress=progress) if by_name else text
+
         dataset = import_dataset(
-            sources,
+            list(map(located, sources)),
             out,
             ImportOptions(**flags),
-            test=test,
-            validation=validation,
+            test=[(name, located(path)) for name, path in map(_named_source, test)],
+            validation=list(map(located, validation)),
             overwrite=overwrite,
             progress=progress,
         )
@@ -117,17 +145,44 @@ def import_command(
 def info(dataset: str, verify: bool) -> None:
     """Describe DATASET: a path, a URL, or a catalogue name that has been fetched."""
     from dasksub.cli.data_view import describe
-    from dasksub.data.dataset import open_dataset
 
-    by_name = catalogue.is_name(dataset)
-    if by_name and not catalogue.cached(dataset).exists():
-        raise InputError(f"{dataset} is not in the cache yet. Run: dasksub data fetch {dataset}")
-    opened = open_dataset(catalogue.cached(dataset) if by_name else dataset)
+    opened = _open(dataset)
     if verify:
         opened.verify()
     else:
         opened.check_files()
     describe(opened)
+
+
+@command.command()
+@click.argument("dataset")
+@click.option("--out", metavar="X.png", help="Draw a montage: .png, .pdf or .svg.")
+@click.option("--by", metavar="COLUMN", help="Give each value of this metadata a row.")
+@click.option("--count", type=click.IntRange(1, 50), help="The samples in a row. Default: 10.")
+def show(dataset: str, out: str | None, by: str | None, count: int | None) -> None:
+    """Describe DATASET and, with --out, draw some samples of each class and test set."""
+    from dasksub.cli.data_view import describe
+
+    if (by or count) and not out:
+        raise click.UsageError("--by and --count arrange the montage. Add --out X.png.")
+    opened = _open(dataset)
+    opened.check_files()
+    if out:
+        from dasksub.data.montage import save_montage
+
+        save_montage(opened, out, by, count or 10)
+    describe(opened)
+    if out:
+        click.echo(f"Wrote {printable(out)}")
+
+
+def _open(dataset: str) -> "Dataset":
+    from dasksub.data.dataset import open_dataset
+
+    by_name = catalogue.is_name(dataset)
+    if by_name and not catalogue.cached(dataset).exists():
+        raise InputError(f"{dataset} is not in the cache yet. Run: dasksub data fetch {dataset}")
+    return open_dataset(catalogue.cached(dataset) if by_name else dataset)
 
 
 @command.command("list")
@@ -156,8 +211,9 @@ def fetch(names: tuple[str, ...], folder: Path | None, out: str | None, overwrit
     if out and len(names) > 1:
         raise click.UsageError("--out takes one dataset. Fetch each NAME on its own.")
     for entry in [catalogue.entry_for(name) for name in names]:
+        anew = overwrite or (not out and catalogue.lacks_metadata(entry.name))
         with progress_bar() as progress:
-            path = catalogue.fetch(entry.name, folder, out, overwrite=overwrite, progress=progress)
+            path = catalogue.fetch(entry.name, folder, out, overwrite=anew, progress=progress)
         dataset = open_dataset(path)
         dataset.check_files()
         describe(dataset)

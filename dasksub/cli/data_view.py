@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
+import numpy as np
 
+from dasksub.arrays import Array
 from dasksub.data.catalogue import ENTRIES, cache_folder, cached
 from dasksub.data.dataset import Dataset, redact_url
-from dasksub.data.layout import PARTS
-from dasksub.phrases import printable, shape_text
+from dasksub.data.layout import PARTS, TEST_SET
+from dasksub.phrases import counted, listed, printable, shape_text
 
 _MOST_CLASSES = 50
 _SECONDS_BETWEEN_LINES = 5
@@ -26,7 +28,14 @@ def describe(dataset: Dataset) -> None:
     facts = [
         ("samples", f"{dataset.n_samples:,}" + (f" ({parts})" if dataset.has_parts else "")),
         ("shape", f"{shape_text(dataset.sample_shape)} {dataset.dtype}"),
-        ("classes", f"{len(sizes):,}: {', '.join(classes)}"),
+        ("classes", f"{len(sizes):,}: {', '.join(classes)}" if classes else "none (no labels)"),
+    ]
+    if test_sets := [f"{name} ({n:,})" for name, n in dataset.test_set_sizes.items()]:
+        facts.append(("test sets", f"{len(test_sets):,}: {listed(test_sets, _MOST_CLASSES)}"))
+    columns = [name for name in dataset.metadata_columns if name != TEST_SET or not test_sets]
+    facts += [
+        ("" if i else "metadata", f"{name}: {_summary(dataset.metadata_arrays([name])[name])}")
+        for i, name in enumerate(columns)
     ]
     if dataset.n_missing:
         advice = "They stay missing; start the sweep's features with an impute step."
@@ -84,6 +93,18 @@ def _progress_lines() -> Callable[[str, int, int | None], None]:
 
 def _progress_text(stage: str, done: int, total: int | None) -> str:
     return f"{stage}: {done:,}" + (f" of {total:,}" if total else "")
+
+
+def _summary(column: Array) -> str:
+    """A column's range or first values, and how many are missing."""
+    known = column[column.astype(bool) if column.dtype.hasobject else ~np.isnan(column)]
+    values = list(dict.fromkeys(known.tolist())) if column.dtype.hasobject else np.unique(known)
+    text = counted(len(values), "value")
+    if len(values) > 1 and column.dtype.kind in "if":
+        text += f" from {values[0]:.15g} to {values[-1]:.15g}"
+    elif len(values):
+        text += f" ({', '.join(str(v)[:40] for v in values[:4])}{', ...' * (len(values) > 4)})"
+    return text + (f", missing in {len(column) - len(known):,}" if len(known) < len(column) else "")
 
 
 def _untrained_classes(dataset: Dataset) -> list[str]:

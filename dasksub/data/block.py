@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,15 @@ class SampleBlock:
     part: int | IntArray | None = None  # position in PARTS, for the block or for each row
     metadata: Mapping[str, Array] = field(default_factory=dict)
 
+    def take(self, rows: slice) -> "SampleBlock":
+        return SampleBlock(
+            self.x[rows],
+            None if self.y is None else self.y[rows],
+            self.source,
+            self.part[rows] if isinstance(self.part, np.ndarray) else self.part,
+            {name: column[rows] for name, column in self.metadata.items()},
+        )
+
 
 def block_rows(sample_shape: Iterable[int]) -> int:
     """How many samples of this shape make a block."""
@@ -52,16 +61,11 @@ def array_blocks(
     labels = None if y is None else _one_label_each(y, x.shape[0], source)
     check_size(source, x.shape[0], x.shape[1:])
     step = block_rows(x.shape[1:])
+    whole = SampleBlock(x, labels, source, part, metadata or {})
     for start in range(0, x.shape[0], step):
-        rows = slice(start, start + step)
-        samples = x[rows].toarray() if hasattr(x, "toarray") else x[rows]
-        yield SampleBlock(
-            as_numbers(samples.astype(dtype, copy=False), source),
-            None if labels is None else labels[rows],
-            source,
-            part[rows] if isinstance(part, np.ndarray) else part,
-            {name: column[rows] for name, column in (metadata or {}).items()},
-        )
+        block = whole.take(slice(start, start + step))
+        samples = block.x.toarray() if hasattr(block.x, "toarray") else block.x
+        yield replace(block, x=as_numbers(samples.astype(dtype, copy=False), source))
 
 
 def _one_label_each(y: Any, n_samples: int, source: str) -> Array:

@@ -1,15 +1,13 @@
 """Writing a dataset from a stream of blocks: in bounded memory, and whole or not at all."""
 
-import hashlib
 import json
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,10 +16,11 @@ from dasksub.data import layout
 from dasksub.data.array_writer import ArrayWriter, close_group
 from dasksub.data.block import MIXED_PARTS, SampleBlock
 from dasksub.data.dataset import Dataset, open_dataset, redact_url
+from dasksub.data.fingerprint import Fingerprint
 from dasksub.data.labels import LabelCoder, check_spellings
 from dasksub.data.layout import FORMAT_KEY, PARTS
 from dasksub.data.limits import check_size
-from dasksub.data.metadata import MetadataCollector, column_hash, name_test_sets
+from dasksub.data.metadata import MetadataCollector, column_hash, name_test_sets, stored_form
 from dasksub.data.threads import N_THREADS
 from dasksub.errors import InputError
 from dasksub.paths import is_zarr_with, user_path
@@ -41,11 +40,11 @@ class Description:
     notes: list[str] = field(default_factory=list)
     feature_names: list[str] = field(default_factory=list)
 
-    def inherit(self, attributes: Mapping[str, Any]) -> None:
+    def inherit(self, credit: str, recreation: bool) -> None:
         """Let a copy of a dataset keep its credit, and a re-creation stay one."""
-        if FORMAT_KEY in attributes:
-            self.credit = self.credit or attributes.get("credit", "")
-            self.recreation |= bool(attributes.get("recreation"))
+        if credit not in self.credit:
+            self.credit = f"{self.credit} {credit}".strip()
+        self.recreation |= recreation
 
 
 def write_dataset(
@@ -78,7 +77,7 @@ class _DatasetWriter:
         self._parts: list[IntArray] = []
         self._rows_from: dict[str, int] = {}
         self._n_missing = 0
-        self._hash = hashlib.sha256()
+        self._fingerprint = Fingerprint()
 
     def add(self, block: SampleBlock) -> None:
         x, source = np.ascontiguousarray(block.x), block.source
@@ -102,7 +101,7 @@ class _DatasetWriter:
         if block.part is not None:
             self._parts.append(np.full(len(x), block.part, np.int8))
         self._rows_from[source] = first_row + len(x)
-        self._hash.update(x.data)
+        self._fingerprint.add(x)
         self._x.append(x)
 
     def finish(self, description: Description) -> None:
@@ -115,15 +114,13 @@ class _DatasetWriter:
         if len(classes):
             parts, test_sets = name_test_sets(columns, self._given_parts(n_rows))
             arrays.append(self._write_coded("y", classes, labels))
+        fingerprint = self._fingerprint.finish(classes, labels, parts)
         if parts is not None:
             arrays.append(self._write_coded("part", layout.label_array(list(PARTS)), parts))
         else:
             parts = np.zeros(len(labels), np.int8)
         if description.feature_names:
             self._x.attributes["feature_names"] = description.feature_names
-        kind = [self._x.dtype.name, self._x.sample_shape, classes.tolist(), len(arrays)]
-        for content in (labels.data, parts.data, json.dumps(kind).encode()):
-            self._hash.update(content)
         counts = [
             np.bincount(labels[parts == i], minlength=len(classes)) for i in range(len(PARTS))
         ]
@@ -131,7 +128,7 @@ class _DatasetWriter:
         metadata = [self._write_column(i, *column) for i, column in enumerate(columns.items())]
         facts = {
             FORMAT_KEY: layout.FORMAT,
-            "fingerprint": self._hash.hexdigest(),
+            "fingerprint": fingerprint,
             "classes": classes.tolist(),
             "counts": np.ravel(counts).tolist(),
             "n_missing": self._n_missing,
@@ -151,12 +148,10 @@ class _DatasetWriter:
         return np.concatenate(self._parts) if self._parts else None
 
     def _write_column(self, position: int, name: str, column: Array) -> ArrayWriter:
-        if column.dtype.hasobject:
-            column = np.where(column.astype(bool), column, "")
         stored_as = layout.metadata_array(name, position)
         array = ArrayWriter(self._folder, stored_as, column, _LABEL_ROWS, self._pool)
         array.attributes = {"column": name, "fingerprint": column_hash(column)}
-        array.append(column)
+        array.append(stored_form(column))
         return array
 
     def _write_coded(self, name: str, values: Array, codes: IntArray) -> ArrayWriter:

@@ -17,7 +17,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dasksub.arrays import Array, IntArray
+from dasksub.data.fingerprint import Fingerprint
 from dasksub.data.layout import FORMAT, FORMAT_KEY, PARTS, chunk_key, decode, label_array
+from dasksub.data.metadata import column_hash
 from dasksub.errors import InputError, suggest
 from dasksub.paths import user_path
 
@@ -299,6 +301,24 @@ class Dataset:
         x = self._arrays["x"]
         for index, chunk in enumerate(self._chunks(x, range(len(x.sizes)))):
             yield chunk[: self.n_samples - index * x.chunk_rows]
+
+    def files(self) -> list[str]:
+        """The files that reading needs, relative to the dataset's folder."""
+        arrays = self._arrays.values()
+        return ["zarr.json", *(array.key(i) for array in arrays for i in range(len(array.sizes)))]
+
+    def check_fingerprint(self) -> None:
+        """Read everything, and compare it with the fingerprints as well as the checksums."""
+        found = Fingerprint()
+        for block in self.blocks():
+            found.add(block)
+        labels = self.labels() if self.is_labelled else np.empty(0, np.int32)
+        parts = self.parts() if self.has_parts else None
+        if found.finish(self.classes, labels, parts) != self.fingerprint or any(
+            column_hash(self.metadata_arrays([name])[name]) != array.fingerprint
+            for name, array in self._columns().items()
+        ):
+            raise _damaged(self.location, "its content does not have its fingerprint")
 
     def check_files(self) -> None:
         """Find a deleted or truncated chunk from a listing, without reading any data."""

@@ -88,11 +88,16 @@ def _as_text(values: list[Any]) -> Array:
     return np.array(list(map(text, values)), object)
 
 
+def stored_form(column: Array) -> Array:
+    """On disk, missing text is empty."""
+    return np.where(column.astype(bool), column, "") if column.dtype.hasobject else column
+
+
 def column_hash(column: Array) -> str:
     """A SHA-256 of a column's values."""
     digest = hashlib.sha256(column.dtype.kind.encode())
     for start in range(0, len(column), _HASHED_AT_ONCE):
-        piece = column[start : start + _HASHED_AT_ONCE]
+        piece = stored_form(column[start : start + _HASHED_AT_ONCE])
         if piece.dtype.kind == "f":
             piece = np.where(np.isnan(piece), np.nan, piece)  # NaN has many bit patterns
         digest.update(json.dumps(piece.tolist()).encode() if piece.dtype.hasobject else piece.data)

@@ -1,3 +1,4 @@
+import re
 from datetime import date
 from pathlib import Path
 
@@ -103,6 +104,19 @@ def test_damaged_metadata_never_reads():
     for read in (saved.metadata, saved.verify, survey):
         with pytest.raises(InputError, match="subject/c/0 has changed"):
             read()
+
+
+def test_the_fingerprints_can_be_checked_against_the_content():
+    open_dataset(FORMAT_1).check_fingerprint()
+    saved = save_dataset("a.zarr", X, metadata={"who": [None, *Y[1:]]})
+    saved.check_fingerprint()
+    assert saved.files() == ["zarr.json", "x/c/0/0", "who/c/0"]
+    root = Path("a.zarr/zarr.json")
+    text = root.read_text()
+    for claimed in set(re.findall("[0-9a-f]{64}", text)):
+        root.write_text(text.replace(claimed, claimed[::-1]))
+        with pytest.raises(InputError, match="does not have its fingerprint"):
+            open_dataset("a.zarr").check_fingerprint()
 
 
 def test_samples_without_labels():

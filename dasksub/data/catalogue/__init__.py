@@ -10,7 +10,7 @@ from dasksub.data.catalogue.entry import CatalogueEntry
 from dasksub.data.catalogue.image_sets import IMAGE_SETS
 from dasksub.data.catalogue.uci import UCI_SETS
 from dasksub.errors import InputError, suggest
-from dasksub.paths import user_path
+from dasksub.paths import is_zarr_with, user_path
 
 if TYPE_CHECKING:
     from dasksub.data.importing.job import ProgressCallback
@@ -43,6 +43,13 @@ def cached(name: str) -> Path:
     return cache_folder() / f"{entry_for(name).name}.zarr"
 
 
+def lacks_metadata(name: str) -> bool:
+    """Whether the cache holds a copy from before the entry had its metadata."""
+    return bool(entry_for(name).metadata) and (
+        is_zarr_with(cached(name), "classes") and not is_zarr_with(cached(name), "metadata")
+    )
+
+
 def fetch(
     name: str,
     folder: str | Path | None = None,
@@ -54,9 +61,14 @@ def fetch(
     """The dataset's path, importing it only if it is not in the cache yet.
 
     The original files come from ``folder`` if one is given, and are downloaded otherwise.
-    With ``out``, the dataset is written there instead.
+    With ``out``, the dataset is written there instead. A cached copy that lacks its metadata is
+    imported again if that needs no download.
     """
-    path = cached(name)
+    path, entry = cached(name), entry_for(name)
+    # EMNIST's splits share one large file.
+    downloads = cache_folder() / "downloads" / ("emnist" if entry.layout == "emnist" else name)
+    if not out and (folder or any(downloads.glob("[!.]*"))) and lacks_metadata(name):
+        overwrite = True
     if path.exists() and not (out or overwrite):
         return path
     from filelock import FileLock
@@ -64,12 +76,11 @@ def fetch(
     from dasksub.data.catalogue.building import build
 
     originals = user_path(folder) if folder else None
-    downloads = cache_folder() / "downloads" / name
     if out:
-        build(ENTRIES[name], originals, downloads, out, overwrite, progress)
+        build(entry, originals, downloads, out, overwrite, progress)
         return user_path(out)
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{name}.lock")):  # two sweeps may want it at the same time
         if overwrite or not path.exists():
-            build(ENTRIES[name], originals, downloads, path, overwrite, progress)
+            build(entry, originals, downloads, path, overwrite, progress)
     return path

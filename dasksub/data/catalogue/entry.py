@@ -6,7 +6,7 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Unpacked:
-    """An original as it lies on disk after unpacking: one file, or a folder's files."""
+    """An original's content, whatever compresses it: one file, or a folder's files."""
 
     pattern: str
     checksum: str
@@ -31,9 +31,11 @@ class CatalogueEntry:
     n_samples: int
     shape: tuple[int, ...]
     n_classes: int
-    mirrors: tuple[str, ...]  # each is completed by a file's name
+    mirrors: tuple[str, ...]  # a folder's address, or that of a zip file with all the files
     files: tuple[OriginalFile, ...]
     test_files: tuple[OriginalFile, ...] = ()
     flags: dict[str, Any] = field(default_factory=dict)
-    members: tuple[str, ...] = ()  # the training and test tables, if they share one zip file
+    layout: str = "plain"  # the function in layouts.py that reads the files
+    members: tuple[str, ...] = ()  # what to take out of a zip file
+    metadata: tuple[str, ...] = ()  # its columns
     validation_from: int | None = None  # the first row of the training file that validates

@@ -8,6 +8,20 @@ _MNIST_CREDIT = (
 )
 _YALE_FOLDER = "http://vision.ucsd.edu/extyaleb/CroppedYaleBZip/"
 
+MNIST_C_SETS = (
+    *("shot_noise", "impulse_noise", "glass_blur", "motion_blur", "shear", "scale", "rotate"),
+    *(
+        "brightness",
+        "translate",
+        "stripe",
+        "fog",
+        "spatter",
+        "dotted_line",
+        "zigzag",
+        "canny_edges",
+    ),
+)
+
 
 def _idx(stem: str, md5: str, unpacked_md5: str | None = None) -> OriginalFile:
     pattern = stem.replace("-idx", "[-.]idx")  # the name inside the gzip file has a dot
@@ -26,8 +40,24 @@ def _variation(
         mirrors=("http://www.iro.umontreal.ca/~lisa/icml2007data/",),
         files=(OriginalFile(archive, f"sha1:{sha1}"),),
         flags={"shape": (28, 28), "order": order},
+        layout="variation",
         members=(f"{stem}_{train}.amat", f"{stem}_test.amat"),
         validation_from=10_000,
+    )  # fmt: skip
+
+
+def _emnist(split: str, about: str, n_samples: int, n_classes: int) -> CatalogueEntry:
+    kinds = ("images-idx3", "labels-idx1")
+    return CatalogueEntry(
+        f"emnist-{split}", f"EMNIST: {about}",
+        "From NIST Special Database 19. Cite Cohen, Afshar, Tapson and van Schaik (2017).",
+        n_samples, (28, 28), n_classes,
+        mirrors=("https://biometrics.nist.gov/cs_links/EMNIST/",),
+        files=(OriginalFile("gzip.zip", "md5:58c8d27c78d21e728a6bc7b3cc06412e"),),
+        layout="emnist",
+        members=tuple(
+            f"emnist-{split}-{part}-{kind}-ubyte.gz" for part in ("train", "test") for kind in kinds
+        ),
     )  # fmt: skip
 
 
@@ -61,14 +91,64 @@ IMAGE_SETS = (
             "http://fashion-mnist.s3-website.eu-central-1.amazonaws.com/",
         ),
         files=(
-            _idx("train-images-idx3-ubyte", "8d4fb7e6c68d591d4c3dfef9ec88bf0d"),
-            _idx("train-labels-idx1-ubyte", "25c81989df183df01b3e8a0aad5dffbe"),
+            _idx("train-images-idx3-ubyte",
+                 "8d4fb7e6c68d591d4c3dfef9ec88bf0d", "f4a8712d7a061bf5bd6d2ca38dc4d50a"),
+            _idx("train-labels-idx1-ubyte",
+                 "25c81989df183df01b3e8a0aad5dffbe", "9018921c3c673c538a1fc5bad174d6f9"),
         ),
         test_files=(
-            _idx("t10k-images-idx3-ubyte", "bef4ecab320f06d8554ea6380940ec79"),
-            _idx("t10k-labels-idx1-ubyte", "bb300cfdad3c16e7a12a480ee83cd310"),
+            _idx("t10k-images-idx3-ubyte",
+                 "bef4ecab320f06d8554ea6380940ec79", "8181f5470baa50b63fa0f6fddb340f0a"),
+            _idx("t10k-labels-idx1-ubyte",
+                 "bb300cfdad3c16e7a12a480ee83cd310", "15d484375f8d13e6eb1aabb0c3f46965"),
         ),
     ),
+    CatalogueEntry(
+        "kmnist", "Cursive Japanese characters, in the form of MNIST",
+        "By the ROIS-DS Center for Open Data in the Humanities (CC BY-SA 4.0). "
+        "Cite Clanuwat, Bober-Irizar, Kitamoto, Lamb, Yamamoto and Ha (2018).",
+        70_000, (28, 28), 10,
+        mirrors=("http://codh.rois.ac.jp/kmnist/dataset/kmnist/",),
+        files=(
+            _idx("train-images-idx3-ubyte", "bdb82020997e1d708af4cf47b453dcf7"),
+            _idx("train-labels-idx1-ubyte", "e144d726b3acfaa3e44228e80efcd344"),
+        ),
+        test_files=(
+            _idx("t10k-images-idx3-ubyte", "5c965bf0a639b31b8f53240b1b52f4d7"),
+            _idx("t10k-labels-idx1-ubyte", "7320c461ea6c1c855c0b718fb2a4b134"),
+        ),
+    ),
+    CatalogueEntry(
+        "qmnist", "MNIST rebuilt, with all test digits and their writers",
+        "From NIST Special Database 19. Cite Yadav and Bottou (2019).", 120_000, (28, 28), 10,
+        mirrors=("https://raw.githubusercontent.com/facebookresearch/qmnist/master/",),
+        files=(
+            _idx("qmnist-train-images-idx3-ubyte", "ed72d4157d28c017586c42bc6afe6370"),
+            _idx("qmnist-train-labels-idx2-int", "0058f8dd561b90ffdd0f734c6a30e5e4"),
+        ),
+        test_files=(
+            _idx("qmnist-test-images-idx3-ubyte", "1394631089c404de565df7b7aeaf9412"),
+            _idx("qmnist-test-labels-idx2-int", "5b5b05890a5e13444e108efe57b788aa"),
+        ),
+        metadata=("writer", "series"),
+    ),
+    CatalogueEntry(
+        "mnist-c", "MNIST with 15 corrupted test sets",
+        f"Cite Mu and Gilmer (2019). {_MNIST_CREDIT}", 210_000, (28, 28), 10,
+        mirrors=("https://zenodo.org/record/3239543/files/",),
+        files=(OriginalFile(
+            "mnist_c.zip", "af9ee8c6a815870c7fdde5af84c7bf8db0bcfa1f41056db83871037fba70e493"
+        ),),
+        flags={"shape": (28, 28)},
+        layout="mnist_c",
+        metadata=("test_set",),
+    ),
+    _emnist("balanced", "digits and letters, in equal numbers", 131_600, 47),
+    _emnist("byclass", "all digits and letters", 814_255, 62),
+    _emnist("bymerge", "the same, with look-alike cases joined", 814_255, 47),
+    _emnist("digits", "digits", 280_000, 10),
+    _emnist("letters", "letters, numbered from 1", 145_600, 26),
+    _emnist("mnist", "digits, as many as in MNIST", 70_000, 10),
     CatalogueEntry(
         "orl", "ORL (AT&T) faces",
         "Credit AT&T Laboratories Cambridge, and cite Samaria and Harter (1994).",
@@ -86,13 +166,15 @@ IMAGE_SETS = (
         'For research only. Acknowledge "the Extended Yale Face Database B", and cite '
         "Georghiades, Belhumeur and Kriegman (PAMI 2001) and Lee, Ho and Kriegman (PAMI 2005).",
         2_414, (192, 168), 38,
-        mirrors=(_YALE_FOLDER, f"https://web.archive.org/web/20220127084451id_/{_YALE_FOLDER}"),
+        mirrors=(f"https://web.archive.org/web/20220127084451id_/{_YALE_FOLDER}", _YALE_FOLDER),
         files=(OriginalFile(
             "CroppedYale.zip", "8bbabf3836d077d60626c9ee3c54c2d2851a8d2c15c8b7e13b9bc162e86ea573",
             Unpacked("yaleB*/*_P00A*.pgm",
                      "010baaee375131acdf141dc1c7655d4bb4650c2bee3daa08d5a608fe0b24ceaf"),
         ),),
-        flags={"glob": "*_P00A*.pgm"},
+        flags={"glob": "*_P00A*.pgm", "pattern": r"A(?P<azimuth>[+-]\d+)E(?P<elevation>[+-]\d+)"},
+        layout="lit_faces",
+        metadata=("azimuth", "elevation", "angle", "subset"),
     ),
     _variation(
         "basic", "plain digits", "mnist.zip",

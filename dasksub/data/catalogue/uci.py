@@ -4,7 +4,28 @@ from typing import Any
 
 from dasksub.data.catalogue.entry import CatalogueEntry, OriginalFile, Unpacked
 
-_REPOSITORY = "https://archive.ics.uci.edu/ml/machine-learning-databases/"
+_REPOSITORY = "https://archive.ics.uci.edu/"
+_ARCHIVES = {
+    "abalone": "1/abalone",
+    "australian": "143/statlog+australian+credit+approval",
+    "balance-scale": "12/balance+scale",
+    "ecoli": "39/ecoli",
+    "german": "144/statlog+german+credit+data",
+    "glass": "42/glass+identification",
+    "haberman": "43/haberman+s+survival",
+    "hayes-roth": "44/hayes+roth",
+    "ionosphere": "52/ionosphere",
+    "iris": "53/iris",
+    "liver": "60/liver+disorders",
+    "lymphography": "63/lymphography",
+    "page-blocks": "78/page+blocks+classification",
+    "satellite": "146/statlog+landsat+satellite",
+    "segmentation": "50/image+segmentation",
+    "tic-tac-toe": "101/tic+tac+toe+endgame",
+    "vehicle": "149/statlog+vehicle+silhouettes",
+    "wine": "109/wine",
+    "yeast": "110/yeast",
+}
 _UNPACKED = {
     "page-blocks.data.Z": Unpacked(
         "page-blocks.data", "52058b6e19ba797b5e80ae6454ebb3b7a25016787e668dd3203393c236d22c78"
@@ -32,7 +53,10 @@ def _uci(
         n_samples=size[0],
         shape=(size[1],),
         n_classes=size[2],
-        mirrors=(f"{_REPOSITORY}{folder}/",),
+        mirrors=(
+            f"{_REPOSITORY}static/public/{_ARCHIVES[name]}.zip",
+            f"{_REPOSITORY}ml/machine-learning-databases/{folder}/",
+        ),
         files=tuple(file for file in files if file not in held_out),
         test_files=held_out,
         flags={"label": "last"} | flags,

@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from dasksub.arrays import Array, IntArray
 from dasksub.data.block import SampleBlock, array_blocks
-from dasksub.data.importing.arrays.choice import VariablePair, choose_pairs, sample_axis
+from dasksub.data.importing.arrays.choice import (
+    MetadataVariables,
+    VariablePair,
+    choose_pairs,
+    choose_samples,
+    sample_axis,
+)
 from dasksub.data.importing.arrays.variable import SampleReader, Variable
 from dasksub.data.importing.files import reading
 from dasksub.data.importing.formats import format_of
@@ -24,9 +30,10 @@ from dasksub.phrases import listed
 class _LabelledArray:
     x: Any
     dtype: np.dtype[Any]
-    y: Array
+    y: Array | None
     source: str
     part: int | IntArray | None
+    metadata: dict[str, Array] = field(default_factory=dict)
 
 
 def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
@@ -40,16 +47,13 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
                     opened = format_of(path).module.open_variables(path, job)
                     variables += open_files.enter_context(opened)
             with reading(group[0].path):
-                found += _labelled(variables, group[0], job)
+                found += (_unlabelled if job.options.no_labels else _labelled)(
+                    variables, group[0], job
+                )
         job.n_samples = sum(item.x.shape[0] for item in found)
         dtype = np.result_type(*(item.dtype for item in found))
         for item in found:
-            start = 0
-            for block in array_blocks(item.x, item.y, item.source, dtype):
-                rows = slice(start, start + len(block.x))
-                part = item.part[rows] if isinstance(item.part, np.ndarray) else item.part
-                yield replace(block, part=part)
-                start = rows.stop
+            yield from array_blocks(item.x, item.y, item.source, dtype, item.part, item.metadata)
 
 
 def _groups(sources: list[InputSource]) -> list[list[InputSource]]:
@@ -65,8 +69,11 @@ def _labelled(
     variables: list[Variable], source: InputSource, job: ImportJob
 ) -> list[_LabelledArray]:
     name = str(source.path)
+    beside = MetadataVariables(variables, name, job.options)
+    variables = beside.others
     if job.options.label or (len(variables) == 1 and not job.options.y):
-        return [_split_matrix(variables, source, job)]
+        item = _split_matrix(variables, source, job)
+        return [replace(item, metadata=beside.columns(len(item.x)))]
     pairs = choose_pairs(variables, name, job.options)
     used = {variable.name for pair in pairs.values() for variable in (pair.x, pair.y)}
     if len(pairs) > 1 and source.part is not None:
@@ -85,8 +92,27 @@ def _labelled(
         if parts is None:
             parts = _parts_by_row(variables, x.shape[0], used, job)
         labels = _labels(pair, x.shape[0], name, job)
-        found.append(_LabelledArray(x, pair.x.dtype, labels, f"{name} ({pair.x.name})", parts))
+        title, metadata = f"{name} ({pair.x.name})", beside.columns(x.shape[0], part)
+        found.append(_LabelledArray(x, pair.x.dtype, labels, title, parts, metadata))
     if unused := [variable for variable in variables if variable.name not in used]:
+        job.note(f"Not used: {listed(unused)}.")
+    return found
+
+
+def _unlabelled(
+    variables: list[Variable], source: InputSource, job: ImportJob
+) -> list[_LabelledArray]:
+    name, found = str(source.path), []
+    beside = MetadataVariables(variables, name, job.options)
+    chosen = choose_samples(beside.others, name, job.options, source.path.suffix.lower() == ".npy")
+    for variable in chosen:
+        axis = len(variable.shape) - 1 if job.options.samples == "columns" else 0
+        x = SampleReader(variable, _axis_order(variable, axis, job), name)
+        job.note(f"Samples from {variable}, along axis {axis + 1} (--samples changes that).")
+        found.append(
+            _LabelledArray(x, variable.dtype, None, name, None, beside.columns(x.shape[0]))
+        )
+    if unused := [one for one in beside.others if all(one is not x for x in chosen)]:
         job.note(f"Not used: {listed(unused)}.")
     return found
 
@@ -134,7 +160,8 @@ def _split_matrix(variables: list[Variable], source: InputSource, job: ImportJob
         raise InputError(
             f"{source.path} holds {listed(variables)}. For labels in an array of their own, use "
             "--y NAME, or give both .npy files. For labels in a column of a matrix, use --label "
-            "with its number or last, and --x NAME if there are several matrices."
+            "with its number or last, and --x NAME if there are several matrices. For samples "
+            "without labels, use --no-labels."
         )
     matrix = matrices[0].whole().T if job.options.samples == "columns" else matrices[0].whole()
     width = matrix.shape[1]

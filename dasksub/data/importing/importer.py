@@ -1,18 +1,19 @@
 """From a user's files to a dataset: choose the reader, shape the samples, check the labels."""
 
-import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import heapq
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from dasksub.arrays import Array
 from dasksub.data.block import SampleBlock
-from dasksub.data.block_writer import write_dataset
-from dasksub.data.dataset import Dataset, redact_url
-from dasksub.data.importing.formats import Format, format_of
+from dasksub.data.block_writer import Description, write_dataset
+from dasksub.data.dataset import Dataset
+from dasksub.data.feature_names import feature_matcher
+from dasksub.data.importing.conforming import CommonForm, unflattened
 from dasksub.data.importing.job import (
     ImportJob,
     ImportOptions,
@@ -21,12 +22,10 @@ from dasksub.data.importing.job import (
     WrongGuess,
     no_progress,
 )
-from dasksub.data.layout import TEST, TRAIN, VALIDATION
+from dasksub.data.importing.sources import Paths, SourceGroup, TestPaths, grouped, with_parts
+from dasksub.data.layout import TEST_SET, TRAIN
 from dasksub.errors import InputError
 from dasksub.paths import user_path
-from dasksub.phrases import shape_text
-
-Paths = Sequence[str | Path]
 
 
 def import_dataset(
@@ -34,7 +33,7 @@ def import_dataset(
     out: str | Path,
     options: ImportOptions | None = None,
     *,
-    test: Paths = (),
+    test: TestPaths = (),
     validation: Paths = (),
     overwrite: bool = False,
     progress: ProgressCallback = no_progress,
@@ -55,61 +54,71 @@ def write_blocks(
     return write_dataset(out, blocks(), job.description, overwrite=overwrite)
 
 
-def with_parts(train: Paths, validation: Paths, test: Paths) -> list[InputSource]:
-    """The sources in the order of their rows. They have parts only if some are held out."""
-    groups = {TRAIN if validation or test else None: train, VALIDATION: validation, TEST: test}
-    sources: dict[Path, InputSource] = {}
-    for part, names in groups.items():
-        for name in names:
-            if "://" in str(name):
-                raise InputError(f"{redact_url(str(name))} is a URL. Download it, then import it.")
-            path = user_path(name)
-            if path.resolve() in sources:
-                raise InputError(f"{path} is given twice, which repeats its samples. Give it once.")
-            sources[path.resolve()] = InputSource(path, part)
-    return list(sources.values())
-
-
 def read_sources(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
-    """The samples of all sources, in their final shape."""
-    formats = [format_of(source.path) for source in sources]
-    _check_flags(sources, formats, job.options)
-    order = job.options.order or ("columns" if formats[0].name == "matlab" else "rows")
-    if job.options.shape:
-        line = order.removesuffix("s")
-        job.note(f"Samples are filled {line} by {line} (--order changes that).")
+    """The samples of all sources in their final form, and in the order of the sources."""
+    readers = [_GroupReader(group, job) for group in grouped(sources, job.options)]
+    for reader in readers:
+        job.description.inherit(reader.job.description.credit, reader.job.description.recreation)
+    shape_all = all(reader.first.x.ndim > 2 for reader in readers)
+    form = CommonForm([reader.shaped(reader.first, shape_all) for reader in readers], job)
+    if len(form.shape) == 1:
+        job.description.feature_names = readers[0].job.description.feature_names
+    position = {source.path: i for i, source in enumerate(sources)}
+
+    def finished(index: int, reader: _GroupReader) -> Iterator[tuple[int, SampleBlock]]:
+        names = reader.job.description.feature_names, job.description.feature_names
+        match = feature_matcher(*names, reader.first.source, sources[0].path)
+        for block in reader.blocks:
+            source = reader.source_of(block)
+            block = reader.shaped(replace(block, x=match(block.x)), shape_all)
+            for piece in form.of(_placed(block, source, bool(sources[-1].part)), index):
+                yield position[source.path], piece
+
+    merged = heapq.merge(*map(finished, range(len(readers)), readers), key=lambda pair: pair[0])
     done = 0
-    for block in _checking_classes(formats[0].reader.read(sources, job)):
-        yield replace(block, x=_shaped(block, job.options.shape, order))
+    for block in _checking_classes(block for _, block in merged):
+        yield block
         done += len(block.x)
-        if job.n_samples:  # else the reader is still counting, and shows that itself
-            job.progress("Writing", done, job.n_samples)
+        sizes = [reader.job.n_samples or 0 for reader in readers]
+        if all(sizes):  # else a reader is still counting, and shows that itself
+            job.progress("Writing", done, sum(sizes))
 
 
-def _check_flags(sources: list[InputSource], formats: list[Format], options: ImportOptions) -> None:
-    """Refuse a mix of formats, and any flag that does not apply to them."""
-    first = f"{sources[0].path} is {formats[0].title}"
-    for source, entry in zip(sources, formats, strict=True):
-        if entry.family != formats[0].family:
-            raise InputError(f"{first}, but {source.path} is {entry.title}. Give files of a kind.")
-    known = {"shape", "order"}.union(*(entry.flags.split() for entry in formats))
-    for flag in fields(options):
-        if flag.name not in known and getattr(options, flag.name) != flag.default:
-            raise InputError(f"{first}, to which --{flag.name} does not apply. Leave it out.")
-    if options.order and not options.shape:
-        raise InputError("--order says how to fill the --shape. Give both, or neither.")
+class _GroupReader:
+    """The blocks of a group of sources. The first is read at once, to show their form."""
+
+    def __init__(self, group: SourceGroup, job: ImportJob) -> None:
+        own = Description(notes=job.description.notes)
+        self._group, self.job = group, replace(job, options=group.options, description=own)
+        blocks: Iterator[SampleBlock] = group.format.reader.read(group.sources, self.job)
+        self.first = next(blocks)
+        self.blocks = chain([self.first], blocks)
+        self._sources = {str(source.path): source for source in group.sources}
+
+    def source_of(self, block: SampleBlock) -> InputSource:
+        """Only the groups whose blocks are named by their file span several test sets."""
+        return self._sources.get(block.source, self._group.sources[0])
+
+    def shaped(self, block: SampleBlock, even_images: bool) -> SampleBlock:
+        """Apply ``--shape``, which is for the flat samples if there are any."""
+        options = self.job.options
+        if not options.shape or (block.x.ndim > 2 and not even_images):
+            return block
+        order = options.order or ("columns" if self._group.format.name == "matlab" else "rows")
+        line = order.removesuffix("s")
+        self.job.note(f"Samples are filled {line} by {line} (--order changes that).")
+        return unflattened(block, options.shape, order)
 
 
-def _shaped(block: SampleBlock, shape: tuple[int, ...] | None, order: str) -> Array:
-    if shape is None or shape == block.x.shape[1:]:
-        return block.x
-    if math.prod(shape) != block.x[0].size:
-        raise InputError(
-            f"{block.source} has {block.x[0].size:,} features, but --shape {shape_text(shape)} "
-            f"needs {math.prod(shape):,}. Correct the shape, or import without it to see what "
-            "is dropped or encoded."
-        )
-    return np.reshape(block.x, (len(block.x), *shape), order="C" if order == "rows" else "F")
+def _placed(block: SampleBlock, source: InputSource, needs_part: bool) -> SampleBlock:
+    """The block in its part and test set. A source's own test sets become ``name/own``."""
+    if block.part is None and needs_part:
+        return replace(block, part=TRAIN)
+    if source.test_set is None:
+        return block
+    own = block.metadata.get(TEST_SET, np.full(len(block.x), None)).tolist()
+    names = [source.test_set if one is None else f"{source.test_set}/{one}" for one in own]
+    return replace(block, metadata={**block.metadata, TEST_SET: np.array(names, object)})
 
 
 def _checking_classes(blocks: Iterable[SampleBlock]) -> Iterator[SampleBlock]:
@@ -117,12 +126,14 @@ def _checking_classes(blocks: Iterable[SampleBlock]) -> Iterator[SampleBlock]:
     classes, n_samples, source = set(), 0, ""
     for block in blocks:
         yield block
-        classes.update(block.y.tolist())
-        n_samples, source = n_samples + len(block.y), source or block.source
+        if block.y is not None:
+            classes.update(block.y.tolist())
+            n_samples, source = n_samples + len(block.y), source or block.source
     if len(classes) == 1:
         raise InputError(
             f'{source}: every sample has the label "{classes.pop()}". '
-            "Check where the labels come from; there must be two classes or more."
+            "Check where the labels come from; there must be two classes or more. "
+            "For samples without labels, add --no-labels."
         )
     if len(classes) == n_samples > 0:
         raise InputError(

@@ -1,10 +1,12 @@
 """What an import is asked to do, and what it has learnt so far."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from dasksub.data.block_writer import Description
+from dasksub.data.layout import FORMAT_KEY
 
 ProgressCallback = Callable[[str, int, int | None], None]  # stage, samples so far, samples in all
 
@@ -18,6 +20,8 @@ class ImportOptions:
     label: str | None = None
     drop: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
+    metadata: tuple[str, ...] = ()
+    no_labels: bool = False
     categorical: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     header: bool | None = None
@@ -30,16 +34,18 @@ class ImportOptions:
     y: str | None = None
     samples: str | None = None
     glob: str | None = None
+    pattern: str | None = None
     resize: tuple[int, ...] | None = None
     grey: bool | None = None
 
 
 @dataclass(frozen=True)
 class InputSource:
-    """A file or folder, with its part if the user gave one."""
+    """A file or folder, with its part and test set if the user gave them."""
 
     path: Path
     part: int | None = None
+    test_set: str | None = None
 
 
 class WrongGuess(Exception):
@@ -60,6 +66,13 @@ class ImportJob:
     description: Description = field(default_factory=Description)
     n_samples: int | None = None  # once a reader knows
     may_guess: bool = True
+
+    def inherit(self, attributes: Mapping[Any, Any]) -> None:
+        """Keep the credit of a file that was made from a dataset, given the file's attributes."""
+        if FORMAT_KEY in attributes:
+            self.description.inherit(
+                attributes.get("credit", ""), bool(attributes.get("recreation"))
+            )
 
     def note(self, text: str) -> None:
         """Tell the user what was understood. The note is stored with the dataset."""

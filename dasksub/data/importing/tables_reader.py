@@ -35,7 +35,7 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
     guess, take_parts = None, sources[0].part is None
     with closing(Spill(job.scratch)) as spill:
         for i, (stats, batch) in enumerate(_first_pass(sources, tables, job)):
-            if i == 0 and job.may_guess:
+            if i == 0 and job.may_guess and not (job.options.metadata or job.options.no_labels):
                 guess = EncodingGuess.after(batch, stats, take_parts, job)
             if guess:
                 yield from guess.blocks(batch, tables[batch.table], sources[batch.table].part)
@@ -81,6 +81,8 @@ def _first_pass(
 
 def _decide(stats: ColumnStats, spill: Spill, take_parts: bool, job: ImportJob) -> TableEncoder:
     """Choose the label and the features, once all rows have been seen."""
+    if job.options.no_labels:
+        return TableEncoder(stats, assign_roles(stats, None, spill, False, job), job)
     label, reason = choose_label(stats)
     check_label(stats, label)
     if not stats.columns.first.names and job.options.header is None:
@@ -118,8 +120,8 @@ class EncodingGuess:
     guess is checked against the whole table, and a wrong one starts the import again in two passes.
     """
 
-    def __init__(self, stats: ColumnStats, encoder: TableEncoder) -> None:
-        self._stats, self._encoder = stats, encoder
+    def __init__(self, stats: ColumnStats, encoder: TableEncoder, label: int) -> None:
+        self._stats, self._encoder, self._label = stats, encoder, label
 
     @classmethod
     def after(
@@ -131,14 +133,17 @@ class EncodingGuess:
         """
         silent_job = ImportJob(job.options, job.scratch)  # its notes are not for the user
         try:
-            roles = assign_roles(stats, choose_label(stats)[0], [first], take_parts, silent_job)
+            label = choose_label(stats)[0]
+            roles = assign_roles(stats, label, [first], take_parts, silent_job)
         except InputError:
             return None
         if roles.categorical or stats.whole[roles.features].all():
             return None
         if job.options.shape and math.prod(job.options.shape) != len(roles.features):
             return None
-        return cls(stats, TableEncoder(stats, roles, silent_job))
+        encoder = TableEncoder(stats, roles, silent_job)
+        job.description.feature_names = silent_job.description.feature_names
+        return cls(stats, encoder, label)
 
     def blocks(
         self, batch: CodedBatch, table: InputTable, part: int | None
@@ -148,11 +153,11 @@ class EncodingGuess:
         Any fault may be the guess's own, so naming it is left to the two passes.
         """
         stats, encoder = self._stats, self._encoder
-        words = stats.words[encoder.roles.label]
+        words = stats.words[self._label]
         if stats.first_infinite or words.overflowed or len(words.words) > _MOST_CLASSES:
             raise WrongGuess
         if len(words.words) > len(encoder.labels):
-            before, encoder.labels = encoder.labels, typed_values(stats, encoder.roles.label)
+            before, encoder.labels = encoder.labels, typed_values(stats, self._label)
             if before.tolist() != encoder.labels[: len(before)].tolist():  # integers became text
                 raise WrongGuess
         try:

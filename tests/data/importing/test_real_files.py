@@ -17,6 +17,15 @@ def test_every_set_has_its_published_counts(name, real_data):
     assert dataset.credit == entry.credit
 
 
+def test_yale_b_has_the_standard_subsets(real_data, load):
+    catalogue.fetch("yaleb", real_data)
+    got = load("yaleb", "--resize", "96x84").dataset
+    lights = got.metadata()
+    assert got.sample_shape == (96, 84)
+    assert (len(lights.query("angle <= 25")), len(lights.query("25 < angle <= 52"))) == (719, 455)
+    assert lights.subset.value_counts().sort_index().tolist() == [263, 456, 455, 526, 714]
+
+
 def test_mnist_in_two_formats(real_data, load):
     got = load(real_data / "mnist")
     packed = (real_data / "mnist/t10k-images-idx3-ubyte.gz").read_bytes()

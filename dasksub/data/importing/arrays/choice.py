@@ -1,13 +1,15 @@
-"""Which variables are the samples and their labels, and along which axis the samples lie."""
+"""Which variables are the samples, labels and metadata, and along which axis the samples lie."""
 
 import math
 import re
 from dataclasses import dataclass
 
+from dasksub.arrays import Array
 from dasksub.data.importing.arrays.variable import Variable
 from dasksub.data.importing.job import ImportOptions
 from dasksub.data.importing.names import PART_WORDS, SHORT_NAME, part_in
 from dasksub.data.layout import TEST, TRAIN, VALIDATION
+from dasksub.data.metadata import as_column
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import listed
 
@@ -30,6 +32,51 @@ class VariablePair:
         if x.dims and y.dims and (shared := [i for i, d in enumerate(x.dims) if d in y.dims]):
             return shared
         return [axis for axis in (0, len(x.shape) - 1) if x.shape[axis] in lengths]
+
+
+class MetadataVariables:
+    """The variables that ``--metadata`` names. ``subject`` also stands for ``subject_train``."""
+
+    def __init__(self, variables: list[Variable], source: str, options: ImportOptions) -> None:
+        self._source, self._found = source, dict[str, list[Variable]]()
+        for name in options.metadata:
+            by_part = [v for v in variables if part_in(v.name) is not None and _is_role(v, name)]
+            self._found[name] = by_part or [_named(variables, name, source)]
+        taken = {v.name for found in self._found.values() for v in found} - {options.y}
+        self.others = [variable for variable in variables if variable.name not in taken]
+
+    def columns(self, n_samples: int, part: int | None = None) -> dict[str, Array]:
+        """The columns for the samples of one part, or of a file that has none."""
+        columns = {}
+        for name, found in self._found.items():
+            for variable in found:
+                if part is not None and (part_in(variable.name) or TRAIN) != part:
+                    continue
+                if not variable.is_vector or math.prod(variable.shape) != n_samples:
+                    raise InputError(
+                        f"{self._source}: {variable} is not one value for each of {n_samples:,} "
+                        "samples. Choose another for --metadata."
+                    )
+                columns[name] = as_column(variable.whole().ravel(), f"{self._source}: {variable}")
+        return columns
+
+
+def choose_samples(
+    variables: list[Variable], source: str, options: ImportOptions, join: bool
+) -> list[Variable]:
+    """Samples without labels: a file's one array of them, or with ``join``, every one."""
+    if options.x:
+        return [_named(variables, options.x, source)]
+    xs = [v for v in variables if len(v.shape) > 1 and v.dtype.kind in "biuf"]
+    xs = [v for v in xs if not v.is_vector] or xs
+    if not join:
+        xs = [v for v in xs if _role(v) in _X_NAMES] or xs
+    if not xs or (len(xs) > 1 and not join):
+        raise InputError(
+            f"{source}: it is not plain which variable holds the samples, one in each row. "
+            f"It holds: {listed(variables, 20) or 'no arrays'}. Choose with --x NAME."
+        )
+    return xs
 
 
 def choose_pairs(
@@ -95,6 +142,10 @@ def _role(variable: Variable) -> str:
     if short := SHORT_NAME.fullmatch(name):
         return short[1]
     return re.sub("|".join([*PART_WORDS, r"[\W_]"]), "", name)
+
+
+def _is_role(variable: Variable, name: str) -> bool:
+    return _role(variable) == re.sub(r"[\W_]", "", name.lower())
 
 
 def _named(variables: list[Variable], name: str, source: str) -> Variable:

@@ -14,7 +14,9 @@ from pathlib import Path
 from types import ModuleType
 
 from dasksub.data.importing.files import inner_suffix, open_unpacked, reading
+from dasksub.data.layout import FORMAT_KEY
 from dasksub.errors import InputError
+from dasksub.paths import is_zarr_with
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,9 @@ class Format:
         return self.module
 
 
-_COLUMNS = "label drop keep categorical missing"
+_COLUMNS = "label drop keep categorical missing metadata"
 _CELLS = f"{_COLUMNS} header skip decimal"
-_ARRAYS = "x y samples label"
+_ARRAYS = "x y samples label metadata"
 FORMATS = {
     entry.name: entry
     for entry in [
@@ -56,7 +58,8 @@ FORMATS = {
         Format("zarr_store", "arrays", "a zarr store", ".zarr", _ARRAYS),
         Format("libsvm", "libsvm", "a LIBSVM file", ".libsvm .svm .svmlight", "encoding"),
         Format("idx", "idx", "MNIST's idx format", ".idx"),
-        Format("images", "images", "a collection of images", ".zip", "glob resize grey"),
+        Format("images", "images", "a collection of images", ".zip", "glob pattern"),
+        Format("dataset", "dataset", "a dasksub dataset", ""),
     ]
 }
 IDX_NAME = re.compile(r"idx\d|-ubyte|\.idx\b", re.IGNORECASE)
@@ -66,7 +69,7 @@ _CONVERT_FIRST = {
     **dict.fromkeys([".xls", ".ods", ".numbers"], "Save it as .xlsx or .csv."),
     **dict.fromkeys([".tar", ".tgz", ".7z", ".rar"], "Unpack it, and import what it holds."),
     **dict.fromkeys([".pkl", ".pickle", ".pt", ".json", ".jsonl"], "Save it as .npz or .csv."),
-    **dict.fromkeys([".png", ".jpg", ".jpeg", ".pgm"], "Give the folder of class folders."),
+    **dict.fromkeys([".png", ".jpg", ".jpeg", ".pgm"], "Give the folder of all the images."),
 }
 
 
@@ -77,7 +80,7 @@ def format_of(path: Path) -> Format:
     if path.is_dir():
         names = {entry.name for entry in path.iterdir()}
         if names & {"zarr.json", ".zgroup", ".zarray"}:
-            return FORMATS["zarr_store"]
+            return FORMATS["dataset" if is_zarr_with(path, FORMAT_KEY) else "zarr_store"]
         return FORMATS["idx" if any(map(IDX_NAME.search, names)) else "images"]
     suffix = inner_suffix(path)
     for entry in FORMATS.values():

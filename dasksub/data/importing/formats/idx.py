@@ -22,7 +22,8 @@ from dasksub.errors import InputError
 from dasksub.phrases import listed
 
 _DTYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_ROLE_WORDS = re.compile(r"images?|labels?|idx\d?|ubyte|\.(gz|bz2|xz)$|[-_. ]")
+_QMNIST = {"writer": 2, "series": 1}  # columns of its table of labels
+_ROLE_WORDS = re.compile(r"images?|labels?|idx\d?(-int)?|ubyte|\.(gz|bz2|xz)$|[-_. ]")
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,12 @@ class _IdxFile:
     path: Path
     dtype: np.dtype[Any]
     shape: tuple[int, ...]
+
+    @property
+    def holds_labels(self) -> bool:
+        """QMNIST's labels are a table, with the class in the first column."""
+        is_table = self.shape[1:] == (8,) and "labels" in self.path.name.lower()
+        return len(self.shape) == 1 or is_table
 
     @property
     def set_name(self) -> str:
@@ -60,6 +67,9 @@ class _FilePair(NamedTuple):
 
 def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
     """Stream every pair of files. Without parts from the user, their names give them."""
+    if job.options.no_labels:
+        yield from _unlabelled([source.path for source in sources], job)
+        return
     pairs = [
         pair
         for part in dict.fromkeys(source.part for source in sources)
@@ -86,15 +96,34 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
         job.note(f"Images from {images.path.name}, labels from {labels.path.name}.")
         step = block_rows(images.shape[1:])
         for x, y in zip(images.blocks(step), labels.blocks(step), strict=True):
-            yield SampleBlock(x.astype(dtype, copy=False), y, str(images.path), part)
+            about = {name: y[:, i].astype(np.int64) for name, i in _QMNIST.items() if y.ndim > 1}
+            classes = y.reshape(len(y), -1)[:, 0]
+            yield SampleBlock(x.astype(dtype, copy=False), classes, str(images.path), part, about)
 
 
-def _pairs(paths: list[Path], part: int | None) -> list[_FilePair]:
+def _unlabelled(paths: list[Path], job: ImportJob) -> Iterator[SampleBlock]:
+    files = [file for file in _files(paths, None) if not file.holds_labels]
+    if not files:
+        raise InputError(f"{paths[0]} holds only labels. Give the file of images.")
+    job.n_samples = sum(file.shape[0] for file in files)
+    dtype = np.result_type(*(file.dtype.newbyteorder("=") for file in files))
+    for file in files:
+        job.note(f"Images from {file.path.name}.")
+        for x in file.blocks(block_rows(file.shape[1:])):
+            yield SampleBlock(x.astype(dtype, copy=False), None, str(file.path))
+
+
+def _files(paths: list[Path], part: int | None) -> list[_IdxFile]:
     files = []
     for path in paths:
         files += _in_folder(path, part) if path.is_dir() else [_header(path)]
-    images = [file for file in files if len(file.shape) > 1]
-    labels = [file for file in files if len(file.shape) == 1]
+    return files
+
+
+def _pairs(paths: list[Path], part: int | None) -> list[_FilePair]:
+    files = _files(paths, part)
+    images = [file for file in files if not file.holds_labels]
+    labels = [file for file in files if file.holds_labels]
     if len(paths) == len(files) == 2 and len(images) == 1:
         return [_FilePair(images[0], labels[0], part)]
     for file in labels:
@@ -107,15 +136,15 @@ def _labels_for(images: _IdxFile, given: list[_IdxFile]) -> _IdxFile:
     folder = images.path.parent
     beside_first = sorted(given, key=lambda file: file.path.parent != folder)
     for file in beside_first or map(_header, _idx_paths(folder)):
-        if len(file.shape) == 1 and file.set_name == images.set_name:
+        if file.holds_labels and file.set_name == images.set_name:
             return file
     raise InputError(f"{images.path} holds images, and their label file is missing. Add it.")
 
 
 def _in_folder(folder: Path, part: int | None) -> list[_IdxFile]:
     # A file often lies beside its own compressed copy; the plain one, which sorts first, wins.
-    files = {(f.set_name, len(f.shape)): f for f in map(_header, _idx_paths(folder)[::-1])}
-    images = [file.path.name for file in files.values() if len(file.shape) > 1]
+    files = {(f.set_name, f.holds_labels): f for f in map(_header, _idx_paths(folder)[::-1])}
+    images = [file.path.name for file in files.values() if not file.holds_labels]
     if not files:
         raise InputError(f"{folder} has no idx files of its own. Give the files, or their folder.")
     if len(images) > (len(set(map(part_in, images))) if part is None else 1):

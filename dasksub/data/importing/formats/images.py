@@ -1,4 +1,4 @@
-"""Folders and zip files of images, whose paths give each its class and its part."""
+"""Folders and zip files of images, whose paths give each its class, its part and its metadata."""
 
 import io
 import os
@@ -6,7 +6,7 @@ import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, ImageOps
 
 from dasksub.arrays import Array, IntArray
 from dasksub.data.block import MIXED_PARTS, SampleBlock, block_rows
+from dasksub.data.importing.file_names import NamePattern, typed_column
 from dasksub.data.importing.files import reading
 from dasksub.data.importing.job import ImportJob, InputSource
 from dasksub.data.importing.names import PART_WORDS, part_in, to_nfc
@@ -36,7 +37,7 @@ class ImageFile:
 
     root: Path
     name: str
-    label: str
+    label: str  # empty if the folders give none
     part: int | None
     opener: Callable[[str], IO[bytes]]
 
@@ -56,19 +57,39 @@ class _ImageHeader:
 
 def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
     """Read the images. All headers are checked first, so that a misfit is named early."""
+    pattern = None if job.options.pattern is None else NamePattern(job.options.pattern)
+    by_name = bool(pattern and pattern.has_label)
+    if by_name and job.options.no_labels:
+        raise InputError('The group "label" in --pattern contradicts --no-labels. Rename it.')
     with ExitStack() as archives:
-        files = [file for source in sources for file in _find_images(source, archives, job)]
+        files = [file for one in sources for file in _find_images(one, archives, job, by_name)]
         job.n_samples, parts = len(files), _parts(files)
+        labels, metadata = _from_names(files, pattern, job)
         shape, dtype = _common_form(files, job)
         check_size(sources[0].path, len(files), shape)
-        labels = label_array(typed_labels([file.label for file in files]))
-        job.note("Labels are the names of the folders.")
+        whole = SampleBlock(np.arange(len(files)), labels, str(sources[0].path), parts, metadata)
         step = block_rows(shape)
         for start in range(0, len(files), step):
-            rows = slice(start, start + step)
-            x: Array = np.stack([_pixels(file, shape, job) for file in files[rows]])
-            part = None if parts is None else parts[rows]
-            yield SampleBlock(x.astype(dtype, copy=False), labels[rows], str(sources[0].path), part)
+            block = whole.take(slice(start, start + step))
+            x: Array = np.stack([_pixels(files[row], shape, job) for row in block.x])
+            yield replace(block, x=x.astype(dtype, copy=False))
+
+
+def _from_names(
+    files: list[ImageFile], pattern: NamePattern | None, job: ImportJob
+) -> tuple[Array | None, dict[str, Array]]:
+    """The labels and the metadata."""
+    groups = [pattern.groups(file.name, file) for file in files] if pattern else [{}]
+    words = {name: [found[name] for found in groups] for name in groups[0]}
+    named = words.pop("label", None)
+    metadata = {name: typed_column(column) for name, column in words.items()}
+    if job.options.no_labels:
+        one_root = files[0].root == files[-1].root
+        paths = (file.name if one_root else str(file) for file in files)
+        names = [path.encode(errors="backslashreplace").decode() for path in paths]
+        return None, {"file": np.array(names, object), **metadata}
+    job.note("Labels come from --pattern." if named else "Labels are the names of the folders.")
+    return label_array(typed_labels([*map(str, named or (f.label for f in files))])), metadata
 
 
 def _parts(files: list[ImageFile]) -> IntArray | None:
@@ -177,7 +198,9 @@ def _check_line_ends(file: ImageFile, content: bytes, image: Any) -> None:
             )
 
 
-def _find_images(source: InputSource, archives: ExitStack, job: ImportJob) -> list[ImageFile]:
+def _find_images(
+    source: InputSource, archives: ExitStack, job: ImportJob, labelled_by_name: bool
+) -> list[ImageFile]:
     """The images of one source: by part, then in natural order."""
     root = source.path
     opener: Callable[[str], IO[bytes]]
@@ -188,12 +211,16 @@ def _find_images(source: InputSource, archives: ExitStack, job: ImportJob) -> li
             archive = archives.enter_context(zipfile.ZipFile(root))
             names, opener = [n for n in archive.namelist() if not n.endswith("/")], archive.open
     names = _images_among(names, root, job)
+    if job.options.no_labels:
+        return [ImageFile(root, name, "", None, opener) for name in names]
     folders = _class_folders(names, root)
     parts = [source.part] * len(names)
     if split := _split_into_parts(folders, root):
         if source.part is not None:
             raise InputError(f"{root} has parts of its own. Import it alone, or give one of them.")
         parts, folders = split
+    if labelled_by_name:
+        folders = [[""]] * len(names)
     for name, path in zip(names, folders, strict=True):
         if not path:
             raise InputError(

@@ -4,7 +4,6 @@ import io
 import math
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -40,8 +39,8 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
         job.note(f"LIBSVM format, with features numbered from {first}; those left out are 0.")
         for source, x, y in spill:
             x.resize(len(y), end)
-            for block in array_blocks(x[:, first:], y, str(source.path), x.dtype):
-                yield replace(block, part=source.part)
+            labels = None if job.options.no_labels else y
+            yield from array_blocks(x[:, first:], labels, str(source.path), x.dtype, source.part)
 
 
 def _batches(path: Path, job: ImportJob) -> Iterator[tuple[Any, FloatArray]]:

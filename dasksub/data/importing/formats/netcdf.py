@@ -15,7 +15,7 @@ from dasksub.data.importing.job import ImportJob
 def open_variables(path: Path, job: ImportJob) -> Iterator[list[Variable]]:
     """Every variable and coordinate in the file's root group."""
     with xr.open_dataset(path, decode_times=False, decode_timedelta=False, cache=False) as file:
-        job.description.inherit(file.attrs)
+        job.inherit(file.attrs)
         yield [
             replace(Variable.of(str(name), v, v.dims), chunks=v.encoding.get("chunksizes"))
             for name, v in file.variables.items()

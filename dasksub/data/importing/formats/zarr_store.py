@@ -11,10 +11,8 @@ import xarray as xr
 import zarr
 
 from dasksub.arrays import Array
-from dasksub.data.dataset import open_dataset
 from dasksub.data.importing.arrays.variable import Variable
 from dasksub.data.importing.job import ImportJob
-from dasksub.data.layout import FORMAT_KEY
 from dasksub.phrases import listed
 
 _PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsigned")
@@ -24,9 +22,7 @@ _PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsig
 def open_variables(path: Path, job: ImportJob) -> Iterator[list[Variable]]:
     """Every array in the store. A nested one is named by its path."""
     root = zarr.open(path, mode="r")
-    job.description.inherit(root.attrs)
-    if FORMAT_KEY in root.attrs and not (job.options.x or job.options.y):
-        open_dataset(path).verify()
+    job.inherit(root.attrs)
     members = [(path.stem, root)] if isinstance(root, zarr.Array) else root.members(max_depth=None)
     arrays = {name: node for name, node in sorted(members) if isinstance(node, zarr.Array)}
     if gappy := [n for n, array in arrays.items() if array.nchunks_initialized < array.nchunks]:

@@ -12,7 +12,7 @@ from dasksub.data.importing.tables.arrow_arrays import to_numpy
 from dasksub.data.importing.tables.columns import Columns
 from dasksub.data.importing.tables.numerals import MissingMarks, NumberParser
 from dasksub.data.importing.tables.table import InputTable, Rows
-from dasksub.data.limits import MAX_CATEGORIES, MAX_CLASSES
+from dasksub.data.limits import MAX_CATEGORIES, MAX_CLASSES, MAX_SAMPLES
 
 FEW_VALUES = 20  # so many may be categories or classes, however few the rows
 
@@ -129,7 +129,8 @@ class ColumnStats:
         self.first_text: dict[int, tuple[str, str]] = {}  # a place and a value
         self.first_infinite: dict[int, str] = {}
         self._chosen = {*columns.label_candidates(), columns.first.label, *columns.coded}
-        self.words = {i: Vocabulary(MAX_CLASSES) for i in self._of_interest()}
+        self._chosen |= columns.metadata
+        self.words = {i: self._vocabulary(i, MAX_CLASSES) for i in self._of_interest()}
         self._last: tuple[int, FloatArray] | None = None
 
     def add(
@@ -159,7 +160,13 @@ class ColumnStats:
         """Columns whose spelling may matter even if they hold numbers."""
         columns, used = self.columns, self.columns.used
         ends = {*used[:2], *used[-2:]} if columns.label is None else set(used[:1])
-        return {i for i in used if i in ends or i in self._chosen or columns.named_as_id(i)}
+        chosen = ends | self._chosen
+        return {i for i in columns.needed if i in chosen or columns.named_as_id(i)}
+
+    def _vocabulary(self, column: int, limit: int) -> Vocabulary:
+        """Every value is kept of metadata, and of what may be the ids of unlabelled rows."""
+        keeps_all = column in self.columns.metadata or not self.columns.has_labels
+        return Vocabulary(MAX_SAMPLES if keeps_all else limit)
 
     def _add_text(
         self, table: InputTable, rows: Rows, positions: IntArray, is_text: BoolArray
@@ -170,7 +177,7 @@ class ColumnStats:
             value = rows.text(positions[column])[row].as_py()
             self.first_text[column] = table.place(rows.lines[row]), value
             if not self.n_numbers[column] and column not in self.columns.drop:
-                self.words.setdefault(column, Vocabulary(MAX_CATEGORIES))
+                self.words.setdefault(column, self._vocabulary(column, MAX_CATEGORIES))
         self.n_texts += counts
 
     def _add_numbers(self, table: InputTable, parsed: ParsedBatch) -> None:

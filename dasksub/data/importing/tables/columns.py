@@ -28,6 +28,8 @@ class Columns:
     drop: frozenset[int]
     keep: frozenset[int]
     categorical: frozenset[int]
+    metadata: frozenset[int]
+    has_labels: bool
 
     @classmethod
     def of(cls, table: InputTable, options: ImportOptions) -> "Columns":
@@ -36,17 +38,29 @@ class Columns:
 
         drop, keep = resolve("--drop", options.drop), resolve("--keep", options.keep)
         categorical = resolve("--categorical", options.categorical)
+        metadata = resolve("--metadata", options.metadata)
         labels = resolve("--label", (options.label,) if options.label else ())
         if len(labels) > 1:
             raise InputError(f"{table.path}: --label takes one column.")
-        if both := drop & (labels | keep | categorical):
+        if both := drop & (labels | keep | categorical | metadata):
             raise InputError(f"{table.path}: column {min(both) + 1} is both dropped and used.")
-        names = table.names or [""] * table.width
-        return cls(table, names, min(labels, default=None), drop, keep, categorical)
+        if both := metadata & (keep | categorical):
+            raise InputError(
+                f"{table.path}: column {min(both) + 1} is both a feature and metadata, which is "
+                "never a feature. Give it one role."
+            )
+        names, label = table.names or [""] * table.width, min(labels, default=None)
+        return cls(table, names, label, drop, keep, categorical, metadata, not options.no_labels)
+
+    @cached_property
+    def needed(self) -> list[int]:
+        """Those that every file must have."""
+        return [i for i in range(len(self.names)) if i not in self.drop]
 
     @cached_property
     def used(self) -> list[int]:
-        return [i for i in range(len(self.names)) if i not in self.drop]
+        """Those that may become the label or features."""
+        return [i for i in self.needed if i not in self.metadata]
 
     @cached_property
     def wanted(self) -> frozenset[int]:
@@ -83,7 +97,7 @@ class Columns:
 
     def positions_in(self, table: InputTable) -> IntArray:
         """Where ``table`` has each column. It may order them otherwise, or lack dropped ones."""
-        width, used = len(self.names), self.used
+        width, used = len(self.names), self.needed
         positions = np.arange(width)
         if self.first.names and table.names and _folded(table.names) != _folded(self.names):
             positions[:] = 0
@@ -100,10 +114,10 @@ class Columns:
 
     def _by_name(self, table: InputTable) -> list[int]:
         ours, theirs = _folded(self.names), _folded(table.names or [])
-        needed = [ours[i] for i in self.used]
+        needed = [ours[i] for i in self.needed]
         odd = (set(needed) - set(theirs)) | (set(theirs) - set(ours))
         labels = self.label_candidates()
-        if len(labels) == 1 and odd == {ours[labels[0]]}:
+        if self.has_labels and len(labels) == 1 and odd == {ours[labels[0]]}:
             raise InputError(
                 f'{table.path} has no column "{self.names[labels[0]]}", and samples without labels '
                 "cannot be scored. Leave this file out; a sweep can split the other."

@@ -10,6 +10,7 @@ from dasksub.data.block import SampleBlock, block_rows
 from dasksub.data.importing.job import ImportJob
 from dasksub.data.importing.names import PART_WORDS
 from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats, narrowest_dtype
+from dasksub.data.importing.tables.metadata_columns import MetadataColumns
 from dasksub.data.importing.tables.roles import ColumnRoles
 from dasksub.data.importing.tables.table import InputTable
 from dasksub.data.labels import typed_labels
@@ -24,7 +25,8 @@ class TableEncoder:
 
     def __init__(self, stats: ColumnStats, roles: ColumnRoles, job: ImportJob) -> None:
         self._stats, self.roles = stats, roles
-        self.labels = typed_values(stats, roles.label)
+        self.labels = np.empty(0) if roles.label is None else typed_values(stats, roles.label)
+        self._metadata = MetadataColumns(stats, roles.metadata)
         self._numeric = [i for i in roles.features if i not in roles.categorical]
         self._sources = _as_index(self._numeric)
         self._targets: list[int] = []  # the feature of each numeric column
@@ -43,14 +45,15 @@ class TableEncoder:
     ) -> Iterator[SampleBlock]:
         """The rows of ``batch``. They are of ``part``, unless a column gives each its own."""
         y = self._labels(batch, table)
-        for start in range(0, len(y), self._step):
+        for start in range(0, len(batch.lines), self._step):
             rows = slice(start, start + self._step)
             parts = part if self.roles.part is None else self._parts(batch, self.roles.part)[rows]
             x = self._features(batch, rows)
             if self._one_hot and parts is not None:
                 scored = np.broadcast_to(np.greater(parts, 0), len(x))
                 self._seen |= [(x[own] == 1).any(axis=0) for own in (~scored, scored)]
-            yield SampleBlock(x, y[rows], str(table.path), parts)
+            labels = None if y is None else y[rows]
+            yield SampleBlock(x, labels, str(table.path), parts, self._metadata.of(batch, rows))
 
     def note_untrained(self, job: ImportJob) -> None:
         """Note the categories that no training row has. Call this after the last block."""
@@ -93,8 +96,10 @@ class TableEncoder:
             f"{len(self.roles.features):,} columns make {self.width:,} features."
         )
 
-    def _labels(self, batch: CodedBatch, table: InputTable) -> Array:
+    def _labels(self, batch: CodedBatch, table: InputTable) -> Array | None:
         stats, column = self._stats, self.roles.label
+        if column is None:
+            return None
         codes = batch.codes_of(column)
         labels = self.labels[codes]
         if len(gaps := np.flatnonzero(np.equal(labels, None))):  # type: ignore[call-overload]

@@ -28,10 +28,11 @@ _FEWEST_TO_COUNT = 5  # rows from which 1, 2, 3, ... is no coincidence
 class ColumnRoles:
     """The columns that make up the features, in their order in the table, and the others."""
 
-    label: int
+    label: int | None
     features: list[int] = field(default_factory=list)
     categorical: set[int] = field(default_factory=set)
     part: int | None = None
+    metadata: list[int] = field(default_factory=list)
 
 
 def why_not_a_feature(stats: ColumnStats, column: int) -> str | None:
@@ -70,10 +71,14 @@ def is_part_column(stats: ColumnStats, column: int) -> bool:
 
 
 def assign_roles(
-    stats: ColumnStats, label: int, batches: Iterable[CodedBatch], take_parts: bool, job: ImportJob
+    stats: ColumnStats,
+    label: int | None,
+    batches: Iterable[CodedBatch],
+    take_parts: bool,
+    job: ImportJob,
 ) -> ColumnRoles:
     """Decide on every column but the label."""
-    columns, roles = stats.columns, ColumnRoles(label)
+    columns, roles = stats.columns, ColumnRoles(label, metadata=sorted(stats.columns.metadata))
     dropped: dict[str, list[int]] = {"as asked": sorted(columns.drop)} if columns.drop else {}
     suspects: dict[str, list[int]] = {}
     for column in (i for i in columns.used if i != label):
@@ -82,7 +87,11 @@ def assign_roles(
             job.note(f"Parts from {columns.title(column)}.")
         elif reason := why_not_a_feature(stats, column) or _leak(stats, column, label, batches):
             undo = "" if reason == "is empty" else " (--keep undoes that)"
-            dropped.setdefault(f"which {reason}{undo}", []).append(column)
+            if label is None and reason != "is empty" and columns.names[column] != "label":
+                roles.metadata.append(column)  # it tells which row a prediction is for
+                job.note(f"Kept {columns.title(column)} as metadata, since it {reason}{undo}.")
+            else:
+                dropped.setdefault(f"which {reason}{undo}", []).append(column)
         else:
             roles.features.append(column)
             if _is_categorical(stats, column):
@@ -113,13 +122,19 @@ def note_lookalikes(stats: ColumnStats, column: int, job: ImportJob) -> None:
             return
 
 
-def _leak(stats: ColumnStats, column: int, label: int, batches: Iterable[CodedBatch]) -> str | None:
+def _leak(
+    stats: ColumnStats, column: int, label: int | None, batches: Iterable[CodedBatch]
+) -> str | None:
     """The reason to leave out a column that might have been the label, had another not been."""
     columns, words = stats.columns, stats.words.get(column)
     if not words or column in columns.wanted:
         return None
     if columns.named_as_id(column) and stats.whole[column] and not stats.n_texts[column]:
         return "is an id"
+    if label is None:
+        if column in columns.named_as_label() or column == columns.first.label:
+            return "seems to hold labels"
+        return "names parts" if is_part_column(stats, column) else None
     # A table often has its classes twice, as codes and as names.
     sizes = sorted(stats.words[label].counts)
     if stats.n_rows < FEW_VALUES or sorted(words.counts) != sizes or len(columns.used) < 3:
