@@ -78,6 +78,8 @@ def datasets_for(section, name):
 def every_case():
     for section, stages in SECTIONS.items():
         for name in stages:
+            if section != "methods" and name.startswith("module:"):
+                continue  # the user's own code gives the numbers
             datasets = datasets_for(section, name)
             yield from (Case(section, name, {}, dataset) for dataset in datasets)
             yield from (Case(section, name, one, datasets[0]) for one in VARIANTS.get(name, []))
