@@ -23,7 +23,7 @@ _SCALARS = (type(None), bool, int, float, complex, str, type(...))
 _BOOKKEEPING = {
     *("__dict__", "__weakref__", "__slotnames__", "__firstlineno__", "_abc_impl", "__module__"),
     *("__annotations_cache__", "__builtins__", "__cached__", "__file__", "__loader__", "__path__"),
-    *("__spec__", "__warningregistry__"),
+    *("__spec__", "__warningregistry__", "__static_attributes__"),
 }
 _FINDS_CODE = {"eval", "exec", "globals", "__import__"}
 
