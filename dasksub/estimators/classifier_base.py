@@ -22,9 +22,11 @@ from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
 from dasksub.errors import suggest
 from dasksub.estimators.parameters import Allowed
 from dasksub.estimators.profile import DataProfile
-from dasksub.estimators.scaling import scaled
+from dasksub.estimators.scaling import scaled, scaled_atoms
+from dasksub.estimators.sources import is_chunked, mapped_copy, slabs
 from dasksub.estimators.training import TrainingSet
 from dasksub.estimators.verdict import Explanation, Verdict, choose
+from dasksub.shared import is_mapped, name_of, shared
 from dasksub.solvers.dictionary import Dictionary
 
 Setting = dict[str, Any]  # a value for every parameter
@@ -55,10 +57,11 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """For each setting, an undecided verdict with the class residuals of scaled samples."""
 
     @abstractmethod
-    def _fit_one(
-        self, sample: FloatArray, setting: Setting, label: int
-    ) -> tuple[FloatArray, FloatArray]:
-        """A scaled sample's weight for each atom (or for none), and its reconstruction."""
+    def _fit_one(self, sample: FloatArray, setting: Setting, label: int) -> tuple[FloatArray, ...]:
+        """A scaled sample's weight for each atom (or for none), and its reconstruction.
+
+        A classifier that weighs the pixels gives those weights third.
+        """
 
     def _implied(self, setting: Setting) -> Setting:
         """The setting, with each "auto" replaced that the other parameters decide."""
@@ -117,7 +120,10 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return self._obstacle(self._setting({}), n_features, class_sizes)
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Keep a copy of the training rows, scaled to unit length if ``normalize``.
+        """Keep the training rows, which are scaled to unit length if ``normalize``.
+
+        An array is copied, in its own type if it is large. A large memory map is used in place,
+        and must not change afterwards. A zarr or dask array is read once, into a temporary file.
 
         Parameters
         ----------
@@ -138,13 +144,15 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         ['a', 'b']
         """
         self.check_parameters()
+        X = mapped_copy(X) if is_chunked(X) else X
         rows, labels = validate_data(self, _flat(X), _checkable(y), ensure_all_finite=False)
         check_classification_targets(labels)
         classes, indices = np.unique(labels, return_inverse=True)
-        training = TrainingSet(Dictionary(scaled(rows, self.normalize)[0]), indices)
+        training = TrainingSet(_dictionary(rows, bool(self.normalize)), indices)
         if reason := self.obstacle(rows.shape[1], training.class_sizes):
             raise ValueError(reason)
         self.classes_, self.training_, self.normalized_ = classes, training, self.normalize
+        self.sample_shape_ = X.shape[1:] if getattr(X, "ndim", 0) > 2 else rows.shape[1:]
         self.n_iter_ = 1  # scikit-learn asks for it; a Verdict has each sample's iterations
         return self
 
@@ -312,6 +320,8 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         >>> [verdict.prediction.tolist() for verdict in verdicts]
         [[1], [1]]
         """
+        if is_chunked(X) and X.size:
+            return self._classify_slabs(X, settings, leave_out)
         rows = self._rows(X)
         complete = [self._usable(overrides) for overrides in settings]
         if not complete:
@@ -345,6 +355,16 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             verdicts.append(replace(verdict, prediction=prediction, fitted=values))
         return verdicts
 
+    def _classify_slabs(
+        self, X: Any, settings: Sequence[Mapping[str, Any]], leave_out: ArrayLike | None
+    ) -> list[Verdict]:
+        absent = None if leave_out is None else self._left_out(leave_out, X.shape[0])
+        found, first = [], 0
+        for slab in slabs(X):
+            own = None if absent is None else absent[first : (first := first + len(slab))]
+            found.append(self.classify_grid(slab, settings, leave_out=own))
+        return [Verdict.join(parts, None) for parts in zip(*found, strict=True)]
+
     def explain(self, x: ArrayLike) -> Explanation:
         """Give the code, reconstruction and class residuals of one sample.
 
@@ -367,7 +387,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         rows = self._rows(np.reshape(x, (1, -1)))
         verdict, sample = self.classify(rows), scaled(rows, self.normalized_)[0][0]
         setting = self._resolve([self._usable({})])[0]
-        code, fit = self._fit_one(sample, setting, int(verdict.residuals.argmin()))
+        code, fit, *trust = self._fit_one(sample, setting, int(verdict.residuals.argmin()))
         atoms = np.argsort(-np.abs(code), kind="stable")[: np.count_nonzero(code)]
         return Explanation(
             sample=sample,
@@ -378,6 +398,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             atom_classes=self.training_.labels[atoms],
             reconstruction=fit,
             error=sample - fit,
+            pixel_weights=trust[0] if trust else None,
         )
 
     def _setting(self, overrides: Mapping[str, Any]) -> Setting:
@@ -463,6 +484,14 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             return [job(part) for part in parts]
         with threadpool_limits(1), ThreadPoolExecutor(threads) as pool:
             return list(pool.map(job, parts))
+
+
+def _dictionary(rows: Array, normalize: bool) -> Dictionary:
+    """Rows that a host's workers share are scaled once for them all."""
+    if not (name := name_of(rows)):
+        return Dictionary(scaled_atoms(rows, normalize, copy=not is_mapped(rows)))
+    name = f"{name} normalize={normalize}"
+    return Dictionary(shared(name, lambda _: scaled_atoms(rows, normalize, copy=False)), name)
 
 
 def _flat(X: Any) -> Any:

@@ -4,9 +4,11 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csr_array
 
-from dasksub.arrays import FloatArray, IntArray
+from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.solvers.atoms import Atoms
+from dasksub.solvers.jit import kernel
 
 _BLOCK_CELLS = 2**17
 _BALANCED = 1.5  # the largest class over the smallest, at most
@@ -37,23 +39,52 @@ class DataProfile(NamedTuple):
     penalties: tuple[float, ...] = ()  # `nsc` alone: the typical one, then any class by class
 
 
+class Moments(NamedTuple):
+    """What a profile needs from the rows themselves."""
+
+    mean: FloatArray
+    scatter: FloatArray  # each column's sum of squares about the mean
+    shares: FloatArray  # (3, rows): l2 norm, l1 norm, squared distance from the class's centre
+
+    @classmethod
+    def of(cls, rows: Atoms, labels: IntArray) -> "Moments":
+        sizes = np.bincount(labels)
+        members = csr_array((1 / sizes[labels], (labels, np.arange(len(rows)))))
+        centres = rows.combine(members)
+        mean = sizes @ centres / len(rows)
+        scatter, shares = sizes @ (centres - mean) ** 2, np.empty((3, len(rows)))
+        _add_rows(rows.values, rows.factors, labels, centres, scatter, shares)
+        return cls(mean, scatter, shares)
+
+
+@kernel
+def _add_rows(
+    values: Array,
+    factors: FloatArray,
+    labels: IntArray,
+    centres: FloatArray,
+    scatter: FloatArray,
+    shares: FloatArray,
+) -> None:
+    for row in range(len(values)):
+        source, factor, centre = values[row], factors[row], centres[labels[row]]
+        squares = magnitudes = distance = 0.0
+        for f in range(len(scatter)):
+            value = source[f] * factor
+            away = (value - centre[f]) ** 2
+            scatter[f] += away
+            squares += value**2
+            magnitudes += abs(value)
+            distance += away
+        shares[0, row], shares[1, row], shares[2, row] = np.sqrt(squares), magnitudes, distance
+
+
 class TrainingSums:
     """Sums over the rows, from which one row can be taken out again."""
 
-    def __init__(self, rows: FloatArray, labels: IntArray) -> None:
+    def __init__(self, rows: Atoms, labels: IntArray, moments: Moments) -> None:
         self.rows, self.labels, self.sizes = rows, labels, np.bincount(labels)
-        count = len(rows)
-        members = csc_array((1 / self.sizes[labels], labels, np.arange(count + 1)))
-        self.centres = members @ rows
-        self.mean = self.sizes @ self.centres / count
-        self.scatter = self.sizes @ (self.centres - self.mean) ** 2  # of each column
-        self.shares = np.empty((3, count))  # l2 norm, l1 norm, squared distance from the centre
-        for part in self._blocks(count):
-            block, offsets = rows[part], rows[part] - self.centres[labels[part]]
-            self.scatter += np.einsum("ij,ij->j", offsets, offsets)
-            self.shares[0, part] = np.sqrt(np.vecdot(block, block))
-            self.shares[1, part] = np.einsum("ij->i", np.abs(block))
-            self.shares[2, part] = np.vecdot(offsets, offsets)
+        self.mean, self.scatter, self.shares = moments
         self.unit = _unit(self.shares[0])
         totals = self.shares.sum(axis=1, keepdims=True)
         self.profile = self._describe([_classes(self.sizes)], totals, self.scatter[None])[0]
@@ -80,8 +111,9 @@ class TrainingSums:
         if _unit(np.delete(self.shares[0], longest)) != self.unit:
             for place in np.flatnonzero(absent == longest):
                 labels = np.unique(np.delete(self.labels, longest), return_inverse=True)[1]
-                rows = np.delete(self.rows, longest, axis=0)
-                profiles[place] = TrainingSums(rows, labels).profile
+                stored = self.rows.values, self.rows.factors
+                rows = Atoms(*(np.delete(array, longest, axis=0) for array in stored))
+                profiles[place] = TrainingSums(rows, labels, Moments.of(rows, labels)).profile
         return profiles
 
     def _blocks(self, count: int) -> list[slice]:
@@ -94,7 +126,7 @@ class TrainingSums:
         # Where one row made all of a column's variance, the difference is only rounding.
         lost = (scatter < 1e-6 * self.scatter) & self._varies(self.scatter)
         for place, column in np.argwhere(lost):
-            rest = np.delete(self.rows[:, column], absent[place])
+            rest = np.delete(self.rows.values[:, column] * self.rows.factors, absent[place])
             scatter[place, column] = rest.var() * len(rest)
         return scatter
 

@@ -14,6 +14,7 @@ from dasksub.estimators import parameters as allow
 from dasksub.estimators.classifier_base import Setting, SubspaceClassifier, warn_unless_converged
 from dasksub.estimators.profile import DataProfile
 from dasksub.estimators.scaling import scaled
+from dasksub.estimators.sources import is_chunked, slabs
 from dasksub.estimators.verdict import Verdict, concentration
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.l2 import lasso
@@ -65,6 +66,8 @@ class _SparseRepresentation(SubspaceClassifier):
         >>> model.sparse_code([[3, 4]]).toarray().round(2).tolist()
         [[0.5, 0.7]]
         """
+        if is_chunked(X):
+            return vstack([self.sparse_code(slab) for slab in slabs(X)], format="csr")
         rows, setting = self._rows(X), self._resolve([self._usable({})])[0]
         blocks = self._in_blocks(
             np.arange(len(rows)),
@@ -79,7 +82,7 @@ class _SparseRepresentation(SubspaceClassifier):
         self, sample: FloatArray, setting: Setting, label: int
     ) -> tuple[FloatArray, FloatArray]:
         code = self._code(sample[None], setting).codes
-        return code.toarray()[0], (code @ self.training_.atoms)[0]
+        return code.toarray()[0], self.training_.atoms.combine(code)[0]
 
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
@@ -328,8 +331,9 @@ class CRC(SubspaceClassifier):
         self, sample: FloatArray, setting: Setting, label: int
     ) -> tuple[FloatArray, FloatArray]:
         training, (ridge, alpha) = self.training_, self._ridge(setting)
-        code = training.atoms @ ridge.dual(sample, alpha) / ridge.sizes[training.labels]
-        return code, code @ training.atoms
+        dual = ridge.dual(sample, alpha)[None]
+        code = training.atoms.correlate(dual) / ridge.sizes[training.labels]
+        return code[0], training.atoms.combine(code)[0]
 
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None

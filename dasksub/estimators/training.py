@@ -1,18 +1,23 @@
 """A classifier's fitted state: the training rows, and what is derived from them on first use."""
 
-from collections.abc import Iterator
-from typing import Any
+import hashlib
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
 from dasksub.estimators.class_penalties import ClassPenalties
-from dasksub.estimators.profile import TrainingSums
+from dasksub.estimators.profile import Moments, TrainingSums
+from dasksub.shared import Allocate
+from dasksub.solvers.atoms import Atoms
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.l2.ridge import JointRidge, SeparateRidge
-from dasksub.solvers.l2.subspace import Span, span
+from dasksub.solvers.l2.subspace import Span, span_of
 from dasksub.timing import built_once, setting_up
 
+T = TypeVar("T")
 _MOST_COMPRESSED = 2048  # atoms; beyond that the decomposition costs more than it saves
 
 
@@ -29,31 +34,47 @@ class TrainingSet:
         return type(self), (self.dictionary, self.labels)
 
     @property
-    def atoms(self) -> FloatArray:
+    def atoms(self) -> Atoms:
         return self.dictionary.atoms
+
+    def derive(self, label: str, build: Callable[[Allocate], T]) -> T:
+        """`Dictionary.derive`, for what depends on the classes too."""
+        return self.dictionary.derive(f"{self._classes_hash} {label}", build)
+
+    @cached_property
+    def _classes_hash(self) -> str:
+        return hashlib.sha256(self.labels.data).hexdigest() if self.dictionary.name else ""
 
     @built_once
     def sums(self) -> TrainingSums:
-        return TrainingSums(self.atoms, self.labels)
+        moments = self.derive("moments", lambda _: Moments.of(self.atoms, self.labels))
+        return TrainingSums(self.atoms, self.labels, moments)
 
     @built_once
     def rescaled(self) -> Dictionary:
         """The atoms over the length of the longest."""
-        return Dictionary(self.atoms / self.sums.unit)
+        atoms, unit = self.atoms, self.sums.unit
+        smaller = atoms.over(unit) if atoms.is_scaled else Atoms(atoms.values / unit)
+        return self.dictionary.variant("rescaled", smaller)
 
     @built_once
     def subspaces(self) -> list[Span]:
         """The span of each class."""
-        return [span(self.atoms[self.labels == label]) for label in range(len(self.class_sizes))]
+        members = map(self._members, range(len(self.class_sizes)))
+        return self.derive("subspaces", lambda _: [span_of(self.atoms, one) for one in members])
+
+    def _members(self, label: int) -> IntArray:
+        return np.flatnonzero(self.labels == label)
 
     def subspaces_without(self, rows: IntArray, rank: int) -> Iterator[tuple[int, int, Span]]:
         """For each of ``rows``: its place among them, its class, and that class's span less it."""
-        for label in np.unique(self.labels[rows]):
-            members = np.flatnonzero(self.labels == label)
-            atoms = self.atoms[members]
-            for place in np.flatnonzero(self.labels[rows] == label).tolist():
-                index = int(np.searchsorted(members, rows[place]))
-                yield place, label, self.subspaces[label].without(atoms, index, rank)
+        for place, row in enumerate(rows.tolist()):
+            label = int(self.labels[row])
+            whole = self.subspaces[label]
+            if (rest := whole.without(self.atoms[row], rank)) is None:
+                members = self._members(label)
+                rest = span_of(self.atoms, members[members != row], whole.directions).leading(rank)
+            yield place, label, rest
 
     @built_once
     def class_penalties(self) -> ClassPenalties:
@@ -64,27 +85,37 @@ class TrainingSet:
         kept = self._separate
         if kept is None or kept[0] != rank:
             with setting_up():
-                ridge = SeparateRidge([subspace.leading(rank) for subspace in self.subspaces])
+                parts = [subspace.leading(rank) for subspace in self.subspaces]
+                ridge = self.derive(f"separate {rank}", lambda _: SeparateRidge(parts))
             kept = self._separate = rank, ridge
         return kept[1]
 
     @built_once
     def _whole(self) -> Span:
-        return span(self.atoms)
+        return self.derive("span", lambda _: span_of(self.atoms, np.arange(len(self.atoms))))
 
     @built_once
     def joint_ridge(self) -> JointRidge:
-        return JointRidge(self._whole, self.subspaces)
+        return self.derive("joint", lambda _: JointRidge(self._whole, self.subspaces))
 
     @built_once
     def balanced_ridge(self) -> JointRidge:
         """The same with each class's penalty multiplied by its size."""
-        whole = span(self.atoms / np.sqrt(self.class_sizes)[self.labels, None])
-        return JointRidge(whole, self.subspaces, self.class_sizes)
+
+        def build(_: Allocate) -> JointRidge:
+            atoms = self.atoms.over(np.sqrt(self.class_sizes)[self.labels])
+            whole = span_of(atoms, np.arange(len(atoms)))
+            return JointRidge(whole, self.subspaces, self.class_sizes)
+
+        return self.derive("balanced", build)
 
     @built_once
     def _compressed(self) -> Dictionary:
-        return Dictionary(np.pad(self.atoms @ self._whole.directions.T, ((0, 0), (0, 1))))
+        def build(_: Allocate) -> Atoms:
+            inside = self.atoms.correlate(self._whole.directions).T
+            return Atoms(np.pad(inside, ((0, 0), (0, 1))))
+
+        return self.dictionary.variant("compressed", self.derive("compressed", build))
 
     def compress(self, samples: FloatArray) -> tuple[Dictionary, FloatArray]:
         """Atoms and samples with the same l2 geometry, in fewer features if atoms are few.

@@ -24,7 +24,8 @@ class Verdict:
     prediction : ndarray of shape (n_samples,)
         An index into ``classes_``, or -1 where all classes tie.
     gap : ndarray of shape (n_samples,)
-        The certified relative duality gap; 0 for a closed form.
+        The certified relative duality gap; 0 for a closed form. For a classifier that reweights
+        the pixels, it is the last relative change of those weights.
     iterations : ndarray of shape (n_samples,)
     converged : ndarray of shape (n_samples,)
         Whether ``gap`` reached ``tol``.
@@ -73,7 +74,7 @@ class Verdict:
 
     @classmethod
     def join(cls, blocks: Sequence["Verdict"], order: IntArray | None) -> "Verdict":
-        """Concatenate undecided blocks, and then take the rows ``order``."""
+        """Concatenate blocks, and then take the rows ``order``."""
         if len(blocks) == 1:
             return blocks[0]
         rows = slice(None) if order is None else order
@@ -81,7 +82,7 @@ class Verdict:
             name: np.concatenate([getattr(block, name) for block in blocks])[rows]
             for name in ("residuals", "prediction", "gap", "iterations", "converged", "confidence")
         }
-        return cls(**arrays, fitted={})
+        return cls(**arrays, fitted=blocks[0].fitted)
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,16 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
+from weakref import WeakSet
 
 import numpy as np
 
+from dasksub.shared import is_mapped
 from dasksub.timing import setting_up
 
 T = TypeVar("T")
 _MOST_ENTRIES = 16
+_MAPPED_DISCOUNT = 4  # a shared file is not this process's memory, but stays while any has it
 
 
 class Cache:
@@ -21,6 +24,11 @@ class Cache:
         self._entries: OrderedDict[Hashable, Any] = OrderedDict()
         self._building: dict[Hashable, threading.Event] = {}
         self._lock = threading.Lock()
+        _ALL.add(self)
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
 
     def get(self, key: Hashable, build: Callable[[], T]) -> T:
         """The entry, which one thread builds while those that want the same one wait.
@@ -58,12 +66,23 @@ class Cache:
             self._entries.popitem(last=False)
 
 
+_ALL = WeakSet[Cache]()
+
+
+def clear_caches() -> None:
+    """Forget all that this process has built, as when its run has ended."""
+    for cache in list(_ALL):
+        cache.clear()
+
+
 def _array_bytes(thing: Any, seen: set[int], depth: int = 6) -> int:
     if id(thing) in seen or not depth:
         return 0
     seen.add(id(thing))
-    if isinstance(thing, np.ndarray | bytes):
-        return len(thing) if isinstance(thing, bytes) else thing.nbytes
+    if isinstance(thing, np.ndarray):
+        return thing.nbytes // (_MAPPED_DISCOUNT if is_mapped(thing) else 1)
+    if isinstance(thing, bytes):
+        return len(thing)
     inside = thing if isinstance(thing, dict | list | tuple) else getattr(thing, "__dict__", ())
     members = list(inside.values() if isinstance(inside, dict) else inside)  # a thread may add one
     return sum(_array_bytes(member, seen, depth - 1) for member in members)

@@ -2,16 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from dasksub.arrays import FloatArray, IntArray
+from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.shared import Allocate, shared
+from dasksub.solvers.atoms import Atoms, read_only
 from dasksub.solvers.jit import kernel, subroutine
 from dasksub.solvers.row_products import dot
 from dasksub.solvers.sketch import Sketch
 from dasksub.solvers.tiles import Tiles, flagged, tiles
 from dasksub.timing import built_once
+
+T = TypeVar("T")
+_MOST_SINGLE = 2**24  # cells
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,8 @@ class Prices:
 class _Search(NamedTuple):
     """What `Dictionary.price` looks for. A named tuple, which numba's kernels can take."""
 
-    atoms: FloatArray
+    values: Array  # of the atoms
+    factors: FloatArray
     vectors: FloatArray
     lengths: FloatArray  # of the vectors
     longest: float  # of the atoms
@@ -47,18 +54,35 @@ class _Shortlists(NamedTuple):
 
 
 class Dictionary:
-    """Training rows, ``atoms`` (atoms, features), in the order given."""
+    """Training rows, ``atoms`` (atoms, features), in the order given.
 
-    def __init__(self, atoms: FloatArray) -> None:
-        self.atoms = np.require(atoms, np.float64, ["C", "W"])
+    A ``name`` stands for their content. With one, what is derived is built once on each host.
+    """
+
+    def __init__(self, atoms: Atoms | FloatArray, name: str | None = None) -> None:
+        self.atoms = atoms if isinstance(atoms, Atoms) else Atoms(np.asarray(atoms, np.float64))
+        self.name = name
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.atoms,)  # what is cached is cheaper to rebuild than to send
 
+    def derive(self, label: str, build: Callable[[Allocate], T]) -> T:
+        """What ``build`` makes of these atoms. Its arrays must not be written to afterwards."""
+        return shared(f"{self.name} {label}", build) if self.name else build(np.empty)
+
+    def variant(self, label: str, atoms: Atoms) -> "Dictionary":
+        """A dictionary of other atoms, which follow from these in the way that ``label`` says."""
+        return Dictionary(atoms, self.name and f"{self.name} {label}")
+
     @built_once
     def longest(self) -> float:
         """The greatest length of an atom."""
-        return float(np.sqrt(np.einsum("ij,ij->i", self.atoms, self.atoms).max(initial=0.0)))
+
+        def measure(_: Allocate) -> float:
+            tiles = self.atoms.tiles(np.float64)
+            return max(np.vecdot(tile, tile).max(initial=0.0) for _, tile in tiles) ** 0.5
+
+        return float(self.derive("longest", measure))
 
     @built_once
     def rounding(self) -> float:
@@ -69,30 +93,46 @@ class Dictionary:
         return self.longest * 2.0**-24 * (8 + self.atoms.shape[1] ** 0.5)
 
     @built_once
-    def single(self) -> FloatArray:
-        """The atoms in single precision, where products are twice as fast."""
-        return self.atoms.astype(np.float32)
+    def single(self) -> Atoms:
+        """The atoms to price in single precision: a copy, if it is small and halves the reading."""
+        if self.atoms.values.itemsize < 8 or self.atoms.size > _MOST_SINGLE:
+            return self.atoms
+        return self.derive("single", lambda _: Atoms(np.asarray(self.atoms, np.float32)))
+
+    @built_once
+    def dense(self) -> FloatArray:
+        """All atoms in double precision: only for a small dictionary, or a slow solver."""
+        if not self.atoms.is_scaled:
+            return self.atoms.values
+        return read_only(self.derive("dense", lambda _: self.atoms[:]))
 
     @built_once
     def columns(self) -> FloatArray:
         """(features, atoms), contiguous."""
-        return np.ascontiguousarray(self.atoms.T)
+        return self.dense.T.copy()
 
     @built_once
     def gram(self) -> FloatArray:
         """The products of all pairs of atoms: only for a small dictionary."""
-        return self.atoms @ self.atoms.T
+        return self.dense @ self.dense.T
 
     @built_once
     def curvature(self) -> float:
         """The largest eigenvalue of the Gram matrix, or 1 if all atoms are zero."""
-        atoms = self.atoms
-        gram = atoms.T @ atoms if len(atoms) > atoms.shape[1] else atoms @ atoms.T
-        return float(np.linalg.eigvalsh(gram)[-1]) or 1.0
+
+        def measure(_: Allocate) -> float:
+            if len(self.atoms) <= self.atoms.shape[1]:
+                return np.linalg.eigvalsh(self.gram)[-1]
+            gram = sum(tile.T @ tile for _, tile in self.atoms.tiles(np.float64))
+            return np.linalg.eigvalsh(gram)[-1]
+
+        return float(self.derive("curvature", measure)) or 1.0
 
     @built_once
     def sketch(self) -> Sketch | None:
-        return Sketch(self.single) if Sketch.pays(*self.atoms.shape) else None
+        if not Sketch.pays(*self.atoms.shape):
+            return None
+        return self.derive("sketch", partial(Sketch, self.single))
 
     def price(
         self,
@@ -116,7 +156,8 @@ class Dictionary:
         held = np.array(np.empty((n_vectors, 0)) if held is None else held, np.int64, order="C")
         rounded, lengths = vectors.astype(np.float32), np.sqrt(np.vecdot(vectors, vectors))
         limits = self.longest, self.rounding, float(threshold)
-        search = _Search(self.atoms, vectors, lengths, *limits, absent, held, count)
+        stored = self.atoms.values, self.atoms.factors
+        search = _Search(*stored, vectors, lengths, *limits, absent, held, count)
         shape = (n_vectors, 2 * count + 8)
         lists = _Shortlists(
             scores=np.full(shape, -1.0),
@@ -181,7 +222,7 @@ def _select(
     products: FloatArray, first: int, stride: int, search: _Search, lists: _Shortlists
 ) -> None:
     """Add to each row's list those of the atoms ``first, first + stride, ...`` above its bar."""
-    atoms, vectors, lengths, longest, rounding, threshold, absent, held, count = search
+    values, factors, vectors, lengths, longest, rounding, threshold, absent, held, count = search
     scores, indices, sizes, bars, largest = lists
     width = products.shape[1]
     places, words = np.empty(width + 8, np.int64), np.zeros(width // 8 + 1, np.int64)
@@ -194,7 +235,7 @@ def _select(
             if first <= atom < first + width * stride and (atom - first) % stride == 0:
                 place = (atom - first) // stride
                 if atom != absent[row] and abs(product[place]) > top - doubt:
-                    top = max(top, abs(dot(atoms[atom], vector)))
+                    top = max(top, abs(dot(values[atom], vector)) * factors[atom])
                 product[place] = 0.0
         if first == 0:
             bar = max(bar, _bracket(product, count, bar, longest * lengths[row])[0] - doubt)
@@ -204,7 +245,7 @@ def _select(
         for i in range(flagged(flags, words, places)):
             atom, score = first + stride * places[i], np.float64(abs(product[places[i]]))
             if score > top - doubt or score < threshold + doubt:
-                score = abs(dot(atoms[atom], vector))
+                score = abs(dot(values[atom], vector)) * factors[atom]
                 top = max(top, score)
             if score > bar:
                 scores[row, size], indices[row, size] = score, atom

@@ -1,11 +1,13 @@
 """Products with scattered rows of a matrix, which BLAS would need copied together first."""
 
-from dasksub.arrays import FloatArray, IntArray
+from typing import Any
+
+from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.solvers.jit import subroutine
 
 
 @subroutine
-def dot(left: FloatArray, right: FloatArray) -> float:
+def dot(left: Array, right: FloatArray) -> float:
     """The inner product, without the cost of a call to BLAS."""
     total = 0.0
     for i in range(len(left)):
@@ -15,27 +17,28 @@ def dot(left: FloatArray, right: FloatArray) -> float:
 
 @subroutine
 def correlate(
-    atoms: FloatArray, indices: IntArray, count: int, vector: FloatArray, result: FloatArray
+    atoms: Array, indices: IntArray, count: int, vector: FloatArray, result: FloatArray
 ) -> None:
-    """``result[:count] = atoms[names[:count]] @ vector``, four rows at a time."""
-    last, zero = count - 1, atoms.dtype.type(0)
+    """``result[:count] = atoms[indices[:count]] @ vector``, in the vector's precision."""
+    real: Any = vector.dtype.type
+    last, zero = count - 1, real(0)
     for i in range(0, count, 4):
         i1, i2, i3 = min(i + 1, last), min(i + 2, last), min(i + 3, last)
         a0, a1, a2, a3 = indices[i], indices[i1], indices[i2], indices[i3]
         s0 = s1 = s2 = s3 = zero
         for f in range(len(vector)):
-            s0 += atoms[a0, f] * vector[f]
-            s1 += atoms[a1, f] * vector[f]
-            s2 += atoms[a2, f] * vector[f]
-            s3 += atoms[a3, f] * vector[f]
+            s0 += real(atoms[a0, f]) * vector[f]
+            s1 += real(atoms[a1, f]) * vector[f]
+            s2 += real(atoms[a2, f]) * vector[f]
+            s3 += real(atoms[a3, f]) * vector[f]
         result[i], result[i1], result[i2], result[i3] = s0, s1, s2, s3
 
 
 @subroutine
 def subtract_rows(
-    atoms: FloatArray, indices: IntArray, weights: FloatArray, count: int, vector: FloatArray
+    atoms: Array, indices: IntArray, weights: FloatArray, count: int, vector: FloatArray
 ) -> None:
-    """``vector -= weights[:count] @ atoms[names[:count]]``, four rows at a time."""
+    """``vector -= weights[:count] @ atoms[indices[:count]]``, four rows at a time."""
     whole = count - count % 4
     for i in range(0, whole, 4):
         a0, a1, a2, a3 = indices[i], indices[i + 1], indices[i + 2], indices[i + 3]
@@ -54,7 +57,7 @@ def subtract_rows(
 def extend_gram(
     atoms: FloatArray, indices: IntArray, first: int, count: int, gram: FloatArray
 ) -> None:
-    """``gram[: count - first, :count] = atoms[names[first:count]] @ atoms[names[:count]].T``.
+    """``gram[: count - first, :count] = atoms[indices[first:count]] @ atoms[indices[:count]].T``.
 
     Tiles of three rows by four keep twelve sums in registers, so each load is used several times.
     """

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.solvers.atoms import Atoms
 from dasksub.solvers.jit import subroutine
 
 Tiles = Iterator[tuple[range, FloatArray]]  # some atoms, and the (vectors, atoms) products
@@ -12,12 +13,12 @@ Tiles = Iterator[tuple[range, FloatArray]]  # some atoms, and the (vectors, atom
 _CELLS = 2**20
 
 
-def tiles(vectors: FloatArray, atoms: FloatArray, stride: int = 1) -> Tiles:
+def tiles(vectors: FloatArray, atoms: Atoms, stride: int = 1) -> Tiles:
     """The products with every ``stride``-th atom."""
     indices, width = range(0, len(atoms), stride), max(_CELLS // max(len(vectors), 1), 256)
     for first in range(0, len(indices), width):
         part = indices[first : first + width]
-        yield part, vectors @ atoms[part.start : part.stop : stride].T
+        yield part, atoms.correlate(vectors, part)
 
 
 @subroutine

@@ -1,7 +1,6 @@
 """Methods: the last stage, which turns features into predictions."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
@@ -71,35 +70,26 @@ class Method(Stage):
 
     fit_as_task: ClassVar[bool] = False  # fitted once, and sent to the workers
     supports_leave_out: ClassVar[bool] = False  # scores a training row with no refit
-    is_users: ClassVar[bool] = False  # so it may never return, and may not be safe under threads
-    _timeout: float | None = None
 
     @property
-    def timeout(self) -> float | None:
-        """Seconds that one fit or block may take. It is no parameter, and in no key."""
-        return self._timeout
+    def takes_stored_type(self) -> bool:
+        """Whether `fit` takes the training rows as they are stored, such as in bytes."""
+        return False
 
-    def with_timeout(self, seconds: float | None) -> Self:
-        self._timeout = seconds
-        return self
+    @property
+    def for_images(self) -> bool:
+        """Whether it cannot work on flat rows."""
+        return False
 
     @property
     def sklearn_version(self) -> str | None:
         """The version that must compute it, if results depend on one that is not in the key."""
         return None
 
-    def verified(self) -> AbstractContextManager[None]:
-        """Raise unless this process computes it with the code that the client planned with."""
-        return nullcontext()
-
     @property
     def fit_identity(self) -> str:
         """Settings with the same one share a fit, and are scored together."""
         return self.identity
-
-    @property
-    def takes_missing_values(self) -> bool:
-        return False
 
     @property
     def scores_together(self) -> bool:
@@ -117,13 +107,19 @@ class Method(Stage):
         raise NotImplementedError
 
 
-class _Subspace(OwnEstimator, Method):
+class SubspaceMethod(OwnEstimator, Method):
+    """One of our classifiers. Its model is the fitted estimator, which serves every setting."""
+
     supports_leave_out = True
     auto_revision: ClassVar[int] = 3  # raised whenever "auto" stands for other values
 
     def keyed_parameters(self) -> dict[str, Any]:
         rules = {"auto_revision": self.auto_revision} if self.estimator.follows_data() else {}
         return super().keyed_parameters() | rules
+
+    @property
+    def takes_stored_type(self) -> bool:
+        return True
 
     @property
     def fit_identity(self) -> str:
@@ -146,31 +142,31 @@ class _Subspace(OwnEstimator, Method):
         return [Predictions.of(one, model.classes_, len(queries.classes)) for one in verdicts]
 
 
-class NSC(_Subspace):
+class NSC(SubspaceMethod):
     """Nearest subspace: a least-squares fit on each class's leading directions."""
 
     name, path = "nsc", "dasksub:NSC"
 
 
-class RobustNSC(_Subspace):
+class RobustNSC(SubspaceMethod):
     """Nearest subspace with an l1 fit."""
 
     name, path = "robust_nsc", "dasksub:RobustNSC"
 
 
-class SRC(_Subspace):
+class SRC(SubspaceMethod):
     """Sparse representation: a lasso over all training rows."""
 
     name, path = "src", "dasksub:SRC"
 
 
-class RobustSRC(_Subspace):
+class RobustSRC(SubspaceMethod):
     """Sparse representation with an l1 fit."""
 
     name, path = "robust_src", "dasksub:RobustSRC"
 
 
-class CRC(_Subspace):
+class CRC(SubspaceMethod):
     """Collaborative representation: a ridge fit over all training rows."""
 
     name, path = "crc", "dasksub:CRC"

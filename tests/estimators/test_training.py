@@ -9,7 +9,7 @@ import pytest
 
 from dasksub import CRC, NSC, SRC, RobustNSC, RobustSRC
 from dasksub.estimators import training
-from dasksub.solvers.l2.subspace import span
+from dasksub.solvers.l2.subspace import span_of
 from dasksub.timing import refitting, stopwatch
 
 
@@ -65,7 +65,7 @@ def test_the_first_samples_cost_as_much_as_later_ones(model, shape, monkeypatch)
 @pytest.mark.parametrize(("context", "counted"), [(nullcontext, 0), (refitting, 2)])
 def test_set_up_counts_only_for_a_model_of_one_sample(context, counted, monkeypatch):
     spans = []
-    monkeypatch.setattr(training, "span", lambda rows: spans.append(rows) or span(rows))
+    monkeypatch.setattr(training, "span_of", lambda *a: spans.append(a) or span_of(*a))
     NSC().fit(np.eye(4), [0, 0, 1, 1]).classify(np.eye(4))  # compiles the kernels
     model = NSC().fit(np.eye(4), [0, 0, 1, 1])
     monkeypatch.setattr(time, "perf_counter", lambda: len(spans))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from dasksub.solvers import tiles
+from dasksub.solvers import sketch, tiles
 from dasksub.solvers.dictionary import Dictionary
 
 
@@ -66,19 +66,34 @@ def test_a_stride_keeps_the_names_of_atoms():
 def test_a_pickle_holds_only_the_atoms():
     dictionary = Dictionary(np.ones((100, 100)))
     dictionary.price(np.ones((1, 100)), 1, 0.0)
-    assert len(pickle.dumps(dictionary)) < 1.01 * dictionary.atoms.nbytes
+    assert len(pickle.dumps(dictionary)) < 1.01 * dictionary.atoms.values.nbytes
 
 
-def test_screening_never_hides_a_violator():
+@pytest.mark.parametrize("most_floats", [2**23, 0], ids=["floats", "bytes"])
+def test_screening_never_hides_a_violator(most_floats, monkeypatch):
+    monkeypatch.setattr(sketch, "_MOST_FLOATS", most_floats)
     random = np.random.default_rng(0)
     atoms = random.normal(size=(2500, 300)) * np.where(np.arange(300) < 20, 1, 0.01)
     atoms[7] = 3 * (np.arange(300) == 299)  # almost wholly outside the leading directions
     vectors = random.normal(size=(5, 300)) * 0.1
     vectors[:, 299] = 0.6
     exact, level = vectors @ atoms.T, 1.4
-    parts = Dictionary(atoms).sketch.screen(vectors.astype(np.float32), level)
+    dictionary = Dictionary(atoms)
+    parts = dictionary.sketch.screen(vectors.astype(np.float32), dictionary.single, level)
     found = np.hstack([products for _, products in parts])
     matters = np.maximum(abs(exact), abs(found)) > level
     assert matters[:, 7].all()
     assert_allclose(found[matters], exact[matters], rtol=1e-5)
     assert abs(found - exact).max() > 1e-3  # the others were indeed spared
+
+
+def test_rounding_the_heads_hides_no_violator(monkeypatch):
+    monkeypatch.setattr(sketch, "_MOST_FLOATS", 0)
+    random = np.random.default_rng(0)
+    atoms = random.normal(size=(2500, 10)) @ random.normal(size=(10, 256))  # the tails are empty
+    vectors = atoms[:40] / np.linalg.norm(atoms[:40], axis=1, keepdims=True)
+    exact, dictionary = vectors @ atoms.T, Dictionary(atoms)
+    parts = dictionary.sketch.screen(vectors.astype(np.float32), dictionary.single, 15.0)
+    found = np.hstack([products for _, products in parts])
+    assert_allclose(found[abs(exact) > 15], exact[abs(exact) > 15], rtol=1e-5)
+    assert abs(found - exact).max() > 0.05

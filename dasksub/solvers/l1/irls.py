@@ -40,7 +40,7 @@ def solve_l1_lasso(
     leave_out: IntArray | None = None,
 ) -> Solution:
     """Approach ``min ||x - atoms.T @ z||_1 + alpha * ||z||_1``."""
-    atoms = dictionary.atoms
+    atoms = dictionary.dense
 
     def step(rows: IntArray, state: State) -> State:
         block, (codes, _, residuals) = samples[rows], state

@@ -24,7 +24,7 @@ def lasso_gap(
     leave_out: IntArray | None,
 ) -> tuple[FloatArray, FloatArray]:
     """The relative gap of ``||x - atoms.T @ code||_1 + alpha * ||code||_1``, and feasible duals."""
-    misfit = np.abs(samples - codes @ dictionary.atoms).sum(axis=1)
+    misfit = np.abs(samples - dictionary.atoms.combine(codes)).sum(axis=1)
     excess = dictionary.price(duals, 1, alpha, leave_out=leave_out).largest / alpha
     duals = duals / np.maximum(np.abs(duals).max(axis=1), excess)[:, None]
     return _gap(samples, misfit + alpha * abs(codes).sum(axis=1), np.vecdot(samples, duals)), duals

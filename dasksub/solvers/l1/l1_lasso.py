@@ -15,6 +15,7 @@ from dasksub.solvers.solution import Solution, entries_of
 TOL = 1e-3
 MAX_ITER = 200
 _BATCH_CELLS = 2**23  # bounds the prices and points of the samples that are solved side by side
+_LEAST_BATCH = 24  # with fewer, reading the atoms would take longer than the products
 
 
 @dataclass
@@ -45,16 +46,15 @@ def solve_l1_lasso(
     absent = np.full(count, -1) if leave_out is None else np.asarray(leave_out)
     # Single precision is twice as fast, and serves if its rounding of a price is tolerable.
     single = features >= WIDE and 1e-7 * features * dictionary.longest < tol * alpha
-    priced = dictionary.single if single else dictionary.atoms
-    problem = Problem(dictionary, priced, alpha, float(tol), max_iter)
+    problem = Problem(dictionary, np.float32 if single else np.float64, alpha, float(tol), max_iter)
 
     solved: list[SparseCode] = []
     gap, duals = np.empty(count), np.empty(samples.shape)
-    size = max(1, _BATCH_CELLS // (n_atoms + 16 * features))
+    size = max(_LEAST_BATCH, _BATCH_CELLS // (n_atoms + 16 * features))
     for first in range(0, count, size):
         rows = range(first, min(first + size, count))
         paths = [follow_path(problem, samples[row], _start(start, row, alpha)) for row in rows]
-        found = _side_by_side(paths, priced, absent[rows])
+        found = _side_by_side(paths, problem, absent[rows])
         codes, estimates = _stack(found, n_atoms), np.array([one.dual for one in found], float)
         gap[rows], duals[rows] = lasso_gap(
             dictionary, samples[rows], alpha, codes, estimates, absent[rows]
@@ -73,11 +73,12 @@ def _start(start: Solution | None, row: int, alpha: float) -> SparseCode | None:
     return SparseCode(indices[own], weights[own], start.duals[row] * min(alpha / start.alpha, 1))
 
 
-def _side_by_side(paths: list[SamplePath], atoms: FloatArray, absent: IntArray) -> list[SparseCode]:
+def _side_by_side(paths: list[SamplePath], problem: Problem, absent: IntArray) -> list[SparseCode]:
     """Run the paths in turns, so that one matrix product prices the atoms for all of them."""
     solved: dict[int, SparseCode] = {}
     replies: dict[int, FloatArray | None] = dict.fromkeys(range(len(paths)))
-    products = np.empty((len(paths), len(atoms)), atoms.dtype)
+    atoms = problem.atoms(problem.precision)
+    products = np.empty((len(paths), len(atoms)), problem.precision)
     while True:
         asked = {}
         for number, reply in replies.items():
@@ -90,8 +91,8 @@ def _side_by_side(paths: list[SamplePath], atoms: FloatArray, absent: IntArray) 
         if not asked:
             return [solved[number] for number in range(len(paths))]
         with np.errstate(all="ignore"):  # a path notices if its own step has broken down
-            vectors = np.array(list(asked.values()), atoms.dtype)
-            np.matmul(vectors, atoms.T, out=products[: len(asked)])
+            vectors = np.array(list(asked.values()), problem.precision)
+            atoms.correlate(vectors, out=products[: len(asked)])
         replies = dict(zip(asked, products, strict=False))
 
 

@@ -5,11 +5,12 @@ so that its caller can price a whole block of samples in one matrix product.
 """
 
 from collections.abc import Generator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from dasksub.arrays import FloatArray, IntArray
+from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.solvers.atoms import Atoms
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.jit import kernel
 from dasksub.solvers.l1 import interior_point as ip
@@ -39,10 +40,13 @@ class Problem(NamedTuple):
     """What the samples of a block share."""
 
     dictionary: Dictionary
-    priced: FloatArray  # the atoms, in the precision of the pricing
+    precision: type[np.floating]  # of the pricing, and of each path while that serves
     alpha: float
     tol: float
     max_iter: int
+
+    def atoms(self, precision: Any) -> Atoms:
+        return self.dictionary.single if precision == np.float32 else self.dictionary.atoms
 
 
 SamplePath = Generator[FloatArray, FloatArray, SparseCode]
@@ -74,7 +78,8 @@ def follow_path(problem: Problem, sample: FloatArray, start: SparseCode | None) 
     order = np.argsort(-np.abs(found.code))
     indices, code = found.indices[order], found.code[order].astype(np.float64)
     most = max(upper, (upper + lower * (1 + ip.MARGIN * problem.tol)) / 2)
-    size = working_set.prune(problem.dictionary.atoms, x, indices, code, problem.alpha, most)
+    atoms = problem.dictionary.atoms
+    size = working_set.prune(atoms.values, atoms.factors, x, indices, code, problem.alpha, most)
     return found._replace(indices=indices[:size], code=code[:size] * scale)
 
 
@@ -83,11 +88,11 @@ def _first_point(
 ) -> FloatArray:
     """A point around ``start``; without a ``barrier``, its duality gap sets one."""
     width, count = padded(len(x)), len(start.indices)
-    residual = x - start.code @ problem.priced[start.indices]
+    residual = x - start.code @ problem.atoms(problem.precision)[start.indices]
     if barrier is None:
         gap = np.abs(residual).sum() + problem.alpha * np.abs(start.code).sum() - x @ start.dual
         barrier = float(gap) / (2 * (width + count))
-    point = np.zeros((ip.POINT_ROWS, width + padded(count, TILE)), problem.priced.dtype)
+    point = np.zeros((ip.POINT_ROWS, width + padded(count, TILE)), problem.precision)
     rows, atoms = point[:, : len(x)], point[:, width : width + count]
     rows[VALUE], rows[DUAL] = residual, start.dual
     atoms[VALUE], atoms[DUAL] = start.code, prices[start.indices]
@@ -100,21 +105,21 @@ def _iterate(
     problem: Problem, x: FloatArray, indices: IntArray, point: FloatArray, prices: FloatArray
 ) -> Generator[FloatArray, FloatArray, tuple[SparseCode, float, float]]:
     """The best code and dual that the iterations reach, and the bounds that those two give."""
-    dictionary, atoms, alpha, tol, max_iter = problem
+    _, _, alpha, tol, max_iter = problem
     features, width = len(x), padded(len(x))
     best = SparseCode(indices[:0], x[:0], np.sign(x))
     upper, lower, iteration, progress = float(features), 0.0, 0, 0
     while iteration < min(max_iter, progress + _PATIENCE):
         iteration += 1
         boxed, gap = width + len(indices), (upper - lower) / upper
-        move, primal_step, dual_step = _newton(problem, atoms, indices, x, point, tol * lower)
+        move, primal_step, dual_step = _newton(problem, indices, x, point, tol * lower)
         drift = yield move[DUAL, :features]
 
-        if atoms.dtype == np.float32:
+        if point.dtype == np.float32:
             assumed = point[DUAL, width:boxed] + move[DUAL, width:boxed]
             error = np.abs(prices[indices] + drift[indices] - assumed).max(initial=0)
             if not error < 0.3 * gap * alpha:  # the system has become too hard for this precision
-                atoms, point = dictionary.atoms, point.astype(np.float64)
+                point = point.astype(np.float64)
                 continue
         dual_step, top = working_set.guard(prices, drift, indices, alpha, dual_step, gap)
         barrier = ip.barrier_after(boxed, point, move, primal_step, dual_step)
@@ -146,21 +151,16 @@ def _iterate(
 
 
 def _newton(
-    problem: Problem,
-    atoms: FloatArray,
-    indices: IntArray,
-    x: FloatArray,
-    point: FloatArray,
-    wanted: float,
+    problem: Problem, indices: IntArray, x: FloatArray, point: FloatArray, wanted: float
 ) -> tuple[FloatArray, float, float]:
     """The next move, and the primal and dual steps to take along it."""
-    width = padded(len(x))
-    system = new_system(len(indices), width, atoms.dtype)
-    _gather(system, width, atoms, indices, x, point[VALUE])
+    width, atoms = padded(len(x)), problem.atoms(point.dtype)
+    system = new_system(len(indices), width, point.dtype)
+    _gather(system, width, atoms.values, atoms.factors, indices, x, point[VALUE])
     # At a small alpha the duals lie far inside their boxes, and undamped they swamp the system.
     reach = problem.alpha / (problem.dictionary.longest or 1)
     softness = (30 * (reach + float(np.abs(point[DUAL, :width]).max()))) ** -2
-    move = np.empty((ip.MOVE_ROWS, point.shape[1]), atoms.dtype)
+    move = np.empty((ip.MOVE_ROWS, point.shape[1]), point.dtype)
     state = system, width, width + len(indices), point, move
     primal_step, dual_step = ip.lengthen(*state, ip.propose(*state, wanted, softness))
     return move, primal_step, dual_step
@@ -170,13 +170,14 @@ def _newton(
 def _gather(
     system: FloatArray,
     width: int,
-    atoms: FloatArray,
+    atoms: Array,
+    factors: FloatArray,
     indices: IntArray,
     x: FloatArray,
     values: FloatArray,
 ) -> None:
     """Load the atoms in use, and bring the residual among ``values`` up to date."""
-    load(system, width, atoms, indices)
+    load(system, width, atoms, factors, indices)
     for f in range(len(x)):
         values[f] = x[f]
     subtract_fit(system, values[width:], values[:width])

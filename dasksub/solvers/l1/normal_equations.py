@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from dasksub.arrays import FloatArray, IntArray
+from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.solvers.atoms import fetch
 from dasksub.solvers.jit import subroutine
 
 TILE = 4  # rows are taken in fours
@@ -33,15 +34,15 @@ def new_system(count: int, width: int, dtype: Any) -> FloatArray:
 
 
 @subroutine
-def load(system: FloatArray, width: int, atoms: FloatArray, indices: IntArray) -> None:
-    """Make ``atoms[names]``, padded with zeros, the rows of A."""
+def load(
+    system: FloatArray, width: int, values: Array, factors: FloatArray, indices: IntArray
+) -> None:
+    """Make the atoms ``indices``, padded with zeros, the rows of A."""
     for j in range(len(system) - TILE):
         row = system[j, :width]
         if j < len(indices):
-            atom = atoms[indices[j]]
-            for f in range(len(atom)):
-                row[f] = atom[f]
-            row = row[len(atom) :]
+            fetch(values, factors, indices[j], row[: values.shape[1]])
+            row = row[values.shape[1] :]
         for f in range(len(row)):
             row[f] = 0
 

@@ -50,11 +50,11 @@ def solve_l1_lasso(
     def step(rows: IntArray, state: State) -> State:
         # The third array is x - A z + b - p, along which ISTA descends.
         codes, duals, descent = state
-        codes = _shrink(codes + (descent / curvature) @ atoms.T, alpha / (2 * mu * curvature))
+        codes = _shrink(codes + atoms.correlate(descent / curvature), alpha / (2 * mu * curvature))
         if leave_out is not None:
             barred = np.flatnonzero(leave_out[rows] >= 0)
             codes[barred, leave_out[rows][barred]] = 0
-        residuals = samples[rows] - codes @ atoms
+        residuals = samples[rows] - atoms.combine(codes)
         duals, proxies = _relax(residuals, duals, mu)
         return codes, duals, residuals + duals / (2 * mu) - proxies
 

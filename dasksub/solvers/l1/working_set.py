@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from dasksub.arrays import FloatArray, IntArray
+from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.compat.numba import larger
+from dasksub.solvers.atoms import add_atom
 from dasksub.solvers.jit import kernel
 from dasksub.solvers.l1 import interior_point as ip
 from dasksub.solvers.l1.interior_point import ABOVE, BELOW, DUAL, MINUS, PLUS, VALUE
@@ -114,16 +115,22 @@ def regroup(
 
 @kernel
 def prune(
-    atoms: FloatArray, x: FloatArray, indices: IntArray, code: FloatArray, alpha: float, most: float
+    values: Array,
+    factors: FloatArray,
+    x: FloatArray,
+    indices: IntArray,
+    code: FloatArray,
+    alpha: float,
+    most: float,
 ) -> int:
     """How many leading entries of ``code`` suffice for an objective of at most ``most``."""
     residual, penalty = np.empty(len(x)), 0.0
     for f in range(len(x)):
         residual[f] = x[f]
     for j in range(len(indices)):
-        atom, misfit = atoms[indices[j]], 0.0
+        add_atom(values, factors, indices[j], -code[j], residual)
+        misfit = 0.0
         for f in range(len(x)):
-            residual[f] -= code[j] * atom[f]
             misfit += abs(residual[f])
         penalty += alpha * abs(code[j])
         if misfit + penalty <= most:

@@ -7,7 +7,8 @@ the code while its sign is not zero, and ``order`` lists such slots as the facto
 
 import numpy as np
 
-from dasksub.arrays import FloatArray, IntArray
+from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.solvers.atoms import fetch
 from dasksub.solvers.jit import kernel, subroutine
 from dasksub.solvers.l2 import inverse_factor
 from dasksub.solvers.row_products import correlate, extend_gram, subtract_rows
@@ -116,8 +117,8 @@ def solve_batch(
 
 @kernel
 def improve_codes(
-    atoms: FloatArray,
-    single: FloatArray,
+    atoms: tuple[Array, FloatArray],
+    single: tuple[Array, FloatArray],
     samples: FloatArray,
     alpha: float,
     threshold: float,
@@ -134,9 +135,15 @@ def improve_codes(
 
     Up to ``batches`` times, the pool's worst violators of ``threshold`` meet the support. The
     last five arrays are updated in place. Returns the number of atoms that entered each code.
+
+    The atoms are the values and factors of `Atoms`. Only those that meet a support are rebuilt in
+    double precision, as the rows of ``working``; ``met`` names them.
     """
-    n_features, room = atoms.shape[1], factors.shape[2] + LARGEST_BATCH
-    indices, order, weights = np.zeros(room, np.int64), np.zeros(room, np.int64), np.zeros(room)
+    n_features, room = samples.shape[1], factors.shape[2] + LARGEST_BATCH
+    met = np.empty(room + batches * LARGEST_BATCH, np.int64)
+    working = np.empty((len(met), n_features))
+    slots, held = np.zeros(room, np.int64), np.zeros(room, np.int64)  # rows of `working`
+    order, weights = np.zeros(room, np.int64), np.zeros(room)
     gram, work = np.zeros((LARGEST_BATCH, room)), np.zeros((5, room))
     pool = np.zeros(pools.shape[1] + room, np.int64)
     scores, rounded = np.zeros(len(pool)), np.empty(n_features, np.float32)
@@ -147,10 +154,15 @@ def improve_codes(
         for atom in pools[turn]:
             pool[n_pool] = atom
             n_pool += np.int64(atom >= 0)
+        for i in range(size):
+            met[i], held[i] = support[i], i
+        n_met, n_fetched = size, 0
         for batch in range(batches):
             for f in range(n_features):
                 rounded[f] = residual[f]
-            correlate(single, pool, n_pool, rounded, scores)
+            correlate(single[0], pool, n_pool, rounded, scores)
+            for i in range(n_pool):
+                scores[i] *= single[1][pool[i]]
             if batch == 0:
                 scores[0] = np.inf  # it may violate by less than single precision can show
             chosen = choose(pool, scores, n_pool, threshold, size)
@@ -158,25 +170,30 @@ def improve_codes(
                 break
             first, count, n_pool = size, size + chosen, n_pool - chosen
             for i in range(first):
-                indices[i], weights[i], support[i] = support[i], code[i], -1
+                slots[i], weights[i], support[i] = held[i], code[i], -1
             for i in range(chosen):
-                indices[first + i], weights[first + i] = pool[n_pool + i], 0.0
+                met[n_met], slots[first + i], weights[first + i] = pool[n_pool + i], n_met, 0.0
+                n_met += 1
+            for i in range(n_fetched, n_met):
+                fetch(atoms[0], atoms[1], met[i], working[i])
+            n_fetched = n_met
 
-            extend_gram(atoms, indices, first, count, gram)
-            correlate(atoms, indices, count, residual, work[0])
+            extend_gram(working, slots, first, count, gram)
+            correlate(working, slots, count, residual, work[0])
             size, gained = solve_batch(
                 factors[row], first, count, gram, alpha, threshold, order, weights, work
             )
 
             for i in range(size):
-                support[i], code[i] = indices[order[i]], weights[order[i]]
+                held[i], code[i] = slots[order[i]], weights[order[i]]
+                support[i] = met[held[i]]
             for slot in range(count):
                 if work[1, slot] == 0.0:  # not in the code: back to the pool
-                    pool[n_pool] = indices[slot]
+                    pool[n_pool] = met[slots[slot]]
                     n_pool += 1
             for f in range(n_features):
                 residual[f] = samples[row, f]
-            subtract_rows(atoms, support, code, size, residual)
+            subtract_rows(working, held, code, size, residual)
             entered[turn] += gained
             if gained == 0 and batch > 0:
                 break

@@ -19,7 +19,7 @@ from dasksub.solvers.tiles import Tiles
 TOL = 1e-6
 MAX_ITER = 1000
 
-_FACTOR_CELLS = 2**22  # 32 MB for the factors of the samples in progress
+_FACTOR_CELLS = 2**22  # 32 MB for the factors in progress; more where a pass over the atoms is dear
 _LARGEST_BLOCK = 512
 _POOL = 256
 _BATCHES = 6  # after these, a fresh pool is worth its pricing
@@ -68,8 +68,9 @@ def _solve_in_blocks(
     blocks = []
     # The first block is small enough for the largest supports possible; it shows the real ones.
     first, capacity, expected = 0, 0, min(dictionary.atoms.shape)
+    cells = min(max(_FACTOR_CELLS, dictionary.atoms.size // 16), 8 * _FACTOR_CELLS)
     while first < len(samples):
-        rows = slice(first, first + min(_LARGEST_BLOCK, 1 + _FACTOR_CELLS // expected**2))
+        rows = slice(first, first + min(_LARGEST_BLOCK, 1 + cells // expected**2))
         block = _Block(dictionary, samples[rows], absent[rows], capacity)
         blocks.append([block.solve(alpha, tol, max_iter) for alpha in path])
         first, capacity = rows.stop, block.capacity
@@ -134,7 +135,9 @@ class _Block:
         if self.capacity < self._most_atoms and self.sizes.max() + 12 > self.capacity:
             self._grow()
         threshold = alpha * (1 + tol / 2)  # a violation this small leaves a gap below tol
-        problem = self.dictionary.atoms, self.dictionary.single, self.samples, alpha, threshold
+        atoms, single = self.dictionary.atoms, self.dictionary.single
+        stored = (atoms.values, atoms.factors), (single.values, single.factors)
+        problem = *stored, self.samples, alpha, threshold
         state = self.supports, self.codes, self.sizes, self.factors, self.residuals
         return improve_codes(*problem, rows, pools, batches, *state)
 
@@ -162,7 +165,7 @@ class _Block:
         rounds = self._approach(alpha, tol, max_iter)
         rows, gap, idle = np.arange(len(rounds)), np.empty(len(rounds)), np.zeros_like(rounds)
         sketch = self.dictionary.sketch
-        screen = partial(sketch.screen, level=alpha) if sketch else None
+        screen = sketch and partial(sketch.screen, atoms=self.dictionary.single, level=alpha)
         self.last_pools.clear()
         while True:
             prices = self._price(rows, _NEAR * alpha, _POOL, screen)

@@ -33,7 +33,7 @@ def solve_small(
     max_iter: int,
 ) -> list[tuple[Array, ...]]:
     """For each alpha of ``path``: the codes' weights, atoms and starts, the gaps, the rounds."""
-    atoms = dictionary.atoms
+    atoms = dictionary.dense
     by_gram = len(atoms) <= _GRAM_ATOMS
     table = dictionary.gram if by_gram else dictionary.columns
     products = samples @ atoms.T if by_gram else np.empty((0, 0))

@@ -1,17 +1,22 @@
 """The span of some rows, by their singular directions, and the same span without one row."""
 
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.linalg import block_diag
 
-from dasksub.arrays import FloatArray
+from dasksub.arrays import FloatArray, IntArray
+from dasksub.solvers.atoms import Atoms
 
 _NULL = 1e-10  # singular values below this share of the largest are rounding noise
 _FAINT = 1e-8  # a Gram matrix blurs eigenvalues below this share of the largest
 _ALONE = 1e-9  # a row whose leverage is this close to 1 has a direction to itself
 _DEGREE = 14  # each degree divides the error by 14
+_BLOCK_CELLS = 2**21
 _SMALL = 2**15  # cells up to which a plain SVD is as quick
 
 
@@ -61,9 +66,12 @@ class Span:
         slack = 1 - shares.sum(axis=1)
         return shares, np.where(slack > _ALONE, slack, 0.0)
 
-    def without(self, rows: FloatArray, index: int, rank: int) -> "Span":
-        """Given that this is the span of ``rows``, the leading directions of all but one."""
-        coordinates = self.directions @ rows[index]
+    def without(self, row: FloatArray, rank: int) -> "Span | None":
+        """The leading directions once ``row``, which is among those spanned, is taken out.
+
+        None if a direction may vanish with the row, which a downdate cannot tell from rounding.
+        """
+        coordinates = self.directions @ row
         share = coordinates / self.strengths
         leverage = min(share @ share, 1.0)
         basis = self._room_to_turn(coordinates, rank)
@@ -72,9 +80,7 @@ class Span:
             shrunk = np.outer(share, basis @ coordinates) / (1 + np.sqrt(1 - leverage))
             inner = span(self.strengths[:, None] * basis.T - shrunk).leading(rank)
             return Span(inner.directions @ basis @ self.directions, inner.strengths)
-        # A direction may vanish with the row, which a downdate cannot tell from rounding.
-        inner = span(np.delete(rows, index, axis=0) @ self.directions.T).leading(rank)
-        return Span(inner.directions @ self.directions, inner.strengths)
+        return None
 
     def _room_to_turn(self, coordinates: FloatArray, rank: int) -> FloatArray:
         """Orthonormal rows that hold the leading directions once a row is taken out.
@@ -95,9 +101,28 @@ class Span:
 def span(rows: FloatArray) -> Span:
     """The singular directions of ``rows``, up to their numerical rank."""
     if rows.size <= _SMALL:
-        strengths, directions = np.linalg.svd(rows, full_matrices=False)[1:]
-    else:
-        strengths, directions = (_tall if len(rows) >= rows.shape[1] else _wide)(rows)
+        return _trimmed(*np.linalg.svd(rows, full_matrices=False)[1:])
+    return _trimmed(*(_tall(lambda: [rows]) if len(rows) >= rows.shape[1] else _wide(rows)))
+
+
+def span_of(atoms: Atoms, members: IntArray, basis: FloatArray | None = None) -> Span:
+    """The `span` of the atoms ``members``, without holding many at once.
+
+    A ``basis`` of orthonormal rows that holds them all makes it cheaper.
+    """
+    width = atoms.shape[1] if basis is None else len(basis)
+    step = max(_BLOCK_CELLS // atoms.shape[1], width)
+
+    def blocks() -> Iterator[FloatArray]:
+        for first in range(0, max(len(members), 1), step):
+            rows = atoms[members[first : first + step]]
+            yield rows if basis is None else rows @ basis.T
+
+    found = span(*blocks()) if len(members) <= step else _trimmed(*_tall(blocks))
+    return found if basis is None else Span(found.directions @ basis, found.strengths)
+
+
+def _trimmed(strengths: FloatArray, directions: FloatArray) -> Span:
     rank = np.count_nonzero(strengths > _NULL * strengths.max(initial=0.0))
     return Span(np.ascontiguousarray(directions[:rank]), strengths[:rank])
 
@@ -109,14 +134,16 @@ def _eigen(gram: FloatArray) -> tuple[FloatArray, FloatArray, int]:
     return np.sqrt(np.abs(values[::-1])), vectors.T[::-1].copy(), clear
 
 
-def _tall(rows: FloatArray) -> tuple[FloatArray, FloatArray]:
-    gram = rows.T @ rows
+def _tall(blocks: Callable[[], Iterable[FloatArray]]) -> tuple[FloatArray, FloatArray]:
+    gram = reduce(iadd, (rows.T @ rows for rows in blocks()))
     used = np.flatnonzero(gram.diagonal())
     strengths, vectors, clear = _eigen(gram[np.ix_(used, used)])
-    directions = np.zeros((len(used), rows.shape[1]))
+    directions = np.zeros((len(used), len(gram)))
     directions[:, used] = vectors
     if clear < len(used):  # look at the faint directions again, by themselves
-        triangle = np.linalg.qr(rows @ directions[clear:].T, mode="r")
+        triangle = np.empty((0, len(used) - clear))
+        for rows in blocks():
+            triangle = np.linalg.qr(np.vstack([triangle, rows @ directions[clear:].T]), mode="r")
         _, strengths[clear:], turn = np.linalg.svd(triangle)
         directions[clear:] = turn @ directions[clear:]
     return strengths, directions

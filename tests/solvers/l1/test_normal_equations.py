@@ -10,7 +10,7 @@ def solved(rows, weights, ridge, vector):
     (count, features), width = rows.shape, padded(rows.shape[1])
     system, diagonal = new_system(count, width, float), np.zeros(width + padded(count, TILE))
     system.fill(np.nan)
-    load(system, width, rows, np.arange(count))
+    load(system, width, rows, np.ones(count), np.arange(count))
     diagonal[:features], diagonal[width : width + count] = weights, ridge
     scales, answer = np.empty(padded(count, TILE)), np.pad(vector, (0, -count % TILE))
     factorise(system, width, diagonal, scales, np.empty(TILE))

@@ -66,11 +66,11 @@ def test_agrees_with_lars_at_784_features(images):
     assert dictionary.sketch is not None
     alphas = [0.01, 0.05, 0.002]
     for alpha, found in zip(alphas, solve_lasso(dictionary, samples, alphas), strict=True):
-        assert true_gap(dictionary.atoms, samples, found.codes, alpha).max() <= 1e-6
+        assert true_gap(dictionary.dense, samples, found.codes, alpha).max() <= 1e-6
         assert_allclose(
-            objective(dictionary.atoms, samples[:2], found.codes[:2], alpha),
+            objective(dictionary.dense, samples[:2], found.codes[:2], alpha),
             objective(
-                dictionary.atoms, samples[:2], lars(dictionary.atoms, samples[:2], alpha), alpha
+                dictionary.dense, samples[:2], lars(dictionary.dense, samples[:2], alpha), alpha
             ),
             rtol=1e-6,
         )
@@ -78,11 +78,11 @@ def test_agrees_with_lars_at_784_features(images):
 
 @pytest.mark.parametrize("n_atoms", [500, None])
 def test_an_early_stop_reports_its_true_gap(images, n_atoms):
-    dictionary, samples = Dictionary(images[0].atoms[:n_atoms]), images[1]
+    dictionary, samples = Dictionary(images[0].dense[:n_atoms]), images[1]
     [cut] = solve_lasso(dictionary, samples, [0.002], max_iter=2)
     assert_array_equal(cut.iterations, 2)
     assert not cut.converged.any()
-    assert_allclose(cut.gap, true_gap(dictionary.atoms, samples, cut.codes, 0.002), rtol=1e-9)
+    assert_allclose(cut.gap, true_gap(dictionary.dense, samples, cut.codes, 0.002), rtol=1e-9)
     loose, tight = (solve_lasso(dictionary, samples, [0.002], tol=t)[0] for t in (0.3, 1e-6))
     assert 1e-3 < loose.gap.max() <= 0.3
     assert loose.iterations.sum() < tight.iterations.sum()
@@ -90,15 +90,15 @@ def test_an_early_stop_reports_its_true_gap(images, n_atoms):
 
 @pytest.mark.parametrize(("n_atoms", "step"), [(500, 1), (1600, 75), (2560, 1)])
 def test_a_left_out_atom_is_absent(images, n_atoms, step):
-    dictionary = Dictionary(unit(images[0].atoms[:n_atoms, ::step]))
+    dictionary = Dictionary(unit(images[0].dense[:n_atoms, ::step]))
     rows = np.array([0, 300, n_atoms - 1])
     for alpha, found in zip(
         [0.1, 0.02],
-        solve_lasso(dictionary, dictionary.atoms[rows], [0.1, 0.02], leave_out=rows),
+        solve_lasso(dictionary, dictionary.dense[rows], [0.1, 0.02], leave_out=rows),
         strict=True,
     ):
         for row, code in zip(rows, found.codes.toarray(), strict=True):
-            others, sample = np.delete(dictionary.atoms, row, axis=0), dictionary.atoms[[row]]
+            others, sample = np.delete(dictionary.dense, row, axis=0), dictionary.dense[[row]]
             assert code[row] == 0
             assert true_gap(others, sample, np.delete(code, row)[None], alpha) <= 1e-6
 
@@ -146,7 +146,7 @@ def test_hard_dictionaries_reach_the_optimum(kind, seed):
 
 def test_first_rounds_on_a_part_of_the_atoms_reach_the_optimum(images):
     dictionary, samples = images
-    atoms = np.concatenate([np.roll(dictionary.atoms, shift, axis=1) for shift in (0, 1, 28, 29)])
+    atoms = np.concatenate([np.roll(dictionary.dense, shift, axis=1) for shift in (0, 1, 28, 29)])
     [found] = solve_lasso(Dictionary(atoms), samples, [0.05])
     assert true_gap(atoms, samples, found.codes, 0.05).max() <= 1e-6
 
