@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from joblib import cpu_count
 
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.shared import Allocate, shared
@@ -132,7 +133,8 @@ class Dictionary:
     def sketch(self) -> Sketch | None:
         if not Sketch.pays(*self.atoms.shape):
             return None
-        return self.derive("sketch", partial(Sketch, self.single))
+        threads = min(cpu_count(), 8) if self.name else 1  # the host's other workers wait for it
+        return self.derive("sketch", partial(Sketch, self.single, threads=threads))
 
     def price(
         self,

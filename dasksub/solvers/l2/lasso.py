@@ -19,13 +19,16 @@ from dasksub.solvers.tiles import Tiles
 TOL = 1e-6
 MAX_ITER = 1000
 
-_FACTOR_CELLS = 2**22  # 32 MB for the factors in progress; more where a pass over the atoms is dear
+_FACTOR_CELLS = 2**22  # 32 MB for the factors of the samples in progress
 _LARGEST_BLOCK = 512
 _POOL = 256
 _BATCHES = 6  # after these, a fresh pool is worth its pricing
 # The first rounds, as residuals get finer: a share of the sketch's basis, about how many of the
 # atoms are looked at, and the largest pool.
 _SKETCH_ROUNDS = ((0.2, 4000, 24), (0.2, 15_000, 48), (0.3, maxsize, 96), (0.4, maxsize, 160))
+# With very many atoms, one look at them all and a deep pool cost less than two looks.
+_MANY = 100_000
+_MANY_ROUNDS = (*_SKETCH_ROUNDS[:2], (0.3, 60_000, 256), (0.3, maxsize, 1024))
 _NEAR = 0.5  # atoms above this share of alpha join the pool: they are the next to violate
 
 
@@ -67,12 +70,17 @@ def _solve_in_blocks(
     """Solve in blocks of samples, for each of which one matrix product prices the atoms."""
     blocks = []
     # The first block is small enough for the largest supports possible; it shows the real ones.
-    first, capacity, expected = 0, 0, min(dictionary.atoms.shape)
-    cells = min(max(_FACTOR_CELLS, dictionary.atoms.size // 16), 8 * _FACTOR_CELLS)
+    first, capacity, expected, cells = 0, 0, min(dictionary.atoms.shape), _FACTOR_CELLS
+    if len(dictionary.atoms) >= _MANY:  # each pass is dear: hope for small supports instead
+        expected, cells = min(expected, 128), 2 * _FACTOR_CELLS
     while first < len(samples):
         rows = slice(first, first + min(_LARGEST_BLOCK, 1 + cells // expected**2))
         block = _Block(dictionary, samples[rows], absent[rows], capacity)
-        blocks.append([block.solve(alpha, tol, max_iter) for alpha in path])
+        try:
+            blocks.append([block.solve(alpha, tol, max_iter) for alpha in path])
+        except _Outgrown:
+            capacity = expected = block.capacity
+            continue
         first, capacity = rows.stop, block.capacity
         expected = capacity
     return [_assemble(parts) for parts in zip(*blocks, strict=True)]
@@ -83,6 +91,10 @@ def _assemble(parts: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
     starts = np.zeros(len(sizes) + 1, np.int64)
     sizes.cumsum(out=starts[1:])
     return weights, atoms, starts, gap, rounds
+
+
+class _Outgrown(Exception):
+    """A block's supports are so large that fewer samples must be solved at a time."""
 
 
 class _Block:
@@ -109,6 +121,8 @@ class _Block:
 
     def _grow(self) -> None:
         supports, codes, factors, used = self.supports, self.codes, self.factors, self.capacity
+        if (len(supports) - 1) * used**2 > 4 * _FACTOR_CELLS:
+            raise _Outgrown
         self._allocate(min(used * 3 // 2, self._most_atoms))
         self.supports[:, :used], self.codes[:, :used] = supports, codes
         self.factors[:, :used, : factors.shape[2]] = factors
@@ -151,13 +165,15 @@ class _Block:
                 self._improve(priced, pools, 2 * _BATCHES, alpha, tol)
             rounds += 1
         elif sketch := self.dictionary.sketch:
-            for share, n_atoms, pool in _SKETCH_ROUNDS[:max_iter]:
+            plan = _MANY_ROUNDS if len(self.dictionary.atoms) >= _MANY else _SKETCH_ROUNDS
+            for share, n_atoms, pool in plan[:max_iter]:
                 stride = max(1, len(self.dictionary.atoms) // n_atoms)
                 prices = self._price(
                     rows, 0.0, pool, partial(sketch.estimate, share=share, stride=stride)
                 )
                 rounds[rows] += 1
-                rows = rows[self._improve(rows, prices.violators, _BATCHES, alpha, tol) > 2]
+                batches = max(_BATCHES, pool // 48)
+                rows = rows[self._improve(rows, prices.violators, batches, alpha, tol) > 2]
         return rounds
 
     def solve(self, alpha: float, tol: float, max_iter: int) -> tuple[Array, ...]:
