@@ -152,7 +152,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         if reason := self.obstacle(rows.shape[1], training.class_sizes):
             raise ValueError(reason)
         self.classes_, self.training_, self.normalized_ = classes, training, self.normalize
-        self.sample_shape_ = X.shape[1:] if getattr(X, "ndim", 0) > 2 else rows.shape[1:]
+        self.sample_shape_ = np.shape(X)[1:] if getattr(X, "ndim", 0) > 2 else rows.shape[1:]
         self.n_iter_ = 1  # scikit-learn asks for it; a Verdict has each sample's iterations
         return self
 
@@ -320,7 +320,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         >>> [verdict.prediction.tolist() for verdict in verdicts]
         [[1], [1]]
         """
-        if is_chunked(X) and X.size:
+        if is_chunked(X) and np.size(X):
             return self._classify_slabs(X, settings, leave_out)
         rows = self._rows(X)
         complete = [self._usable(overrides) for overrides in settings]

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
 from dasksub.solvers.atoms import Atoms
 from dasksub.solvers.jit import kernel
 
@@ -130,7 +130,7 @@ class TrainingSums:
             scatter[place, column] = rest.var() * len(rest)
         return scatter
 
-    def _varies(self, scatter: FloatArray) -> FloatArray:
+    def _varies(self, scatter: FloatArray) -> BoolArray:
         return scatter > len(self.rows) * (_CONSTANT * self.mean) ** 2
 
     def _describe(

@@ -91,7 +91,7 @@ class Sketch:
     def _cheapest(self, heads: FloatArray, tails: FloatArray, level: float) -> int | None:
         """Which rank costs the least on a few atoms; None if whole products cost less."""
         few, n_features = slice(None, None, 1 + len(heads) // _PROBE_VECTORS), len(self.basis)
-        products, costs = np.float32(0), []
+        products, costs = np.zeros(1, np.float32), []
         for choice, (start, stop) in enumerate(pairwise([0, *self.ranks])):
             products = products + heads[few, start:stop] @ self.probe[:, start:stop].T
             bounds = np.abs(products) + tails[choice, few, None] * self.probe_tails[choice]

@@ -89,6 +89,7 @@ def test_screening_never_hides_a_violator(most_floats, monkeypatch):
 
 def test_rounding_the_heads_hides_no_violator(monkeypatch):
     monkeypatch.setattr(sketch, "_MOST_FLOATS", 0)
+    monkeypatch.setattr(sketch, "_SCATTERED", 0)  # however many are doubtful, it screens
     random = np.random.default_rng(0)
     atoms = random.normal(size=(2500, 10)) @ random.normal(size=(10, 256))  # the tails are empty
     vectors = atoms[:40] / np.linalg.norm(atoms[:40], axis=1, keepdims=True)

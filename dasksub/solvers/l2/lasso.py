@@ -180,8 +180,8 @@ class _Block:
         """The codes' weights, atoms and sizes, the gaps, and the rounds that were taken."""
         rounds = self._approach(alpha, tol, max_iter)
         rows, gap, idle = np.arange(len(rounds)), np.empty(len(rounds)), np.zeros_like(rounds)
-        sketch = self.dictionary.sketch
-        screen = sketch and partial(sketch.screen, atoms=self.dictionary.single, level=alpha)
+        sketch, single = self.dictionary.sketch, self.dictionary.single
+        screen = partial(sketch.screen, atoms=single, level=alpha) if sketch else None
         self.last_pools.clear()
         while True:
             prices = self._price(rows, _NEAR * alpha, _POOL, screen)

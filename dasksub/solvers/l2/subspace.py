@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
+from typing import Any
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
@@ -73,7 +74,7 @@ class Span:
         """
         coordinates = self.directions @ row
         share = coordinates / self.strengths
-        leverage = min(share @ share, 1.0)
+        leverage = min(float(share @ share), 1.0)
         basis = self._room_to_turn(coordinates, rank)
         if leverage < 0.99 or len(basis) < len(share):
             # A square root of diag(strengths^2) - outer(coordinates, coordinates).
@@ -141,7 +142,7 @@ def _tall(blocks: Callable[[], Iterable[FloatArray]]) -> tuple[FloatArray, Float
     directions = np.zeros((len(used), len(gram)))
     directions[:, used] = vectors
     if clear < len(used):  # look at the faint directions again, by themselves
-        triangle = np.empty((0, len(used) - clear))
+        triangle: Any = np.empty((0, len(used) - clear))
         for rows in blocks():
             triangle = np.linalg.qr(np.vstack([triangle, rows @ directions[clear:].T]), mode="r")
         _, strengths[clear:], turn = np.linalg.svd(triangle)
