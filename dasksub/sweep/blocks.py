@@ -13,9 +13,12 @@ from dasksub.errors import InputError, suggest
 from dasksub.stages import registry
 from dasksub.stages.base import Stage, refuse_unknown
 from dasksub.stages.sklearn_objects import is_plain
+from dasksub.stages.user_code.code import Code
 from dasksub.stages.user_code.loading import Loader, is_import_path
 from dasksub.stages.user_methods import UserMethod, user_method
 from dasksub.stages.user_stage import UserStage
+from dasksub.sweep.draws import drawn, draws_of
+from dasksub.sweep.ranges import with_ranges
 from dasksub.sweep.reading import TomlTable
 
 MAX_EVALUATIONS = 200_000
@@ -41,9 +44,9 @@ class Chain(tuple[Any, ...]):
 class Blocks:
     """Unfolds the blocks of a sweep in ``folder``. No block may hold the keys ``misplaced``."""
 
-    def __init__(self, folder: Path, misplaced: Collection[str] = ()) -> None:
+    def __init__(self, folder: Path, misplaced: Collection[str] = (), seed: int = 0) -> None:
         self._load = Loader(folder, taken={"none"}.union(*_KNOWN.values()))
-        self._misplaced = misplaced
+        self._misplaced, self._seed = misplaced, seed
 
     def settings(self, kind: str, block: TomlTable) -> list[Any]:
         """A stage for each name, and each combination of the values."""
@@ -60,16 +63,18 @@ class Blocks:
             refuse_unknown("none", block, dict.fromkeys(["name", "on", "label"]))
             return [Chain().with_label(label_of(block))]
         steps = block["steps"]
-        shared = {key: value for key, value in block.items() if key not in ("steps", "label")}
-        allowed = ["label", "on"] if kind == "corruption" else ["label"]
+        shared = {
+            key: value for key, value in block.items() if key not in ("steps", "label", "draws")
+        }
+        allowed = ["label", "draws", "on"] if kind == "corruption" else ["label", "draws"]
         refuse_unknown("a chain", shared, dict.fromkeys(allowed), noun="key")
         if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
             raise ValueError('steps must be a list of tables, as in steps = [{name = "..."}].')
-        alternatives = [self.chains(kind, shared | step) for step in steps]
-        check_size(math.prod(map(len, alternatives)), "this chain")
+        axes = {str(place): self.chains(kind, shared | step) for place, step in enumerate(steps)}
+        combinations = _combinations(axes, draws_of(block), self._seed, "this chain")
         return [
             Chain(itertools.chain(*links)).with_label(label_of(block) or _joined_label(links))
-            for links in itertools.product(*alternatives)
+            for links in (list(one.values()) for one in combinations)
         ]
 
     def _settings(self, kind: str, block: TomlTable) -> list[Any]:
@@ -83,17 +88,19 @@ class Blocks:
             raise ValueError(f"{key} belongs at the top of the sweep, above the first [section].")
         if name not in known:
             raise ValueError(f'there is no {kind} "{name}". {suggest(name, known)}')
-        options = {"label", "timeout"} if kind == "method" else {"label"}
-        return _with_options(lambda given: known[name](**given), block, options, _refuse_object)
+        options = {"label", "draws", "timeout"} if kind == "method" else {"label", "draws"}
+        return _with_options(
+            lambda given: known[name](**given), block, options, _refuse_object, self._seed
+        )
 
     def _users_settings(self, kind: type[UserStage], block: TomlTable) -> list[Any]:
         code = self._load(block["name"])
         # A parameter of one of these names is the user's code's to obey.
-        options = {"label", "timeout"} - kind.parameters_of(code).keys()
+        options = {"label", "draws", "timeout"} - kind.parameters_of(code).keys()
         build: Callable[[TomlTable], Stage] = partial(kind.of, code)
         if kind is UserMethod:
             build = partial(user_method, code, ours=registry.METHODS.values())
-        return _with_options(build, block, options, self._object)
+        return _with_options(build, block, options, self._object, self._seed)
 
     def _object(self, key: str, value: Any) -> Any:
         is_time = isinstance(value, datetime.date | datetime.time)  # as TOML reads 2020-01-01
@@ -104,7 +111,7 @@ def check_size(count: int, what: str) -> None:
     if count > MAX_EVALUATIONS:
         raise InputError(
             f"{what} makes {count:,} evaluations, and the limit is {MAX_EVALUATIONS:,}. "
-            "Shorten its lists, or split it into several sweeps."
+            "Shorten its lists, sample them with draws, or split it into several sweeps."
         )
 
 
@@ -138,23 +145,43 @@ def _with_options(
     block: TomlTable,
     options: set[str],
     load: Callable[[str, Any], Any],
+    seed: int,
 ) -> list[Any]:
     """The block's stages. Its ``options`` are no parameters, and ``load`` takes its objects."""
     own = {key: value for key, value in block.items() if key in options}
     label, timeout = label_of(own), _seconds(own.get("timeout"))
-    axes = {key: value for key, value in block.items() if key not in ("name", *options)}
-    return [build(given).with_label(label).with_timeout(timeout) for given in _grid(axes, load)]
+    axes = _axes(
+        {key: value for key, value in block.items() if key not in ("name", *options)}, load
+    )
+    grid = _combinations(with_ranges(axes, build), draws_of(own), seed, "this block")
+    return [build(given).with_label(label).with_timeout(timeout) for given in grid]
 
 
-def _grid(block: TomlTable, load: Callable[[str, Any], Any]) -> list[TomlTable]:
+def _axes(block: TomlTable, load: Callable[[str, Any], Any]) -> dict[str, list[Any]]:
     """A list is always an axis."""
     axes = {}
     for key, given in block.items():
         if not (values := given if isinstance(given, list) else [given]):
             raise ValueError(f"{key} is an empty list. Give it a value, or leave it out.")
         axes[key] = [_with_none(one) if is_plain(one) else load(key, one) for one in values]
-    check_size(math.prod(map(len, axes.values())), "this block")
+    return axes
+
+
+def _combinations(
+    axes: dict[str, list[Any]], draws: int | None, seed: int, what: str
+) -> list[TomlTable]:
+    size = math.prod(map(len, axes.values()))
+    check_size(min(size, draws or size), what)
+    if draws:
+        return drawn(axes, draws, seed, _spelling)
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]
+
+
+def _spelling(value: Any) -> str:
+    """A value of an axis as text that is the same in every process."""
+    if isinstance(value, Chain):
+        return repr([(stage.title, sorted(stage.parameters.items())) for stage in value])
+    return f"{value.name} {value.source}" if isinstance(value, Code) else repr(value)
 
 
 def _with_none(value: Any) -> Any:

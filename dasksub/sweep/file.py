@@ -84,7 +84,10 @@ def _parse(written: TomlTable, label: str, folder: Path) -> Sweep:
     def joined(section: str, unfold: Callable[[TomlTable], list[Any]]) -> list[Any]:
         return list(itertools.chain(*blocks(section, unfold))) or [Chain()]
 
-    stages, datasets = Blocks(folder, _Outline.model_fields), joined("datasets", _dataset)
+    stages, datasets = (
+        Blocks(folder, _Outline.model_fields, outline.seed),
+        joined("datasets", _dataset),
+    )
     return Sweep(
         label,
         folder,
