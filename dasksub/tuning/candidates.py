@@ -1,5 +1,6 @@
 """A setting's validation samples, as a search sees them."""
 
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -7,7 +8,7 @@ from weakref import WeakKeyDictionary
 from dasksub.arrays import Array
 from dasksub.store.blocks import Counts
 from dasksub.store.reader import StoreReader
-from dasksub.tuning.metrics import TUNABLE
+from dasksub.tuning.metrics import TUNABLE, Undefined
 
 # A run asks again twice a second, and what a finished prefix gave never changes.
 _MEASURED: WeakKeyDictionary[StoreReader, dict[tuple[object, ...], Any]] = WeakKeyDictionary()
@@ -36,6 +37,23 @@ class Candidate(NamedTuple):
         if place not in known:
             known[place] = formula(self.store.samples(self.key, self.part, size))
         return known[place]
+
+    def so_far(self, metric: str) -> float:
+        """The metric on whatever is stored, for a run's progress; NaN if it has no value yet."""
+        if metric == "accuracy" or not self.counts.done:
+            return self.counts.accuracy
+        known, place = (
+            _MEASURED.setdefault(self.store, {}),
+            (self.key, self.part, self.size, metric),
+        )
+        done, value = known.get(place, (0, math.nan))
+        if done != self.counts.done:
+            try:
+                value = TUNABLE[metric](self.store.samples(self.key, self.part, self.size))
+            except Undefined:
+                value = math.nan
+            known[place] = self.counts.done, value
+        return float(value)
 
     def merit(self, metric: str, size: int) -> float:
         """The metric on these rows, less the last bits, which would hide a tie."""

@@ -7,7 +7,7 @@ from dasksub.store.blocks import Counts
 from dasksub.store.manifest import Config, Entry
 from dasksub.store.reader import Failure, StoreReader
 from dasksub.tuning.candidates import Candidate
-from dasksub.tuning.search import Demand
+from dasksub.tuning.search import Demand, tuned_metric
 
 Status = Literal["complete", "partial", "failed", "skipped", "stopped"]
 NOT_CHOSEN = "another setting did better on the validation rows"
@@ -42,6 +42,11 @@ class EvaluationState:
     def validated(self) -> bool:
         """Whether all its validation rows, if any, are scored."""
         return self.validation.done == self.entry.n_validation
+
+    def validation_figure(self) -> tuple[str, float]:
+        """The metric that it is tuned on, and its value on the validation rows scored so far."""
+        metric = tuned_metric(self.config)
+        return metric, self.candidate.so_far(metric)
 
     def progress(self, part: str, *, now: bool = False) -> tuple[int, int]:
         """Samples done and wanted. No test rows are wanted unless it is known to meet them.
