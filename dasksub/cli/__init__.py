@@ -14,6 +14,7 @@ from dasksub.phrases import printable_lines
 
 _OWN_MODULE = ["demo", "init", "data", "methods", "plan", "run"]
 _READ_RESULTS = ["show", "compare", "report", "export"]
+_USE_RESULTS = ["merge", "forget"]  # each in a module of its own too
 FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -23,12 +24,13 @@ class _LazyGroup(click.Group):
     """Imports a command when it is asked for, and turns errors into messages and exit codes."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return _OWN_MODULE + _READ_RESULTS
+        return _OWN_MODULE + _READ_RESULTS + _USE_RESULTS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name in _READ_RESULTS:
             return getattr(import_module("dasksub.cli.results"), cmd_name)
-        return import_module(f"dasksub.cli.{cmd_name}").command if cmd_name in _OWN_MODULE else None
+        is_known = cmd_name in self.list_commands(ctx)
+        return import_module(f"dasksub.cli.{cmd_name}").command if is_known else None
 
     def invoke(self, ctx: click.Context) -> Any:
         # At the default, collections take a fifth of a short command's time, its exit included.

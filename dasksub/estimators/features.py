@@ -204,12 +204,14 @@ class PCA(ClassNamePrefixFeaturesOutMixin, Transformer):
     def __init__(self, rank: int, centre: bool = False) -> None:
         self.rank, self.centre = rank, centre
 
-    def _fit(self, x: FloatArray) -> None:
+    def _check(self, x: FloatArray) -> None:
         if self.rank > min(len(x), x[0].size):
             raise InputError(
                 f"rank = {self.rank}, but there are {len(x)} sample(s) of {x[0].size} feature(s). "
                 "Use a rank of at most the smaller number."
             )
+
+    def _fit(self, x: FloatArray) -> None:
         self.mean_, self.components_ = principal_directions(_flat(x), self.rank)
 
     @property
@@ -257,7 +259,7 @@ class Downsample(Transformer):
     def __init__(self, factor: int) -> None:
         self.factor = factor
 
-    def _fit(self, x: FloatArray) -> None:
+    def _check(self, x: FloatArray) -> None:
         if x.ndim < 3:
             raise InputError(
                 f"Downsample needs a stack of images, but these are flat rows of {x.shape[1]} "

@@ -22,6 +22,9 @@ class Transformer(TransformerMixin, BaseEstimator, ABC):
     _allowed: ClassVar[dict[str, allow.Allowed]] = {}
     _takes_missing_values: ClassVar[bool] = False
 
+    def _check(self, x: FloatArray) -> None:
+        """Refuse training rows on which this setting cannot work."""
+
     def _fit(self, x: FloatArray) -> None:
         """Set the fitted attributes, if it has any of its own."""
 
@@ -57,6 +60,7 @@ class Transformer(TransformerMixin, BaseEstimator, ABC):
         allow.check(self, self._allowed)
         x = self._floats(X)
         validate_data(self, X, skip_check_array=True)
+        self._check(x)
         return self.fit_unchecked(x)
 
     def transform(self, X: ArrayLike) -> FloatArray:

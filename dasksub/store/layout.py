@@ -14,6 +14,7 @@ import json
 import secrets
 import time
 import zlib
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,21 @@ def read_log(file: Path) -> list[list[Any]]:
     lines = file.read_bytes().split(b"\n")
     whole = [line[9:] for line in lines if line[:9] == b"%08x " % zlib.crc32(line[9:])]
     return json.loads(b"[%s]" % b",".join(filter(None, whole)))
+
+
+def being_forgotten(folder: Path) -> frozenset[str]:
+    """The keys of a forget that is under way, or was killed."""
+    try:
+        return frozenset(json.loads((folder / FORGETTING).read_bytes()))
+    except (FileNotFoundError, NotADirectoryError):
+        return frozenset()
+    except (ValueError, TypeError):
+        raise damaged(folder / FORGETTING) from None
+
+
+def without_keys(entries: list[list[Any]], keys: Collection[str]) -> list[list[Any]]:
+    """A log's entries, less the blocks and failures of these keys."""
+    return [one for one in entries if one[0] == "run" or one[1] not in keys] if keys else entries
 
 
 def damaged(file: Path) -> InputError:

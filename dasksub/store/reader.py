@@ -4,6 +4,7 @@ import json
 import zlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from itertools import groupby, pairwise
 from operator import attrgetter
 from pathlib import Path
@@ -35,16 +36,18 @@ class StoreReader:
         self.runs: list[dict[str, Any]] = []  # versions and hardware, for each run that computed
         self._records: dict[str, dict[str, list[Record]]] = {}  # by key and part
         self._sklearn: defaultdict[str, set[str]] = defaultdict(set)
+        self._run_of: dict[str, dict[str, Any]] = {}  # by segment
         if (folder / layout.MARKER).exists():
             layout.check_format(folder)
+        forgotten = layout.being_forgotten(folder)
         for log in layout.numbered(folder / layout.BLOCKS, ".log"):
-            self._replay(log)
+            self._replay(log, forgotten)
 
-    def _replay(self, log: Path) -> None:
+    def _replay(self, log: Path, forgotten: Collection[str]) -> None:
         entries, data, segment = layout.read_log(log), log.with_suffix(".data"), log.stem
         length = data.stat().st_size if data.exists() else 0  # after the log, as it may be growing
         failed_here = {}
-        for kind, *fields in entries:
+        for kind, *fields in layout.without_keys(entries, forgotten):
             if kind == "block":
                 key, part, first, last, counts, columns, size, checksum, offset = fields
                 if offset + size <= length:
@@ -60,8 +63,20 @@ class StoreReader:
     def add(self, record: Record) -> None:
         """Note a block, which the last of `runs` computed."""
         self._records.setdefault(record.key, {}).setdefault(record.part, []).append(record)
-        versions = self.runs[-1].get("versions", {}) if self.runs else {}
-        self._sklearn[record.key].add(versions.get("scikit-learn", "unknown"))
+        run = self._run_of[record.segment] = self.runs[-1] if self.runs else {}
+        self._sklearn[record.key].add(run.get("versions", {}).get("scikit-learn", "unknown"))
+
+    def keys(self) -> list[str]:
+        """Those with any finished sample."""
+        return list(self._records)
+
+    def parts(self, key: str) -> dict[str, list[Record]]:
+        """All the key's records, by part."""
+        return self._records.get(key, {})
+
+    def run_of(self, record: Record) -> dict[str, Any]:
+        """The run that computed a block; empty if its line is lost."""
+        return self._run_of[record.segment]
 
     def holds(self, key: str) -> bool:
         return key in self._sklearn
@@ -72,7 +87,7 @@ class StoreReader:
 
     def records(self, key: str, part: str, wanted: int) -> list[Record]:
         """The records with a sample among the first ``wanted`` of the part's order."""
-        return [one for one in self._records.get(key, {}).get(part, ()) if one.first < wanted]
+        return [one for one in self.parts(key).get(part, ()) if one.first < wanted]
 
     def counts(self, key: str, part: str, wanted: int) -> Counts:
         records = self.records(key, part, wanted)
@@ -86,7 +101,7 @@ class StoreReader:
 
     def columns(self, key: str) -> dict[str, Any]:
         """Fitted values and metrics."""
-        parts = self._records.get(key, {})
+        parts = self.parts(key)
         records = parts.get("test") or (parts[min(parts)] if parts else [])
         in_order = sorted(records, key=attrgetter("first"))
         return merge_columns([record.columns for record in in_order])
@@ -165,16 +180,23 @@ def read_samples(
 
 
 def _read(folder: Path, record: Record) -> Array:
-    file = folder / layout.BLOCKS / f"{record.segment}.data"
-    with file.open("rb") as stream:
+    return decode(read_block(folder, record))
+
+
+def read_block(folder: Path, record: Record) -> bytes:
+    """A block's bytes, as they were written."""
+    file, data = folder / layout.BLOCKS / f"{record.segment}.data", b""
+    with suppress(FileNotFoundError), file.open("rb") as stream:
         stream.seek(record.offset)
         data = stream.read(record.size)
-    if zlib.crc32(data) != record.checksum:
-        raise InputError(
-            f"{file} is damaged near byte {record.offset:,}. Delete that file and run the sweep "
-            "again; only the samples in it are computed anew."
-        )
-    return decode(data)
+    if zlib.crc32(data) == record.checksum:
+        return data
+    if record not in StoreReader(folder).parts(record.key).get(record.part, ()):
+        raise InputError(f"Samples were removed from {folder} after it was opened. Open it again.")
+    raise InputError(
+        f"{file} is damaged near byte {record.offset:,}. Delete that file and run the sweep "
+        "again; only the samples in it are computed anew."
+    )
 
 
 def _read_manifests(file: Path, *groups: str) -> list[Manifest]:

@@ -2,18 +2,18 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from filelock import FileLock, Timeout
 
 from dasksub.data.dataset import Dataset
 from dasksub.errors import InputError
 from dasksub.store import layout
-from dasksub.store.blocks import ResultBlock
+from dasksub.store.blocks import Record, ResultBlock
 from dasksub.store.manifest import DatasetInfo, Manifest
 from dasksub.store.reader import Failure, StoreReader
 
@@ -36,6 +36,11 @@ class StoreWriter:
             described = map(self._with_metadata, manifest.datasets, datasets)
             manifest = replace(manifest, datasets=list(described))
         self._declare(manifest.to_json())
+
+    def declare_merge(self, latest: Sequence[Manifest], earlier: Sequence[Manifest]) -> None:
+        """Make these the latest sweeps, all at once, and add the ones that came before them."""
+        groups = {"latest": latest, "earlier": earlier}
+        self._declare({name: [one.to_json() for one in group] for name, group in groups.items()})
 
     def _with_metadata(self, info: DatasetInfo, dataset: Dataset) -> DatasetInfo:
         if not dataset.metadata_columns:
@@ -70,6 +75,8 @@ class StoreWriter:
                 _replace(latest, text)
 
     def begin_run(self, provenance: dict[str, Any]) -> None:
+        """Start the files of a run. An empty ``provenance`` stands for one whose line is lost."""
+        self._new_segment()
         self._append([], [["run", provenance]])
         self.store.runs.append(provenance)
 
@@ -92,6 +99,13 @@ class StoreWriter:
         self._append([], [["failure", key, *failure]])
         self.store.failures[key] = failure
 
+    def forget(self, keys: Collection[str]) -> None:
+        """Remove the samples and failures of these keys: of all or, after a kill, of none."""
+        with self._changing():
+            _replace(self.folder / layout.FORGETTING, json.dumps(sorted(keys)).encode())
+            _finish_forgetting(self.folder)
+        self.store, self._segment = StoreReader(self.folder), ""
+
     def _new_segment(self) -> None:
         # A run's files stay next to each other in the order, so that its record speaks for all.
         self._latest = self._latest + 1 if self._latest else int(layout.next_stem(self._blocks))
@@ -105,7 +119,8 @@ class StoreWriter:
         stem = self._blocks / segment
         with self._changing():
             if data:
-                _write(stem.with_suffix(".data"), b"".join(data), "ab")
+                with _synced(stem.with_suffix(".data"), "ab") as stream:
+                    stream.writelines(data)
             with stem.with_suffix(".log").open("ab") as log:
                 log.write(b"".join(map(layout.log_line, entries)))
         self._segment = segment
@@ -142,9 +157,34 @@ def writing(folder: Path) -> Iterator[StoreWriter]:
         with _saving(folder):
             for name in (layout.SWEEPS, layout.BLOCKS):
                 (folder / name).mkdir(exist_ok=True)
+            _finish_forgetting(folder)
         yield writer
     finally:
         lock.release()
+
+
+def _finish_forgetting(folder: Path) -> None:
+    """Take the keys that readers already ignore out of the files. It is safe to repeat."""
+    keys = layout.being_forgotten(folder)
+    for log in layout.numbered(folder / layout.BLOCKS, ".log") if keys else []:
+        entries = layout.read_log(log)
+        if len(kept := layout.without_keys(entries, keys)) < len(entries):
+            blocks = [Record(*fields) for kind, *fields in kept if kind == "block"]
+            _keep_only(log.with_suffix(".data"), blocks)
+            _replace(log, b"".join(map(layout.log_line, kept)))
+    (folder / layout.FORGETTING).unlink(missing_ok=True)
+
+
+def _keep_only(data: Path, records: list[Record]) -> None:
+    """Leave holes where other blocks were. These keep their offsets, so open readers go on."""
+    if not (records and data.exists()):
+        data.unlink(missing_ok=True)
+        return
+    with _replacing(data) as new, data.open("rb") as old:
+        for record in records:
+            old.seek(record.offset)
+            new.seek(record.offset)
+            new.write(old.read(record.size))
 
 
 def _refuse_foreign(folder: Path) -> None:
@@ -156,17 +196,25 @@ def _mark(folder: Path) -> None:
     _replace(folder / layout.MARKER, json.dumps({layout.FORMAT_KEY: layout.FORMAT}).encode())
 
 
-def _write(file: Path, data: bytes, mode: str) -> None:
+@contextmanager
+def _synced(file: Path, mode: str) -> Iterator[IO[bytes]]:
     with file.open(mode) as stream:
-        stream.write(data)
+        yield stream
         stream.flush()
         os.fsync(stream.fileno())
 
 
-def _replace(file: Path, data: bytes) -> None:
+@contextmanager
+def _replacing(file: Path) -> Iterator[IO[bytes]]:
     partial = file.with_name(".partial")
-    _write(partial, data, "wb")
+    with _synced(partial, "wb") as stream:
+        yield stream
     partial.replace(file)
+
+
+def _replace(file: Path, data: bytes) -> None:
+    with _replacing(file) as stream:
+        stream.write(data)
 
 
 @contextmanager
