@@ -1,4 +1,4 @@
-"""The commands that read results: `dasksub show`, `compare`, `report` and `export`."""
+"""The commands that read results: `dasksub show`, `compare`, `plot`, `report` and `export`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,29 +14,48 @@ _SELECTION = (
         ["--where"],
         multiple=True,
         metavar="NAME=VALUE",
-        help="Keep only these evaluations, as in method=src or rank=5,10. May be repeated.",
+        help="Keep only these evaluations or test samples, as in method=src, rank=5,10 or "
+        "test_set=fog. May be repeated.",
     ),
+    click.Option(
+        ["--by"],
+        multiple=True,
+        metavar="COLUMN",
+        help="Break the test samples down by this metadata, or by `label`; angle:12,25 cuts a "
+        "number into ranges. Test sets are told apart unasked.",
+    ),
+    click.Option(["--pooled"], is_flag=True, help="Take all test sets as one."),
     click.Option(["--all", "every_sweep"], is_flag=True, help="Include earlier sweeps."),
 )
+_METRIC = click.Option(
+    ["--metric"],
+    metavar="NAME",
+    help="accuracy (the default), balanced_accuracy, macro_f1, auc, top_K, rejection_auc, "
+    "validation_accuracy, nmi, reconstruction_error or seconds_per_sample.",
+)
 _TABLE = (
-    click.Option(
-        ["--metric"],
-        metavar="NAME",
-        help="accuracy (the default), balanced_accuracy, top_K, validation_accuracy, nmi, "
-        "reconstruction_error or seconds_per_sample.",
-    ),
+    _METRIC,
     click.Option(["--rows"], multiple=True, metavar="AXIS", help="What goes down the table."),
     click.Option(["--columns"], multiple=True, metavar="AXIS", help="What goes across the table."),
     click.Option(["--settings"], is_flag=True, help="List every setting, not the tuned one."),
+    click.Option(
+        ["--spread/--no-spread"],
+        default=None,
+        help="Show each cell's deviation or interval [unless a breakdown gets too wide].",
+    ),
 )
 
 
 @click.command(params=[*_SELECTION, *_TABLE])
 @click.option("--full", is_flag=True, help="Print all of a large table.")
 @click.option("--best", is_flag=True, help="Print the settings that the validation rows chose.")
-def show(
-    folder: str, where: tuple[str, ...], every_sweep: bool, full: bool, best: bool, **table: Any
-) -> None:
+@click.option(
+    "--over",
+    multiple=True,
+    metavar="NAME",
+    help="As --best, but choose among these too: method, features or features_rank, say.",
+)
+def show(full: bool, best: bool, over: tuple[str, ...], **options: Any) -> None:
     """Print RESULTS as a table, also while a run goes on.
 
     RESULTS is a results folder, or a sweep file that has been run.
@@ -44,13 +63,14 @@ def show(
     from dasksub.results.tables.chosen_settings import choices_table
     from dasksub.results.tables.terminal import print_results
 
-    if best and _table_arguments(**table):
-        raise click.UsageError("--best has a table of its own. Of the others it takes --where.")
-    results = open_selected(folder, where, every_sweep, warn=best)
+    best, table = best or bool(over), _take_table_arguments(options)
+    if best and table:
+        raise click.UsageError("--best has a table of its own. It takes --where, --by and --over.")
+    results = open_selected(**options, warn=best)
     if best:
-        click.echo(choices_table(results))
+        click.echo(choices_table(results, _names(over)))
     else:
-        print_results(results, full=full, **_table_arguments(**table))
+        print_results(results, full=full, **table)
 
 
 @click.command(params=[*_SELECTION])
@@ -79,18 +99,27 @@ def report(out: Path, samples: bool, **selection: Any) -> None:
 
 @click.command(params=[*_SELECTION, *_TABLE])
 @click.argument("out", type=click.Path(path_type=Path))
-def export(folder: str, where: tuple[str, ...], every_sweep: bool, out: Path, **table: Any) -> None:
+@click.option("--caption", metavar="TEXT", help="A table's caption, in place of its title.")
+@click.option("--label", metavar="KEY", help="The \\label of a LaTeX table, such as tab:digits.")
+def export(out: Path, caption: str | None, label: str | None, **options: Any) -> None:
     """Write RESULTS to OUT: .csv, .nc, .zarr, .tex or .md.
 
     The first three hold every evaluation; .tex and .md hold the table that `show` prints.
     RESULTS is a results folder, or a sweep file that has been run.
     """
-    open_selected(folder, where, every_sweep).export(out, **_table_arguments(**table))
+    table = _take_table_arguments(options)
+    open_selected(**options).export(out, caption=caption, label=label, **table)
     click.echo(f"Wrote {out}", err=True)
 
 
 def open_selected(
-    folder: str, where: tuple[str, ...] = (), every_sweep: bool = False, *, warn: bool = True
+    folder: str,
+    where: tuple[str, ...] = (),
+    every_sweep: bool = False,
+    *,
+    by: tuple[str, ...] = (),
+    pooled: bool = False,
+    warn: bool = True,
 ) -> "Results":
     """The results that the options select. ``warn`` prints their warnings on standard error."""
     from dasksub.paths import user_path
@@ -102,17 +131,18 @@ def open_selected(
     results = Results(*read_results(user_path(folder), every_sweep)).filter(**conditions(where))
     for line in data_warnings(results) if warn else []:
         click.echo(f"Warning: {line}", err=True)
-    return results
+    return results.by(by) if by or pooled else results
 
 
-def _table_arguments(
-    metric: str | None, rows: tuple[str, ...], columns: tuple[str, ...], settings: bool
-) -> dict[str, Any]:
-    """The table's options that were given, as arguments of `Results.table`."""
-    sides = {"rows": rows, "columns": columns}
-    given: dict[str, Any] = {
-        side: [axis.strip() for axis in ",".join(axes).split(",")]
-        for side, axes in sides.items()
-        if axes
-    }
-    return given | ({"metric": metric} if metric else {}) | ({"tune": False} if settings else {})
+def _take_table_arguments(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove the table's options, and return those that were given as arguments of `table`."""
+    given = {name: options.pop(name) for name in ("metric", "spread")}
+    given |= {side: _names(options.pop(side)) or None for side in ("rows", "columns")}
+    given["tune"] = False if options.pop("settings") else None
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _names(written: tuple[str, ...]) -> list[str]:
+    from dasksub.results.selection import names
+
+    return [name for one in written for name in names(one)]

@@ -13,6 +13,7 @@ from dasksub.results.parameter_values import column, scalar
 from dasksub.store.manifest import Config, Manifest
 from dasksub.store.reader import StoreReader
 from dasksub.store.settings import STAGES, stage_of
+from dasksub.tuning.edges import edge_column
 from dasksub.tuning.states import EvaluationState
 
 # The columns, variables and dimensions that the views add to a sweep's settings.
@@ -21,8 +22,10 @@ OWN_NAMES = {
     *("accuracy", "validation_accuracy", "nmi", "reconstruction_error", "recall", "top", "top_k"),
     *("n_train", "n_validation", "n_test", "n_done", "n_unconverged", "n_undecided"),
     *("n_candidates", "tuned", "value", "seconds", "seconds_per_sample", "sklearn_version"),
-    *("sample", "class", "row", "label", "prediction", "residuals"),
-    *("done", "converged", "undecided", "gap", "iterations"),
+    *("sample", "class", "row", "label", "prediction", "residuals", "score", "confidence"),
+    *("done", "converged", "undecided", "gap", "iterations", "impostor", "n_impostors"),
+    *("balanced_accuracy", "macro_f1", "auc", "rejection_auc", "no_scores", "at_edge"),
+    *("validation_balanced_accuracy", "validation_macro_f1", "validation_auc"),
 }
 
 
@@ -56,11 +59,16 @@ def build_frame(
     validation = pd.DataFrame([state.validation for state in states])
     status = pd.Series([state.status for state in states])
     complete = status == "complete"
+    n_known = test["done"] - test["impostors"]
 
     recorded = [{} if entry.skipped else store.columns(entry.key) for entry in manifest.entries]
     optional = _columns(recorded, list(dict.fromkeys(name for own in recorded for name in own)))
     if "nmi" in optional:
         optional["nmi"] = np.where(complete, optional["nmi"], np.nan)
+    if (at_edge := edge_column(states)) is not None:
+        optional["at_edge"] = np.array(at_edge, object)
+    if test["impostors"].any():
+        optional["n_impostors"] = test["impostors"].to_numpy()
     if test["reconstructed"].any():
         error = test["reconstruction_error"] / test["reconstructed"]
         optional["reconstruction_error"] = error.where(complete).to_numpy()
@@ -71,14 +79,14 @@ def build_frame(
         | {
             "repeat": entries["repeat"],
             "status": status,
-            "accuracy": (test["correct"] / test["done"]).where(complete),
+            "accuracy": (test["correct"] / n_known).where(complete),
             "validation_accuracy": (validation["correct"] / validation["done"]).where(
                 validation["done"] == entries["n_validation"]
             ),
             "n_train": list(map(_rows_of_one_fit, states)),
             "n_validation": entries["n_validation"],
-            "n_test": entries["n_test"],
-            "n_done": test["done"],
+            "n_test": entries["n_test"] - test["impostors"],
+            "n_done": n_known,
             "n_unconverged": test["unconverged"],
             "n_undecided": test["undecided"],
             "seconds_per_sample": test["seconds"] / test["done"],

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from dasksub.data import catalogue
-from dasksub.data.dataset import open_dataset, redact_url
+from dasksub.data.dataset import open_dataset
 from dasksub.errors import InputError
 from dasksub.paths import user_path
 from dasksub.results.data_checks import location_of
@@ -46,17 +46,15 @@ class _SweepFile:
     """Unlike `load_sweep`, this builds no stage, and so imports no solver and no user code."""
 
     def __init__(self, path: Path) -> None:
-        from dasksub.sweep.reading import read_toml
+        from dasksub.sweep.reading import as_stored, dataset_paths, read_toml
 
         written = read_toml(path, "sweep file", if_absent="Check the path.")
         if not isinstance(written.get("results"), str):
             raise InputError(f"{path} names no `results` folder. Give a sweep file, or the folder.")
         self._folder = path.resolve().parent
         self.results = (self._folder / user_path(written["results"])).resolve()
-        given = written.get("datasets")
-        names = list(map(str, given if isinstance(given, list) else [given]))
-        # A manifest always lists the datasets, and keeps no secret of a URL.
-        self._text = _exactly(written | {"datasets": list(map(redact_url, names))})
+        names = dataset_paths(written)
+        self._text = _exactly(as_stored(written))
         self._origin = origin_of(written, self._folder, self.results)
         paths = {place: _dataset_path(name, self._folder) for place, name in enumerate(names)}
         self._paths = {place: path for place, path in paths.items() if path}
@@ -214,4 +212,4 @@ def _merge_unit(entry: Entry, manifest: Manifest) -> Hashable:
 
 
 def _appearance(config: Config) -> str:
-    return repr(sorted(without_clashes(config).columns.items()))
+    return repr((sorted(without_clashes(config).columns.items()), sorted(config.labels.items())))

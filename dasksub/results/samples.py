@@ -12,6 +12,7 @@ from dasksub.arrays import Array, IntArray
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.summary import config_coordinates
+from dasksub.store.blocks import scores
 from dasksub.store.reader import read_samples
 
 _CHUNK_VALUES, _CHUNK_CONFIGS = 2**22, 64
@@ -22,8 +23,13 @@ _BLANKS: dict[str, Any] = {
     "gap": np.float32("nan"),
     "iterations": np.int32(0),
     "residuals": np.float32("nan"),
+    "score": np.float32("nan"),
+    "confidence": np.float32("nan"),
+    "impostor": np.False_,
     "reconstruction_error": np.float64("nan"),
 }
+_OVER_CLASSES = ("residuals", "score")
+_ONLY_WITH = {"reconstruction_error": "reconstruction_error", "impostor": "n_impostors"}
 
 
 def samples(results: Evaluations, part: str) -> xr.Dataset:
@@ -40,15 +46,17 @@ def samples(results: Evaluations, part: str) -> xr.Dataset:
     for index, *place in zip(frame.index, config_places, repeat_places, strict=True):
         wanted = results.part_size(index, part)
         if records := results.store.records(results.states[index].entry.key, part, wanted):
-            readers[tuple(place)] = partial(read_samples, results.folder, records, wanted)
+            readers[tuple(place)] = partial(
+                read_samples, results.folder, records, wanted, partial=True
+            )
 
     rows, labels = _scored_rows(results, part)
     step = max(1, min(_CHUNK_CONFIGS, _CHUNK_VALUES // max(1, len(rows) * len(classes))))
     chunked = dask.array.from_array(readers, chunks=(step, 1), name=False)
     lazy = {
-        name: _lazy(chunked, name, rows, (len(classes),) if name == "residuals" else ())
+        name: _lazy(chunked, name, rows, (len(classes),) if name in _OVER_CLASSES else ())
         for name in _BLANKS
-        if name != "reconstruction_error" or name in frame
+        if name not in _ONLY_WITH or _ONLY_WITH[name] in frame
     }
     no_class = _no_class_label(classes)
     names = np.append(classes, no_class)  # where the index -1 leads
@@ -56,10 +64,12 @@ def samples(results: Evaluations, part: str) -> xr.Dataset:
     lazy["prediction"] = lazy["prediction"].map_blocks(names.take, dtype=names.dtype)
     dimensions = ("config", "repeat", "sample", "class")
     variables = {name: (dimensions[: values.ndim], values) for name, values in lazy.items()}
+    metadata = results.metadata.table(dataset)
     return xr.Dataset(
         {"label": ("sample", classes[labels])} | variables,
         {"config": configs, "repeat": repeats, "sample": rows, "class": classes}
         | {"row": ("sample", rows)}
+        | {name: ("sample", own.to_numpy()[rows]) for name, own in metadata.items()}
         | config_coordinates(results, configs),
         {"dataset": results.dataset_label(dataset.name), "part": part, "no_class": no_class},
     )
@@ -79,7 +89,9 @@ def _scored_rows(results: Evaluations, part: str) -> tuple[IntArray, IntArray]:
     for members in splits.values():
         whole = [index for index, is_whole in members if is_whole]
         for index in whole[:1] or [index for index, _ in members]:
-            records = results.records(index, part)
+            records = results.records(index, part, impostors=True)
+            if not len(records):
+                continue
             rows, first = np.unique(np.append(rows, records["row"]), return_index=True)
             labels = np.append(labels, records["label"])[first]
     return rows, labels
@@ -109,10 +121,13 @@ def _load(readers: Array, field: str, rows: IntArray, tail: tuple[int, ...]) -> 
     values = np.full((*readers.shape, len(rows), *tail), _BLANKS[field])
     for place, read in np.ndenumerate(readers):
         if read is not None:
-            records = read()
+            records = read(fields=_OVER_CLASSES if field == "score" else [field])
+            records = records[np.isin(records["row"], rows)]  # the selected samples
             columns = np.searchsorted(rows, records["row"])
             if field == "done":
                 values[place][columns] = True
+            elif field == "score" and (found := scores(records)) is not None:
+                values[place][columns] = found
             elif field in records.dtype.names:
                 values[place][columns] = records[field]
     return values

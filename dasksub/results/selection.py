@@ -16,6 +16,7 @@ from dasksub.results.parameter_values import in_order, listing, matches, scalar,
 _OUTSIDE_BRACKETS = r"(?![^\[]*\])"
 _NEXT_CONDITION = re.compile(rf",\s*(?=\w+\s*=){_OUTSIDE_BRACKETS}")
 _NEXT_VALUE = re.compile(rf",{_OUTSIDE_BRACKETS}")
+_NEXT_NAME = re.compile(r",(?!\s*[-+]?\.?\d)")
 _METHOD_AND_CONDITIONS = re.compile(r"(.+?)[: ]\s*(\w+\s*=.*)", re.DOTALL)
 
 
@@ -46,6 +47,11 @@ def selector(written: str) -> dict[str, Any]:
     return {"method": written}
 
 
+def names(written: str) -> list[str]:
+    """The names that commas join. Those between a range's edges, as in angle:12,25, stay."""
+    return [name.strip() for name in _NEXT_NAME.split(written)]
+
+
 def _value(written: str) -> str:
     return written.strip('"') if written.startswith('"') else Unquoted(written.strip('"'))
 
@@ -56,9 +62,17 @@ def described(selection: dict[str, Any]) -> str:
 
 
 def matching(
-    values: pd.Series, wanted: Any, look_alikes: LookAlikes, narrowed_by: dict[str, Any]
+    values: pd.Series,
+    wanted: Any,
+    look_alikes: LookAlikes,
+    narrowed_by: dict[str, Any],
+    labels: pd.Series | None = None,
 ) -> tuple[Array, Any]:
-    """Which values are wanted, and ``wanted`` as the results spell it."""
+    """Which values are wanted, and ``wanted`` as the results spell it. Their ``labels`` do too."""
+    if labels is not None:
+        both = pd.concat([values, labels]).rename(values.name)
+        found, wanted = matching(both, wanted, look_alikes, narrowed_by)
+        return found.reshape(2, -1).any(axis=0), wanted
     codes, uniques = pd.factorize(values, use_na_sentinel=False)
     name, present = str(values.name), uniques.tolist()
 

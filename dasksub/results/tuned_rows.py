@@ -8,8 +8,9 @@ import pandas as pd
 
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
+from dasksub.results.breakdown import frame_of
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.metrics import METRICS, measured
+from dasksub.results.metrics import METRICS
 from dasksub.results.parameter_values import listing
 from dasksub.tuning.choice import TuningGroup, is_tuned, tuning_groups
 from dasksub.tuning.edges import edges
@@ -21,11 +22,9 @@ _OUTCOMES = ["accuracy", "validation_accuracy", "nmi", "reconstruction_error", "
 
 def best(results: Evaluations, over: str | Sequence[str] = ()) -> pd.DataFrame:
     """The frame of `Results.best`."""
-    chosen, outcomes = best_rows(results, over), ["validation_accuracy", "accuracy"]
-    for metric in tuned_metrics(results):
-        for name in f"validation_{metric}", metric:
-            chosen[name] = measured(results, chosen, METRICS[name])
-            outcomes.append(name)
+    further = [name for one in tuned_metrics(results) for name in (f"validation_{one}", one)]
+    chosen = frame_of(results, best_rows(results, over), [METRICS[name] for name in further])
+    outcomes = [*results.breakdown, "validation_accuracy", "accuracy", *further]
     swept = [name for name in results.setting_names if results.frame[name].nunique() > 1]
     first = ["dataset", "method", *swept, "repeat", *outcomes, "at_edge"]
     chosen = chosen.drop(columns="rival_failed")

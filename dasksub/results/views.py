@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from dasksub.paths import user_path
-from dasksub.results import tuned_rows
+from dasksub.results.breakdown import frame_of
 from dasksub.results.data_checks import ChangedDataWarning
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.opening import read_results
@@ -22,6 +22,7 @@ from dasksub.results.tables.pivot import build_table
 from dasksub.results.tables.single_evaluation import confusion, one_evaluation
 from dasksub.results.tables.terminal import overview
 from dasksub.results.tables.text_table import TextTable
+from dasksub.results.tuned_rows import best
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -29,6 +30,8 @@ if TYPE_CHECKING:
     from dasksub.results.plots import Plots
     from dasksub.results.stats.comparison import Comparison
     from dasksub.results.stats.pairing import Selector
+
+Columns = str | Sequence[str]
 
 
 class Results(Evaluations):
@@ -102,7 +105,8 @@ class Results(Evaluations):
         (('config', 'repeat'), [0.0, 0.3])
         """
         chosen = self.filter(**selection).summary
-        single = [n for n in ("dataset", "repeat") if n in selection and np.isscalar(selection[n])]
+        sides = ("dataset", "repeat", *self.breakdown)
+        single = [n for n in sides if np.isscalar(selection.get(n)) and chosen.sizes[n] == 1]
         return chosen.squeeze(single)
 
     def cube(self, method: str) -> "xr.Dataset":
@@ -146,14 +150,16 @@ class Results(Evaluations):
         -------
         xarray.Dataset
             ``label``, ``prediction``, ``done``, ``undecided``, ``converged``, ``gap``,
-            ``iterations`` and ``residuals``, over (config, repeat, sample, class). ``sample`` is
-            the dataset row, and ``done`` says which evaluation scored which.
+            ``iterations``, ``confidence``, ``score`` and ``residuals``, over (config, repeat,
+            sample, class). A higher score is likelier, and NaN stands where a method has none.
+            ``sample`` is the dataset row, with the metadata as coordinates, and ``done`` says
+            which evaluation scored which.
 
         Examples
         --------
         >>> import dasksub
         >>> samples = dasksub.open_results("results/digits").samples("digits")
-        >>> dict(samples["residuals"].sizes)
+        >>> dict(samples["score"].sizes)
         {'config': 6, 'repeat': 1, 'sample': 200, 'class': 10}
         >>> right = (samples.prediction == samples.label).where(samples.done)
         >>> right.mean("sample").compute().shape
@@ -163,8 +169,13 @@ class Results(Evaluations):
 
         return samples(self.filter(dataset=dataset), part)
 
-    def to_frame(self) -> pd.DataFrame:
-        """Give a row for each evaluation.
+    def to_frame(self, by: Columns | None = None) -> pd.DataFrame:
+        """Give a row for each evaluation, or for each value of some metadata in each evaluation.
+
+        Parameters
+        ----------
+        by : str or sequence of str, optional
+            Metadata columns to break the test samples down by, as for `by`.
 
         Returns
         -------
@@ -182,9 +193,9 @@ class Results(Evaluations):
         1    nsc   8.0                  0.0  complete
         2    knn   NaN                  0.0  complete
         """
-        return self.frame.reset_index(drop=True).copy()
+        return frame_of(self.by(by))
 
-    def best(self, over: str | Sequence[str] = ()) -> pd.DataFrame:
+    def best(self, over: Columns = (), by: Columns | None = None) -> pd.DataFrame:
         """Give the settings that did best on validation rows, with their test accuracy.
 
         Each method chooses among its own parameters, separately for each dataset, repeat,
@@ -195,6 +206,8 @@ class Results(Evaluations):
         over : str or sequence of str, optional
             What else to choose among: "method", "features", or a parameter of the features such as
             "features_rank".
+        by : str or sequence of str, optional
+            Metadata columns to break the test samples down by, as for `by`. The choice stays one.
 
         Returns
         -------
@@ -218,30 +231,38 @@ class Results(Evaluations):
         >>> results.best(over="method")["n_candidates"].tolist()
         [3]
         """
-        return tuned_rows.best(self, over)
+        return best(self.by(by), over)
 
     def table(
         self,
         metric: str = "accuracy",
-        rows: str | Sequence[str] = (),
-        columns: str | Sequence[str] = (),
+        rows: Columns = (),
+        columns: Columns = (),
         *,
+        by: Columns | None = None,
         tune: bool = True,
+        spread: bool | None = None,
     ) -> TextTable:
-        """Make the table of ``dasksub show``, in full. Only repeats are ever averaged.
+        """Make the table of ``dasksub show``, in full. Only repeats and test sets are averaged.
 
         Parameters
         ----------
         metric : str, default="accuracy"
-            "accuracy", "balanced_accuracy", "top_2" (or any k), "validation_accuracy", "nmi",
-            "reconstruction_error" or "seconds_per_sample".
+            "accuracy", "balanced_accuracy", "macro_f1", "auc", "top_2" (or any k), "rejection_auc",
+            "validation_accuracy", "nmi", "reconstruction_error" or "seconds_per_sample".
         rows, columns : str or sequence of str, optional
             The axes of each side: "dataset", "method", "protocol", "corruption", "features",
-            "repeat" or any parameter. Whatever else varies goes to the rows, or to the columns if
-            only rows are named.
+            "repeat", any parameter or any metadata column. Whatever else varies goes to the rows,
+            or to the columns if only rows are named.
+        by : str or sequence of str, optional
+            Metadata columns to break the test samples down by, as for `by`. By default,
+            "test_set" if there are test sets.
         tune : bool, default=True
             Show a method at the setting that validation rows chose, if there are any. If false,
             list every setting.
+        spread : bool, optional
+            Whether each cell shows its deviation or interval. By default it does, unless that
+            makes a breakdown wider than a page; a footnote then gives the largest.
 
         Returns
         -------
@@ -257,9 +278,10 @@ class Results(Evaluations):
         >>> results.filter(method="nsc").table(columns="rank").header
         ['corruption', 'rank=2', 'rank=8']
         """
-        return build_table(self, metric, rows, columns, tune=tune).fitted_to_page().as_text()
+        table = build_table(self.by(by), metric, rows, columns, tune=tune, spread=spread)
+        return table.fitted_to_page().as_text()
 
-    def metrics(self, dataset: str, top_k: int = 5) -> "xr.Dataset":
+    def metrics(self, dataset: str, top_k: int = 5, by: Columns | None = None) -> "xr.Dataset":
         """Compute further metrics from the stored predictions.
 
         Parameters
@@ -267,13 +289,16 @@ class Results(Evaluations):
         dataset : str
             The dataset's name.
         top_k : int, default=5
-            The largest k for top-k accuracy, which only the subspace classifiers have.
+            The largest k for top-k accuracy, which every method with scores has.
+        by : str or sequence of str, optional
+            Metadata columns to break the test samples down by, as for `by`.
 
         Returns
         -------
         xarray.Dataset
-            ``status``, ``accuracy``, ``balanced_accuracy`` and ``seconds_per_sample`` over
-            (config, repeat); ``recall`` also over ``class``, and ``top_k`` over ``top``.
+            ``status``, ``accuracy``, ``balanced_accuracy``, ``macro_f1``, ``auc``,
+            ``seconds_per_sample`` and, with impostors, ``rejection_auc`` over (config, repeat);
+            ``recall`` also over ``class``, and ``top_k`` over ``top``.
 
         Examples
         --------
@@ -284,7 +309,7 @@ class Results(Evaluations):
         """
         from dasksub.results.summary import sample_metrics
 
-        return sample_metrics(self.filter(dataset=dataset), top_k)
+        return sample_metrics(self.filter(dataset=dataset).by(by), top_k)
 
     def confusion(self, /, **selection: Any) -> pd.DataFrame:
         """Count one evaluation's test samples by label and prediction.
@@ -309,9 +334,10 @@ class Results(Evaluations):
         >>> counts.shape, int(counts.to_numpy().sum())
         ((10, 10), 200)
         """
-        return confusion(self, one_evaluation(self.filter(**selection)).position)
+        selected = self.filter(**selection)
+        return confusion(selected, one_evaluation(selected).position)
 
-    def compare(self, *methods: "Selector") -> "Comparison":
+    def compare(self, *methods: "Selector", by: Columns | None = None) -> "Comparison":
         """Test whether methods differ by more than noise, on the test rows that they share.
 
         Parameters
@@ -319,6 +345,9 @@ class Results(Evaluations):
         *methods : str or dict
             Each is a method or feature step, perhaps with settings: "src", "src:alpha=0.05" or
             ``{"method": "src", "alpha": 0.05}``. By default, all methods.
+        by : str or sequence of str, optional
+            Metadata columns to break the test samples down by, as for `by`. Each value
+            has its own tests. By default, "test_set" if there are test sets.
 
         Returns
         -------
@@ -336,7 +365,7 @@ class Results(Evaluations):
         """
         from dasksub.results.stats.comparison import Comparison
 
-        return Comparison(self, methods)
+        return Comparison(self.by(by), methods)
 
     @property
     def plot(self) -> "Plots":
@@ -345,8 +374,8 @@ class Results(Evaluations):
         Returns
         -------
         Plots
-            Its methods are ``accuracy``, ``heatmap``, ``cost``, ``confusion``, ``mistakes`` and
-            ``explain``.
+            Its methods are ``accuracy``, ``heatmap``, ``cost``, ``ranks``, ``roc``,
+            ``confusion``, ``mistakes`` and ``explain``.
 
         Examples
         --------
@@ -358,7 +387,7 @@ class Results(Evaluations):
 
         return Plots(self)
 
-    def export(self, out: str | PathLike[str], **table: Any) -> None:
+    def export(self, out: str | PathLike[str], *, by: Columns | None = None, **table: Any) -> None:
         """Write the results to a file for another program.
 
         Parameters
@@ -366,8 +395,11 @@ class Results(Evaluations):
         out : str or path
             Its suffix gives the format: .csv for `to_frame`, .nc or .zarr for `summary`, and .tex
             or .md for `table`. An existing file is replaced once the new one is whole.
+        by : str or sequence of str, optional
+            Metadata columns to break the test samples down by, as for `by`.
         **table
-            The arguments of `table`, for .tex and .md only.
+            For .tex and .md only: the arguments of `table`, a ``caption`` in place of its title,
+            and for .tex a ``label`` to refer to it by.
 
         Examples
         --------
@@ -378,15 +410,19 @@ class Results(Evaluations):
         >>> len(pandas.read_csv("digits.csv"))
         6
         """
-        export(self, user_path(out), **table)
+        export(self.by(by), user_path(out), **table)
 
-    def report(self, out: str | PathLike[str], *, samples: bool = False) -> None:
+    def report(
+        self, out: str | PathLike[str], *, by: Columns | None = None, samples: bool = False
+    ) -> None:
         """Write tables, plots, comparisons, failures and provenance as one HTML file.
 
         Parameters
         ----------
         out : str or path
             The file, ending in .html. It has no scripts and needs no other file.
+        by : str or sequence of str, optional
+            Metadata columns to break the test samples down by, as for `by`.
         samples : bool, default=False
             Include what shows the data itself: pictures of misclassified samples, the numbers in a
             warning about ranges, and arrays that an error message quotes.
@@ -398,7 +434,7 @@ class Results(Evaluations):
         """
         from dasksub.results.report.page import write_report
 
-        write_report(self, user_path(out), samples=samples)
+        write_report(self.by(by), user_path(out), samples=samples)
 
 
 def open_results(folder: str | PathLike[str], all: bool = False) -> Results:

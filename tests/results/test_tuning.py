@@ -23,7 +23,7 @@ def test_every_view_follows_the_validation_rows(planted, cli, test):
         [2, 1, 0.5],
     ]
     table = results.table()
-    assert (table.header, table.rows) == (["dataset", "nsc (tuned)"], [["digits", "50.0 ± 0.0"]])
+    assert (table.header, table.rows) == (["dataset", "nsc (tuned)"], [["digits", "50.0 ± 0.0^"]])
     shown = cli("show", results.folder).stdout
     assert "chosen on validation rows" in shown
     assert "rank=1 (1x), rank=2 (1x)" in shown

@@ -133,7 +133,7 @@ def test_metrics_equal_scikit_learns(study):
     top = [metrics.top_k_accuracy_score(y, -one.residuals.values, k=k) for k in (1, 2, 3)]
     np.testing.assert_allclose(found.top_k, top)
     np.testing.assert_array_equal(study.confusion(**chosen), metrics.confusion_matrix(y, said))
-    assert study.filter(method="knn").metrics("digits").top_k.isnull().all()
+    assert study.filter(method="knn").metrics("digits").top_k.sel(top=2).notnull().any()
 
 
 def test_reconstruction_error_is_the_mean_over_clean_test_samples(run, sweep_of, digit_arrays):

@@ -27,7 +27,7 @@ def curves(results: Evaluations, x: str, metric: str, ax: Axes) -> Axes:
     others = tuple(axis for axis in AXES if axis != x and labels[axis].nunique() > 1)
     lines = label_tuples(labels, others)
     values = (labels if x in AXES else points)[x].tolist()
-    absent = why_missing(points, measure)
+    absent = why_missing(points, measure, results)
     cells = _finished(summarise(points, zip(lines, values, strict=True), measure), absent)
     ticks = in_order(value for _, value in cells)
     every = list(dict.fromkeys(line for line, _ in cells))
@@ -74,7 +74,7 @@ def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes
             )
     sides = [(labels if name in AXES else points)[name].tolist() for name in (y, x)]
     cells = summarise(points, zip(*sides, strict=True), measure)
-    absent = why_missing(points, measure)
+    absent = why_missing(points, measure, results)
     _finished(cells, absent)
     rows, columns = map(in_order, sides)
     table = [[cells.get((row, column), Cell()) for column in columns] for row in rows]

@@ -13,6 +13,7 @@ import numpy as np
 
 from dasksub.errors import InputError
 from dasksub.paths import is_zarr_with
+from dasksub.results.breakdown import frame_of
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.parameter_values import text
 from dasksub.results.tables.markup import as_latex, as_markdown
@@ -26,12 +27,20 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _OURS = "dasksub_version"  # an attribute of every summary
 
 
-def export(results: Evaluations, out: Path, **table: Any) -> None:
+def export(
+    results: Evaluations,
+    out: Path,
+    caption: str | None = None,
+    label: str | None = None,
+    **table: Any,
+) -> None:
     """Write the file of `Results.export`."""
     suffix = out.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"Cannot export to {out}. End the name with one of {', '.join(SUFFIXES)}.")
-    if table and suffix not in (".tex", ".md"):
+    if label is not None and suffix != ".tex":
+        raise InputError("Only a LaTeX table has a label. Leave it out, or export to .tex.")
+    if (table or caption is not None) and suffix not in (".tex", ".md"):
         raise InputError(
             f"A {suffix} file holds every evaluation, so the options that shape a table do not "
             "apply. Leave them out, or export to .tex or .md."
@@ -47,7 +56,10 @@ def export(results: Evaluations, out: Path, **table: Any) -> None:
                 _storable(results).to_zarr(partial, zarr_format=3)
         else:
             text_table = build_table(results, **table).fitted_to_page().as_text()
-            partial.write_text((as_latex if suffix == ".tex" else as_markdown)(text_table), "utf-8")
+            if suffix == ".tex":
+                partial.write_text(as_latex(text_table, caption, label), "utf-8")
+            else:
+                partial.write_text(as_markdown(text_table, caption), "utf-8")
 
 
 @contextmanager
@@ -67,9 +79,9 @@ def replacing(out: Path) -> Iterator[Path]:
 
 
 def _write_csv(results: Evaluations, file: Path) -> None:
-    frame = results.frame.copy()
+    frame = frame_of(results)
     for name in frame:
-        if name in results.settings or frame[name].dtype.kind not in "bif":
+        if name in (*results.settings, *results.breakdown) or frame[name].dtype.kind not in "bif":
             frame[name] = [_spreadsheet_text(value) for value in frame[name].tolist()]
     frame.rename(columns=_spreadsheet_text).to_csv(file, index=False)
 
@@ -83,7 +95,10 @@ def _storable(results: Evaluations) -> "xr.Dataset":
     """The summary, with whatever mixes numbers and text turned into text."""
     from dasksub.results.summary import summary
 
-    dataset = summary(results)
+    # Both formats read a slash in a name as a path.
+    dataset = summary(results).rename(
+        {n: n.replace("/", "_") for n in results.breakdown if "/" in n}
+    )
     for name, variable in list(dataset.variables.items()):
         if variable.dtype.kind in "OUT":
             words = np.frompyfunc(text, 1, 1)(variable.to_numpy().astype(object))

@@ -1,27 +1,27 @@
 """Whether one method beats another by more than noise."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dasksub.arrays import BoolArray, FloatArray, IntArray
+from dasksub.arrays import FloatArray
+from dasksub.data.layout import TEST_SET
 from dasksub.errors import InputError
+from dasksub.results.breakdown import by_test_set, group_values
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.mcnemar import PairCounter, PairCounts, holm, mcnemar
+from dasksub.results.parameter_values import is_absent
 from dasksub.results.stats import comparison_tables, significance
-from dasksub.results.stats.pairing import Pairing, Selector
+from dasksub.results.stats.pairing import Pair, Pairing, Selector
+from dasksub.results.tables.points import group_label, label_tuples
 from dasksub.results.tables.text_table import TextTable
 
-
-class _Counts(NamedTuple):
-    """Of the rows that both scored: all, and those that both, only A and only B got right."""
-
-    n: int
-    both: int
-    only_a: int
-    only_b: int
+_MOST_TESTS = 20_000
+_Counted = tuple[dict[str, Any], dict[int, PairCounts]]  # what names a row, and each repeat
 
 
 class Comparison:
@@ -37,7 +37,11 @@ class Comparison:
         and feature setting: ``n_test``, ``accuracy_a``, ``accuracy_b``, the samples that
         ``only_a`` and ``only_b`` got right, the ``difference`` with its 95% interval from ``low``
         to ``high``, ``p``, ``repeats`` and ``p_holm``. Repeats share rows, so their counts are
-        never added: each is tested alone, and ``p`` says how firmly a majority agrees.
+        never added: each is tested alone, and ``p`` says how firmly a majority agrees. Under
+        a breakdown, and unasked for test sets, there is a row for each value.
+    means : pandas.DataFrame
+        The same for the mean over each dataset's ``test_sets``, if it has several. They may be
+        copies of the same samples, so they count for no more than one of them.
 
     Examples
     --------
@@ -51,22 +55,32 @@ class Comparison:
     """
 
     def __init__(self, results: Evaluations, selectors: Sequence[Selector]) -> None:
-        self._results, self._pairing = results, Pairing(results, selectors)
-        self._axes = list(self._pairing.axes)
-        self._per_repeat: list[tuple[dict[str, Any], _Counts]] = []
-        outcome, rows = lru_cache(maxsize=1024)(self._outcome), []
+        self._results = results = by_test_set(results)
+        self._pairing, self._counter = Pairing(results, selectors), PairCounter(results)
+        self._axes = [*self._pairing.axes, *results.breakdown]
+        # Across datasets, one with several test sets counts once, by its mean.
+        self._others = [axis for axis in self._axes[1:] if axis != TEST_SET]
+        self._values = lru_cache(maxsize=None)(self._group_values)
+        self._per_repeat: list[tuple[dict[str, Any], PairCounts]] = []
+        self._at_edge: set[tuple[str, ...]] = set()  # conditions and contender
+        rows, means = [], []
         for pair in self._pairing.pairs():
-            names = dict(zip(self._axes, pair.conditions, strict=True), a=pair.a, b=pair.b)
-            shared = []
-            for repeat, (a, b) in pair.repeats.items():
-                if (counts := _counts(*outcome(a), *outcome(b))).n:
-                    shared.append(counts)
-                    self._per_repeat.append((names | {"repeat": repeat}, counts))
-            if shared:
-                rows.append(names | _tested(shared) | {"repeats": len(shared)})
+            found, of_means = self._counts(pair)
+            self._per_repeat += [
+                (names | {"repeat": repeat}, counts)
+                for names, repeats in found
+                for repeat, counts in repeats.items()
+            ]
+            rows += [names | _tested(repeats) for names, repeats in found]
+            means += [names | _tested(repeats) for names, repeats in of_means]
+            if len(rows) > _MOST_TESTS:
+                raise InputError(
+                    f"That would be over {_MOST_TESTS:,} comparisons. Name fewer methods, or break "
+                    "the samples down into fewer groups, as ranges such as angle:12,25 do."
+                )
         if not rows:
             raise InputError("These evaluations share no test rows, so they cannot be paired.")
-        self.pairs = _adjusted(rows)
+        self.pairs, self.means = _adjusted(rows), _adjusted(means)
 
     @cached_property
     def repeats(self) -> pd.DataFrame:
@@ -84,7 +98,9 @@ class Comparison:
         >>> results.compare("nsc", "knn").repeats["repeat"].tolist()
         [0, 0]
         """
-        return pd.DataFrame(names | _tested([counts]) for names, counts in self._per_repeat)
+        return pd.DataFrame(
+            names | _tested({0: counts}) for names, counts in self._per_repeat
+        ).drop(columns="repeats")
 
     @cached_property
     def wilcoxon(self) -> pd.DataFrame:
@@ -104,8 +120,8 @@ class Comparison:
         >>> results.compare("nsc", "knn").wilcoxon.empty  # this sweep has one dataset
         True
         """
-        rows, by = [], [*self._axes[1:], "a", "b"]
-        for key, pairs in self._across.groupby(by, sort=False):
+        rows, by = [], [*self._others, "a", "b"]
+        for key, pairs in self._across.groupby(by, sort=False, dropna=False):
             if len(pairs) > 1:
                 names = dict(zip(by, key, strict=True))
                 rows.append(names | _signed_ranks(pairs["difference"].to_numpy()))
@@ -128,12 +144,12 @@ class Comparison:
         >>> results.compare("nsc:rank=2", "nsc:rank=8", "knn").friedman.empty  # one dataset
         True
         """
-        across, by, rows = self._across, self._axes[1:], []
+        across, by, rows = self._across, self._others, []
         sides = [
             across.assign(method=across[side], accuracy=across[f"accuracy_{side}"]) for side in "ab"
         ]
         scores = pd.concat(sides).sort_index(kind="stable")
-        for key, own in scores.groupby(by, sort=False) if by else [((), scores)]:
+        for key, own in scores.groupby(by, sort=False, dropna=False) if by else [((), scores)]:
             table = own.pivot_table("accuracy", "dataset", "method", sort=False).dropna()
             if len(table) > 1 and len(table.columns) > 2:
                 ranks, p, is_exact = significance.friedman(table.to_numpy())
@@ -160,12 +176,16 @@ class Comparison:
         >>> len(results.compare().tables())
         1
         """
-        pairs = self.pairs.assign(dataset=self.pairs["dataset"].map(self._results.dataset_label))
-        tables = [comparison_tables.mcnemar_table(pairs, self._pairing)]
+        axes, pairing = self._axes, self._pairing
+        tables = [comparison_tables.mcnemar_table(self._labelled(self.pairs), axes, pairing)]
+        if len(self.means):
+            tables.append(
+                comparison_tables.mcnemar_table(self._labelled(self.means), axes, pairing)
+            )
         if len(self.wilcoxon):
-            tables.append(comparison_tables.wilcoxon_table(self.wilcoxon, self._axes))
+            tables.append(comparison_tables.wilcoxon_table(self._labelled(self.wilcoxon), axes))
         if len(self.friedman):
-            tables.append(comparison_tables.friedman_table(self.friedman, self._axes))
+            tables.append(comparison_tables.friedman_table(self._labelled(self.friedman), axes))
         return tables
 
     def __repr__(self) -> str:
@@ -174,36 +194,74 @@ class Comparison:
     def _repr_html_(self) -> str:
         return "\n".join(table._repr_html_() for table in self.tables())
 
-    def _outcome(self, index: int) -> tuple[IntArray, BoolArray]:
-        records = self._results.records(index)
-        return records["row"].copy(), records["prediction"] == records["label"]
+    def _counts(self, pair: Pair) -> tuple[list[_Counted], list[_Counted]]:
+        """A pair's counts in each group of samples, and in each mean over several test sets."""
+        by_group: defaultdict[int, dict[int, PairCounts]] = defaultdict(dict)
+        for repeat, (a, b) in pair.repeats.items():
+            for group, counts in self._counter.counts(a, b).items():
+                by_group[group][repeat] = counts
+        where = dict(zip(self._pairing.axes, pair.conditions, strict=True))
+        sides = {"a": pair.a, "b": pair.b}
+        for name, own in zip(sides.values(), zip(*pair.repeats.values(), strict=True), strict=True):
+            if not self._pairing.at_edge.isdisjoint(own):
+                self._at_edge.add((*pair.conditions, name))
+        found = [(where | self._values(one) | sides, by_group[one]) for one in sorted(by_group)]
+        test_sets = defaultdict(list)
+        for names, repeats in found:
+            if not is_absent(names.get(TEST_SET)):
+                test_sets[repr([names[axis] for axis in self._others])].append((names, repeats))
+        means = []
+        for sets in test_sets.values():
+            if len(sets) > 1:
+                mean = {
+                    repeat: PairCounts.mean([own[repeat] for _, own in sets if repeat in own])
+                    for repeat in {repeat for _, own in sets for repeat in own}
+                }
+                names = {name: value for name, value in sets[0][0].items() if name != TEST_SET}
+                means.append((names | {"test_sets": len(sets)}, mean))
+        return found, means
+
+    def _group_values(self, group: int) -> dict[str, Any]:
+        columns = group_values(self._results, np.array([group]))
+        return {name: values.tolist()[0] for name, values in columns.items()}
+
+    def _labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame, with its datasets and metadata as tables print them."""
+        frame = frame.copy()
+        for side in "ab" if "dataset" in frame else ():
+            places = label_tuples(frame, [*self._pairing.axes, side])
+            frame[f"marks {side}"] = ["^" * (place in self._at_edge) for place in places]
+        for name in frame.columns.intersection(self._results.breakdown):
+            has_any = frame[name].notna().groupby(frame.get("dataset", 0 * frame.index))
+            values = zip(frame[name].tolist(), has_any.transform("any"), strict=True)
+            frame[name] = [group_label(name, *value) for value in values]
+        if "dataset" in frame:
+            frame["dataset"] = frame["dataset"].map(self._results.dataset_label)
+        return frame
 
     @cached_property
     def _across(self) -> pd.DataFrame:
         """The pairs, with copies of one dataset counted once."""
-        content = [self._results.datasets[name].fingerprint for name in self.pairs["dataset"]]
-        return self.pairs.assign(content=content).drop_duplicates(
-            ["content", *self._axes[1:], "a", "b"]
-        )
+        pairs = pd.concat([self.means, self.pairs], ignore_index=True)
+        places = {name: place for place, name in enumerate(self._results.datasets)}
+        pairs = pairs.sort_values("dataset", key=lambda names: names.map(places), kind="stable")
+        content = [self._results.datasets[name].fingerprint for name in pairs["dataset"]]
+        once = pairs.assign(content=content).drop_duplicates(["content", *self._others, "a", "b"])
+        return once.reset_index(drop=True)
 
 
-def _counts(rows_a: IntArray, right_a: BoolArray, rows_b: IntArray, right_b: BoolArray) -> _Counts:
-    if not np.array_equal(rows_a, rows_b):
-        right_a, right_b = right_a[np.isin(rows_a, rows_b)], right_b[np.isin(rows_b, rows_a)]
-    both = int(np.count_nonzero(right_a & right_b))
-    return _Counts(len(right_a), both, int(right_a.sum()) - both, int(right_b.sum()) - both)
-
-
-def _tested(repeats: list[_Counts]) -> dict[str, Any]:
-    n, both, only_a, only_b = np.transpose(repeats)
+def _tested(repeats: dict[int, PairCounts]) -> dict[str, Any]:
+    n, both, only_a, only_b = np.transpose(list(repeats.values()))
     return {
-        "n_test": int(n.min()),
+        "n_test": round(n.min()),
         "accuracy_a": ((both + only_a) / n).mean(),
         "accuracy_b": ((both + only_b) / n).mean(),
         "only_a": only_a.mean(),
         "only_b": only_b.mean(),
         "difference": ((only_a - only_b) / n).mean(),
-    } | significance.mcnemar(only_a, only_b, n)._asdict()
+        **mcnemar(only_a, only_b, n)._asdict(),
+        "repeats": len(repeats),
+    }
 
 
 def _signed_ranks(differences: FloatArray) -> dict[str, Any]:
@@ -222,4 +280,4 @@ def _signed_ranks(differences: FloatArray) -> dict[str, Any]:
 
 def _adjusted(rows: list[dict[str, Any]]) -> pd.DataFrame:
     frame = pd.DataFrame(rows)
-    return frame.assign(p_holm=significance.holm(frame["p"])) if rows else frame
+    return frame.assign(p_holm=holm(frame["p"])) if rows else frame

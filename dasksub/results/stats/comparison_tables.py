@@ -6,43 +6,48 @@ import numpy as np
 import pandas as pd
 
 from dasksub.phrases import counted
+from dasksub.results.mcnemar import LEVEL
 from dasksub.results.stats import significance
 from dasksub.results.stats.pairing import Pairing
-from dasksub.results.tables.cells import denoised
+from dasksub.results.tables.cells import Cell, denoised, mark_footnotes
+from dasksub.results.tables.points import UNDIVIDED
 from dasksub.results.tables.text_table import TextTable
-from dasksub.results.tuned_rows import TUNED_FOOTNOTE
 
 Columns = dict[str, list[str]]
 
 
-def mcnemar_table(pairs: pd.DataFrame, pairing: Pairing) -> TextTable:
-    """`Comparison.pairs` as a table, one pair after another."""
+def mcnemar_table(pairs: pd.DataFrame, axes: Sequence[str], pairing: Pairing) -> TextTable:
+    """`Comparison.pairs` or `Comparison.means` as a table, one pair after another."""
     by_pair = pairs.groupby(["a", "b"], sort=False).ngroup()
     pairs = pairs.iloc[np.argsort(by_pair.to_numpy(), kind="stable")]
     columns = {
-        "A": [f"{denoised(100 * share):.1f}" for share in pairs["accuracy_a"]],
-        "B": [f"{denoised(100 * share):.1f}" for share in pairs["accuracy_b"]],
+        "A": _accuracies(pairs, "a"),
+        "B": _accuracies(pairs, "b"),
         "A - B": [
             f"{100 * row.difference:+.1f} [{100 * row.low:+.1f}, {100 * row.high:+.1f}]"
             for row in pairs.itertuples()
         ],
     }
     footnotes = ["Test accuracy (%) on the rows that both scored, with a 95% interval for A - B."]
-    if (pairs["repeats"] == 1).all():
+    is_mean = "test_sets" in pairs
+    if is_mean:
+        footnotes.append("Test sets may share their samples, so together they count as one set.")
+    elif (pairs["repeats"] == 1).all():
         columns["only A:B"] = [f"{row.only_a:.0f}:{row.only_b:.0f}" for row in pairs.itertuples()]
         footnotes.append("Only A:B counts the samples that one got right and the other wrong.")
-    else:
+    if (pairs["repeats"] > 1).any():
         footnotes.append(
             f"Means over up to {pairs['repeats'].max()} repeats. Repeats share rows and are "
             "not pooled: each is tested alone, and p says how firmly a majority agrees."
         )
     footnotes.append(_holm_footnote(pairs))
-    if pairing.is_tuned:
-        footnotes.append(TUNED_FOOTNOTE)
+    marks = "".join({*pairs["marks a"], *pairs["marks b"]})
+    footnotes += [*mark_footnotes([Cell(marks=marks)]), *pairing.footnotes]
     if count := pairing.unfinished:
         footnotes.append(f"Left out, without a test result: {counted(count, 'evaluation')}.")
     columns |= _winner_columns(pairs, lead=pairs["low"] + pairs["high"])
-    return _table("Exact McNemar test", pairs, pairing.axes, columns, footnotes)
+    title = "McNemar test of the mean over the test sets" if is_mean else "Exact McNemar test"
+    return _table(title, pairs, axes, columns, footnotes)
 
 
 def wilcoxon_table(pairs: pd.DataFrame, axes: Sequence[str]) -> TextTable:
@@ -84,15 +89,20 @@ def _table(
         same.insert(0, f"A = {frame['a'].iloc[0]}; B = {frame['b'].iloc[0]}")
     else:
         labels = {"A vs B": frame["a"] + " vs " + frame["b"]} | labels
-    if facts := "; ".join(fact for fact in same if fact != "none"):
+    if facts := "; ".join(fact for fact in same if fact not in ("none", UNDIVIDED)):
         title = f"{title}: {facts}"
     rows = list(map(list, zip(*labels.values(), *columns.values(), strict=True)))
     return TextTable(title, [*labels, *columns], rows, len(labels), footnotes)
 
 
+def _accuracies(pairs: pd.DataFrame, side: str) -> list[str]:
+    marked = zip(pairs[f"accuracy_{side}"], pairs[f"marks {side}"], strict=True)
+    return [f"{denoised(100 * share):.1f}{marks}" for share, marks in marked]
+
+
 def _winner_columns(pairs: pd.DataFrame, lead: pd.Series) -> Columns:
     """The p-values, and the side that wins. ``lead`` is positive where A is ahead."""
-    winners = np.where(pairs["p_holm"] < significance.LEVEL, np.where(lead > 0, "A", "B"), "-")
+    winners = np.where(pairs["p_holm"] < LEVEL, np.where(lead > 0, "A", "B"), "-")
     return {
         "p": list(map(_p, pairs["p"])),
         "Holm p": list(map(_p, pairs["p_holm"])),
@@ -103,9 +113,13 @@ def _winner_columns(pairs: pd.DataFrame, lead: pd.Series) -> Columns:
 def _holm_footnote(pairs: pd.DataFrame) -> str:
     return (
         f"A side wins where Holm's p, which allows for {counted(len(pairs), 'test')}, is below "
-        f"{significance.LEVEL}. Elsewhere the difference may be noise."
+        f"{LEVEL}. Elsewhere the difference may be noise."
     )
 
 
 def _p(value: float) -> str:
-    return "<1e-99" if value < 1e-99 else f"{value:.2g}"
+    """Two digits, or as many as it takes to show on which side of the level it lies."""
+    if value < 1e-99:
+        return "<1e-99"
+    spellings = (f"{value:.{digits}g}" for digits in range(2, 18))
+    return next(one for one in spellings if (float(one) < LEVEL) == (value < LEVEL))

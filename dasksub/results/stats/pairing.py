@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.labels import label_column
 from dasksub.results.parameter_values import listing
 from dasksub.results.selection import described, selector
 from dasksub.results.tables.points import AXES, Labels, contenders, label_tuples
-from dasksub.results.tuned_rows import TUNED, reported_rows
+from dasksub.results.tuned_rows import TUNED, reported_rows, tuned_footnote
 
 Selector = str | Mapping[str, Any]
 _Side = dict[Labels, dict[str, dict[int, int]]]  # situation -> contender -> repeat -> evaluation
@@ -40,7 +41,9 @@ class Pairing:
             axis for axis in AXES[1:-1] if all(_names_stage(one, axis) for one in wanted)
         ]
         self.axes = tuple(axis for axis in AXES[:-1] if axis not in self._named_stages)
-        self.unfinished, self.is_tuned = 0, False
+        self.unfinished = 0
+        self.footnotes: dict[str, None] = {}  # on tuning, in order
+        self.at_edge: set[int] = set()  # the tuned evaluations whose grid may be too narrow
         self._sides = [self._side(one) for one in wanted]
 
     def pairs(self) -> list[Pair]:
@@ -83,15 +86,22 @@ class Pairing:
     def _side(self, wanted: dict[str, Any]) -> _Side:
         results = self._results
         selected = results.filter(**wanted)
+        if of_samples := [n for n in selected.selection if n in wanted and n in results.metadata]:
+            raise InputError(
+                f"Both sides must meet the same samples, so select {listing(of_samples)} for the "
+                "whole comparison, with --where or filter()."
+            )
         points = reported_rows(selected, tune=True)
         self.unfinished += int((points["status"] != "complete").sum())
         points = points[points["status"] == "complete"]
-        self.is_tuned |= bool(points["tuned"].any())
+        if points["tuned"].any():
+            self.footnotes[tuned_footnote(results)] = None
+        self.at_edge.update(points.index[points["at_edge"] != ""])
         labels = results.labels(points).assign(dataset=points["dataset"])
         fixed = {
             name: selected.selection[name]
             for name in wanted
-            if name != "repeat" and name.partition("_")[0] not in AXES
+            if name not in ("repeat", "label") and name.partition("_")[0] not in AXES
         }
         tuned = labels["family"] + (f" {described(fixed)} {TUNED}" if fixed else f" {TUNED}")
         names = labels["method"].mask(points["tuned"], tuned)
@@ -113,11 +123,12 @@ def _selections(results: Evaluations, selectors: Sequence[Selector]) -> list[dic
     frame = results.frame
     if not selectors:
         axis = contenders(results.labels(frame))
-        return [{axis: name} for name in frame[axis].unique()]
+        column = label_column(axis) if label_column(axis) in frame else axis
+        return [{column: name} for name in frame[column].unique()]
     wanted = [selector(one) if isinstance(one, str) else dict(one) for one in selectors]
-    steps = list(set(frame["features"]) - set(frame["method"]))
+    methods, steps = ({*frame[s], *frame.get(label_column(s), ())} for s in ("method", "features"))
     for one in wanted:
-        if one.get("method") in steps:
+        if one.get("method") in list(steps - methods):
             one["features"] = one.pop("method")
     return wanted
 

@@ -18,11 +18,12 @@ _MARKS = {
     "*": "some repeats have no result",
     "!": "a repeat or a candidate setting failed",
     "~": "a solver or decomposition did not converge",
+    "^": "the chosen setting is at the edge of its grid, so a wider grid may do better",
     "?": "for some samples no class was singled out, which counts as wrong",
 }
 _NEEDED = [
     *("key", "repeat", "status", "value", "n_done", "n_test", "n_validation"),
-    *("rival_failed", "n_unconverged", "n_undecided", "fitted_features_converged"),
+    *("rival_failed", "n_unconverged", "n_undecided", "fitted_features_converged", "at_edge"),
 ]
 
 
@@ -37,6 +38,7 @@ class Cell:
     marks: str = ""
     placeholder: str = "-"  # shown when there is no figure
     digits: str = ".1f"
+    emphasis: str = ""  # as in `TextTable.emphasis`
 
     @property
     def band(self) -> tuple[float, float]:
@@ -50,19 +52,19 @@ class Cell:
         if not self.repeats:
             return self.placeholder
         if self.deviation is None:
-            return self._number(self.mean)
+            return self.number(self.mean)
         deviation = float(f"{self.deviation:.2g}") if "g" in self.digits else self.deviation
-        return f"{self._number(self.mean)} ± {self._number(deviation)}"
+        return f"{self.number(self.mean)} ± {self.number(deviation)}"
 
     @property
     def brief(self) -> str:
         """The mean and the marks alone."""
-        return self._number(self.mean) + self.marks if self.repeats else self.placeholder
+        return self.number(self.mean) + self.marks if self.repeats else self.placeholder
 
     @property
     def bounds(self) -> str:
         """The interval in brackets, if there is one."""
-        return "[{}, {}]".format(*map(self._number, self.interval)) if self.interval else ""
+        return "[{}, {}]".format(*map(self.number, self.interval)) if self.interval else ""
 
     @property
     def stacked(self) -> str:
@@ -72,7 +74,8 @@ class Cell:
     def __str__(self) -> str:
         return f"{self.figure} {self.bounds}".strip() + self.marks
 
-    def _number(self, value: float) -> str:
+    def number(self, value: float) -> str:
+        """A value in the cell's digits."""
         written = format(denoised(value), self.digits)
         return f"{value:.0f}" if "e+0" in written else written
 
@@ -108,6 +111,23 @@ def legend(cells: Collection[Cell]) -> list[str]:
     return footnotes + mark_footnotes(cells)
 
 
+def brief_legend(cells: Collection[Cell]) -> list[str]:
+    """The footnotes for cells that are shown without their spreads."""
+    widest = []
+    if repeated := [cell for cell in cells if cell.deviation is not None]:
+        cell = max(repeated, key=lambda cell: cell.deviation or 0)
+        widest.append(
+            f"Means over up to {max(cell.repeats for cell in repeated)} repeats, with standard "
+            f"deviations of at most {cell.number(cell.deviation or 0)}."
+        )
+    if reaches := [(abs(end - c.mean), c) for c in cells for end in c.interval or ()]:
+        reach, cell = max(reaches, key=lambda pair: pair[0])
+        widest.append(
+            f"The 95% interval of a single run reaches at most {cell.number(reach)} away."
+        )
+    return widest + mark_footnotes(cells)
+
+
 def mark_footnotes(cells: Iterable[Cell]) -> list[str]:
     """What each mark in these cells means."""
     used = {mark for cell in cells for mark in cell.marks}
@@ -122,14 +142,15 @@ def _cell(repeats: list[Any], metric: Metric) -> Cell:
         "*": len(finished) < len(repeats),
         "!": any(row.status == "failed" or row.rival_failed for row in repeats),
         "~": any(row.n_unconverged or row.fitted_features_converged == 0 for row in finished),
+        "^": any(isinstance(row.at_edge, str) and row.at_edge for row in finished),
         "?": any(row.n_undecided for row in finished),
     }
     values = [row.value * metric.scale for row in finished]
     mean, deviation, interval = statistics.fmean(values), None, None
     if len(values) > 1:
         deviation = math.sqrt(sum((value - mean) ** 2 for value in values) / (len(values) - 1))
-    elif metric.n_column:
-        low, high = wilson(finished[0].value, getattr(finished[0], metric.n_column))
+    elif metric.n_column and (n := getattr(finished[0], metric.n_column)) > 0:
+        low, high = wilson(finished[0].value, n)
         interval = (low * metric.scale, high * metric.scale)
     marks = "".join(mark for mark, applies in flags.items() if applies)
     return Cell(mean, len(values), deviation, interval, marks, digits=metric.digits)
@@ -141,5 +162,7 @@ def _why_no_figure(repeats: list[Any]) -> str:
         return "failed"
     if "partial" in statuses:
         done, wanted = sum(row.n_done for row in repeats), sum(row.n_test for row in repeats)
-        return f"partial {done * 100 // wanted}%"
-    return "-" if "complete" in statuses else "not chosen"
+        return f"partial {done * 100 // max(wanted, 1)}%"
+    if "complete" in statuses:
+        return "-"
+    return "stopped" if "stopped" in statuses else "not chosen"

@@ -5,11 +5,19 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
+from dasksub.results.breakdown import POSITION, broken_down, values_of
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.metrics import METRICS, measured, why_missing
+from dasksub.results.metrics import METRICS
 from dasksub.results.parameter_values import listing
 from dasksub.results.tables.cells import legend, summarise
-from dasksub.results.tables.points import AXES, Labels, label_tuples, labelled_points
+from dasksub.results.tables.points import (
+    Labels,
+    axes_of,
+    group_labels,
+    label_tuples,
+    labelled_points,
+    why_absent,
+)
 from dasksub.results.tables.text_table import TextTable
 from dasksub.results.tuned_rows import (
     best_rows,
@@ -26,7 +34,14 @@ def choices_table(results: Evaluations, over: Sequence[str] = ()) -> TextTable:
     ``over`` is as for `Results.best`.
     """
     points, labels, settings = _widened(results, over) if over else _by_method(results)
-    axes = [axis for axis in AXES if axis in ("dataset", "method") or labels[axis].nunique() > 1]
+    whole, points = points, broken_down(results, points)
+    labels, settings = labels.loc[points[POSITION]], settings.loc[points[POSITION]]
+    labels = labels.set_axis(points.index).assign(**group_labels(results, points))
+    axes = [
+        axis
+        for axis in axes_of(results)
+        if axis in ("dataset", "method") or labels[axis].nunique() > 1
+    ]
     axes = [axis for axis in axes if axis not in over]
     keys, chosen = label_tuples(labels, axes), defaultdict[Labels, list[str]](list)
     for key, setting in zip(keys, settings, strict=True):
@@ -41,13 +56,13 @@ def choices_table(results: Evaluations, over: Sequence[str] = ()) -> TextTable:
                 and results.frame["protocol_tune_on"].notna().all()
             ):
                 continue
-            valued = points.assign(value=measured(results, points, metric))
+            valued = points.assign(value=values_of(results, points, whole, metric))
             cells, is_test = summarise(valued, keys, metric), metric.part == "test"
             for row, key in zip(rows, chosen, strict=True):
                 row.append(str(cells[key]) if is_test else cells[key].brief)
             header.append(f"{metric.part} {metric.noun or 'accuracy'}" if others else metric.part)
             shown += cells.values() if is_test else []
-            absent += why_missing(valued, metric, results)
+            absent += why_absent(results, valued, metric)
     footnotes = [*legend(shown), tuned_footnote(results), *why_unchosen(results), *absent]
     title = f"The chosen settings and their {'figures' if others else 'accuracy'} (%)"
     return TextTable(title, header, rows, len(axes), footnotes)
@@ -57,13 +72,13 @@ def choice_lines(results: Evaluations) -> list[str]:
     """A line for each tuned method, on how often each of its settings was chosen."""
     points = reported_rows(results, tune=True)
     settings = _settings(results, points)
-    by_method = settings[settings != ""].groupby(points["method"], sort=False)
+    by_method = settings[settings != ""].groupby(results.labels(points)["family"], sort=False)
     return [f"{method} chose {_tally(own, 4)}." for method, own in by_method]
 
 
 def _by_method(results: Evaluations) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
     """The rows of each method's own choices, their labels, and what was chosen."""
-    points, labels = labelled_points(results, METRICS["accuracy"], [], tune=True)
+    points, labels = labelled_points(results.undivided(), METRICS["accuracy"], [], tune=True)
     if not points["tuned"].any():
         best_rows(results)  # refuses if there is nothing to choose by
     return points, labels, _settings(results, points)
@@ -85,9 +100,7 @@ def _widened(
 def _settings(results: Evaluations, points: pd.DataFrame) -> pd.Series:
     """The parameters of each choice that has been made; elsewhere empty."""
     made = points[points["tuned"] & points["validation_accuracy"].notna()]
-    named = zip(results.labels(made)["method"], made["method"], strict=True)
-    settings = [label.removeprefix(method).lstrip() for label, method in named]
-    return pd.Series(settings, made.index, object).reindex(points.index, fill_value="")
+    return results.labels(made)["setting"].reindex(points.index, fill_value="")
 
 
 def _tally(settings: Iterable[str], most: int = 10) -> str:

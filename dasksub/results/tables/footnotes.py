@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dasksub.phrases import counted, printable
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.labels import label_column
 from dasksub.results.parameter_values import in_order, is_number, listing, text
 from dasksub.sweep.split_checks import one_for_each_split
 from dasksub.tuning.states import NOT_CHOSEN
@@ -121,6 +122,7 @@ def fitted_values(results: Evaluations) -> list[str]:
             continue
         owner = "features" if name.startswith("fitted_features_") else "method"
         parameter = name.removeprefix("fitted_").removeprefix("features_")
+        owner = label_column(owner) if label_column(owner) in frame else owner
         for stage, rows in frame[frame[name].notna()].groupby(owner, sort=False):
             spans = {
                 results.dataset_label(str(dataset)): _range_text(in_order(values.tolist()))

@@ -2,10 +2,11 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 
+from dasksub.errors import InputError
 from dasksub.phrases import printable
-from dasksub.results.tables.text_table import TextTable, panels
+from dasksub.results.tables.text_table import BEST, TIED, TextTable, panels
 
 _PAGE_ROWS, _PAGE_CHARACTERS = 40, 88
 _MOST_FLOATS = 12  # LaTeX can hold back only so many tables
@@ -32,24 +33,36 @@ _LATEX |= {chr(0x3B1 + place): f"$\\{name}$" for place, name in enumerate(_GREEK
 _LATEX |= {"π": r"$\pi$", "ρ": r"$\rho$", "σ": r"$\sigma$", "τ": r"$\tau$"}
 
 
-def as_markdown(table: TextTable) -> str:
-    """The title, a pipe table and the footnotes, as paragraphs."""
-    header, *rows = [[_markdown(words) for words in row] for row in (table.header, *table.rows)]
+def as_markdown(table: TextTable, caption: str | None = None) -> str:
+    """The title or ``caption``, a pipe table and the footnotes, as paragraphs."""
+    header, *rows = _written(table, _markdown, {BEST: "**{}**", TIED: "_{}_"})
     lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
-    paragraphs = [_markdown(table.title), "\n".join(lines), *map(_markdown, table.footnotes)]
+    notes = table.notes({BEST: "Bold", TIED: "Italic"})
+    paragraphs = [_markdown(caption or table.title), "\n".join(lines), *map(_markdown, notes)]
     return "\n\n".join(paragraphs) + "\n"
 
 
-def as_latex(table: TextTable) -> str:
-    """A booktabs table for ``\\input``. One that overflows a page continues in others."""
+def as_latex(table: TextTable, caption: str | None = None, label: str | None = None) -> str:
+    """A booktabs table for ``\\input``. One that overflows a page continues in others.
+
+    The ``caption`` is text, and takes the title's place before the footnotes.
+    """
+    if label is not None and not re.fullmatch(r"[\w:./+-]+", label, re.ASCII):
+        raise InputError(
+            f'LaTeX cannot take the label "{printable(label)}". Use letters, digits and : . / + - _'
+        )
+    notes = table.notes({BEST: "Bold", TIED: "Underlined"})
+    heading = (caption or table.title).rstrip()
+    heading = " ".join([heading if heading.endswith((".", "?", "!")) else f"{heading}.", *notes])
+    written = _written(table, _latex, {BEST: r"\textbf{{{}}}", TIED: r"\underline{{{}}}"})
     lines = [r"% Needs \usepackage{booktabs}."]
-    for number, part in enumerate(_page_sized(table)):
-        header, *rows = [" & ".join(map(_latex, row)) + r" \\" for row in part]
-        alignment = "l" * table.n_labels + "c" * (len(part[0]) - table.n_labels)
-        caption = "Continued." if number else " ".join([f"{table.title}.", *table.footnotes])
+    for number, (places, columns) in enumerate(_page_sized(table)):
+        header, *rows = [" & ".join(written[i][j] for j in columns) + r" \\" for i in (0, *places)]
+        alignment = "l" * table.n_labels + "c" * (len(columns) - table.n_labels)
         lines += [
             r"\begin{table}",
-            rf"\caption{{{_latex(caption)}}}",
+            rf"\caption{{{_latex('Continued.' if number else heading)}}}",
+            *([rf"\label{{{label}}}"] if label and not number else []),
             r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             rf"\begin{{tabular}}{{{alignment}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
@@ -61,13 +74,23 @@ def as_latex(table: TextTable) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _page_sized(table: TextTable) -> Iterator[list[list[str]]]:
-    """Parts of the table, each with the header and the labels."""
+def _written(
+    table: TextTable, escape: Callable[[str], str], looks: Mapping[str, str]
+) -> list[list[str]]:
+    """The header and rows in some markup, given its template for each kind of emphasis."""
+    header, *rows = [list(map(escape, row)) for row in (table.header, *table.rows)]
+    for (row, column), kind in table.emphasis.items():
+        rows[row][column] = looks[kind].format(rows[row][column])
+    return [header, *rows]
+
+
+def _page_sized(table: TextTable) -> Iterator[tuple[range, list[int]]]:
+    """The rows, counted from 1, and the columns of each part. Every part has the labels."""
     widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
-    for start in range(0, max(len(table.rows), 1), _PAGE_ROWS):
-        rows = [table.header, *table.rows[start : start + _PAGE_ROWS]]
+    rows = range(1, len(table.rows) + 1)
+    for start in range(0, max(len(rows), 1), _PAGE_ROWS):
         for panel in panels(widths, range(table.n_labels), _PAGE_CHARACTERS):
-            yield [[row[column] for column in panel] for row in rows]
+            yield rows[start : start + _PAGE_ROWS], panel
 
 
 def _markdown(words: str) -> str:

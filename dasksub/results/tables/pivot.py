@@ -10,21 +10,34 @@ import pandas as pd
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.metrics import find_metric, why_missing
-from dasksub.results.parameter_values import in_order
-from dasksub.results.tables.cells import Cell, legend, summarise
+from dasksub.results.metrics import find_metric
+from dasksub.results.tables.cells import Cell, brief_legend, legend, summarise
+from dasksub.results.tables.leaders import standings
 from dasksub.results.tables.points import (
     AXES,
+    IS_MEAN,
+    MEAN_FOOTNOTE,
     Labels,
+    arranged,
+    axes_of,
     contenders,
     first_few,
+    group_label,
+    in_axis_order,
     label_tuples,
     labelled_points,
     parameter_label,
     title,
+    why_absent,
 )
-from dasksub.results.tables.text_table import TextTable, label_phrase
-from dasksub.results.tuned_rows import TUNED, TUNED_FOOTNOTE
+from dasksub.results.tables.text_table import BEST, TIED, TextTable, label_phrase
+from dasksub.results.tuned_rows import TUNED, tuned_footnote, tuned_metrics, why_unchosen
+
+_PAGE_WIDTH = 80  # characters
+_MEANINGS = {
+    BEST: "the best under its condition",
+    TIED: "a paired test cannot tell it from the best (McNemar, Holm's p of 0.05 or more)",
+}
 
 
 @dataclass(frozen=True)
@@ -40,6 +53,8 @@ class PivotTable:
     is_pivoted: bool = False  # the user chose its sides
     cut_from: tuple[int, int] | None = None  # how many rows and columns it had
     footnotes: Sequence[str] = ()
+    how_tuned: str = ""  # the footnote for tuned methods
+    spread: bool | None = True  # whether cells show theirs; None: if the table then fits a page
 
     def flipped(self) -> Self:
         """The table with its rows as columns."""
@@ -59,22 +74,32 @@ class PivotTable:
 
     def as_text(self, *, stacked: bool = False) -> TextTable:
         """The cells as text, with a legend. ``stacked`` puts an interval on a line of its own."""
+        if self.spread is None:
+            whole = replace(self, spread=True).as_text()
+            fits = len(whole.layout(_PAGE_WIDTH).panels) == 1
+            return replace(self, spread=fits).as_text(stacked=stacked)
         header = [*self.row_axes, *(label_phrase(key, self.column_axes) for key in self.columns)]
-        rows, shown, blank = [], [], Cell()
-        for row in self.rows:
+        rows, shown, emphasis, blank = [], [], {}, Cell()
+        for number, row in enumerate(self.rows):
             cells = [self.cells.get((row, column), blank) for column in self.columns]
-            rows.append([*row, *(cell.stacked if stacked else str(cell) for cell in cells)])
+            words = [
+                c.brief if not self.spread else c.stacked if stacked else str(c) for c in cells
+            ]
+            rows.append([*row, *words])
+            placed = enumerate(cells, len(row))
+            emphasis |= {(number, place): cell.emphasis for place, cell in placed if cell.emphasis}
             shown += cells
-        footnotes = [*legend(shown), *self.footnotes]
+        footnotes = [*(legend if self.spread else brief_legend)(shown), *self.footnotes]
         if any(TUNED in label for label in chain([self.title], header, *self.rows)):
-            footnotes.append(TUNED_FOOTNOTE)
+            footnotes.append(self.how_tuned)
         if self.cut_from:
             footnotes.append(
                 f"These are {len(self.rows):,} of {self.cut_from[0]:,} rows and "
                 f"{len(self.columns):,} of {self.cut_from[1]:,} columns, in the sweep's order. "
                 "`dasksub show` has --where NAME=VALUE to narrow them, and --full for all."
             )
-        return TextTable(self.title, header, rows, len(self.row_axes), footnotes)
+        n_labels = len(self.row_axes)
+        return TextTable(self.title, header, rows, n_labels, footnotes, emphasis, _MEANINGS)
 
     def shortened(self, n_rows: int, n_columns: int) -> Self:
         """The start of the table, with every method still in it."""
@@ -95,15 +120,18 @@ def build_table(
     columns: str | Sequence[str] = (),
     *,
     tune: bool = True,
+    spread: bool | None = None,
 ) -> PivotTable:
     """The table of `Results.table`.
 
     Whatever varies and is not named goes to the open side, so that only repeats are averaged.
     """
     rows, columns = ([side] if isinstance(side, str) else side for side in (rows, columns))
-    measure, named = find_metric(metric), [*rows, *columns]
+    measure = find_metric(metric)
+    results, named = arranged(results, measure, [*rows, *columns])
+    rows, columns = named[: len(rows)], named[len(rows) :]
     points, labels = labelled_points(results, measure, named, tune=tune)
-    varies = [axis for axis in AXES if labels[axis].nunique() > 1 and axis not in named]
+    varies = [axis for axis in axes_of(results) if labels[axis].nunique() > 1 and axis not in named]
     if not named:
         columns = [contenders(labels)]
         rows = [axis for axis in varies if axis not in columns] or ["dataset"]
@@ -112,16 +140,44 @@ def build_table(
     else:
         columns = varies or [_spare_axis(named)]
     row_keys, column_keys = label_tuples(labels, rows), label_tuples(labels, columns)
+    keys = list(zip(row_keys, column_keys, strict=True))
+    cells = summarise(points, keys, measure)
+    rivals = _rival_axes(results, labels, named)
+    conditions = label_tuples(labels, [axis for axis in (*rows, *columns) if axis not in rivals])
+    places = zip(conditions, keys, strict=True)
+    for ranked, best, tied in standings(results, points, measure, cells, places).values():
+        for kind, own in ((BEST, best), (TIED, tied or [])) if len(ranked) > 1 else ():
+            cells |= {key: replace(cells[key], emphasis=kind) for key in own}
     return PivotTable(
         title(results, measure, labels, [*rows, *columns]),
         tuple(rows),
         tuple(columns),
-        _sorted(row_keys, rows, points),
-        _sorted(column_keys, columns, points),
-        summarise(points, zip(row_keys, column_keys, strict=True), measure),
+        _sorted(results, row_keys, rows, points),
+        _sorted(results, column_keys, columns, points),
+        cells,
         bool(named),
-        footnotes=why_missing(points, measure),
+        footnotes=[
+            *why_absent(results, points, measure),
+            *why_unchosen(results),
+            *([MEAN_FOOTNOTE] if points[IS_MEAN].any() else []),
+        ],
+        how_tuned=tuned_footnote(results),
+        spread=True if spread is None and not results.breakdown else spread,
     )
+
+
+def main_metrics(results: Evaluations) -> list[str]:
+    """The metrics whose tables are shown unasked: accuracy, and those that the sweep is about."""
+    metrics = ["accuracy", *tuned_metrics(results)]
+    metrics += ["nmi"] if results.holds("nmi") and not results.is_divided else []
+    return metrics + (["rejection_auc"] if results.holds("protocol_impostors") else [])
+
+
+def _rival_axes(results: Evaluations, labels: pd.DataFrame, named: Sequence[str]) -> set[str]:
+    """The axes along which cells compete. Along the others, the conditions differ."""
+    stage = contenders(labels)
+    own = {name for name in named if name in results.settings and name.startswith(f"{stage}_")}
+    return {stage, *own, *results.method_parameters}
 
 
 def _spare_axis(named: Sequence[str]) -> str:
@@ -132,13 +188,18 @@ def _spare_axis(named: Sequence[str]) -> str:
     raise InputError("Every axis is on one side of the table. Leave one for the other side.")
 
 
-def _sorted(keys: list[Labels], axes: Sequence[str], points: pd.DataFrame) -> list[Labels]:
-    """Names keep the sweep's order, and a parameter's values ascend."""
+def _sorted(
+    results: Evaluations, keys: list[Labels], axes: Sequence[str], points: pd.DataFrame
+) -> list[Labels]:
+    """Names keep the sweep's order, a parameter's values ascend, and metadata has its own order."""
     ranks = []
     for place, axis in enumerate(axes):
         order = [key[place] for key in keys]
         if axis not in AXES:
-            values = [None, *in_order(points[axis].tolist())]
-            order = [parameter_label(axis, value) for value in values]
+            values = in_axis_order(results, axis, points[axis].tolist())
+            if axis in results.breakdown:
+                order = [*(group_label(axis, value) for value in values), *order]
+            else:
+                order = [parameter_label(axis, value) for value in (None, *values)]
         ranks.append({label: rank for rank, label in enumerate(dict.fromkeys(order))})
     return sorted(set(keys), key=lambda key: list(map(getitem, ranks, key)))

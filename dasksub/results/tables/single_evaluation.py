@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from dasksub.data.layout import TEST_SET
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.labels import label_column
 from dasksub.results.parameter_values import in_order, listing, text
+from dasksub.results.selection import described
 from dasksub.results.tables.points import AXES
 from dasksub.results.tuned_rows import reported_rows
 
@@ -34,12 +37,20 @@ def one_evaluation(results: Evaluations) -> SingleEvaluation:
     if len(points) > 1:
         left = results.restricted(points.index)
         names = [*AXES, *(name for own in left.varying().values() for name in own)]
-        several = [name for name in dict.fromkeys(names) if points[name].nunique(dropna=False) > 1]
-        choices = [f"{name} ({listing(in_order(points[name].tolist()), 8)})" for name in several]
+        values = {name: points.get(label_column(name), points[name]) for name in names}
+        choices = [
+            f"{name} ({listing(in_order(own.tolist()), 8)})"
+            for name, own in values.items()
+            if own.nunique(dropna=False) > 1
+        ]
         raise InputError(f"This takes one evaluation. Select by {'; '.join(choices)}.")
     facts = [*results.labels(points).iloc[0][["dataset", "method", "corruption", "features"]]]
     if any(entry.repeat for entry in results.manifest.entries):
         facts.append(f"repeat {points['repeat'].iloc[0]}")
+    if of_samples := {n: v for n, v in results.selection.items() if n in results.metadata}:
+        facts.append(described(of_samples))
+    if results.datasets[points["dataset"].iloc[0]].test_sets[1:] and TEST_SET not in of_samples:
+        facts.append("all test sets")
     return SingleEvaluation(points.index[0], ", ".join(fact for fact in facts if fact != "none"))
 
 

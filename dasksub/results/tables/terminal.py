@@ -1,5 +1,6 @@
 """The results in a terminal: short enough to read, whatever the sweep's size."""
 
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -7,7 +8,7 @@ from dasksub.phrases import printable
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.tables import footnotes
 from dasksub.results.tables.chosen_settings import choice_lines
-from dasksub.results.tables.pivot import PivotTable, build_table
+from dasksub.results.tables.pivot import PivotTable, build_table, main_metrics
 from dasksub.results.tables.text_table import (
     NOT_MATHEMATICS,
     TextTable,
@@ -54,9 +55,7 @@ def overview(results: Evaluations, *, as_page: bool = False) -> str:
 
 
 def _metrics(results: Evaluations, metric: str | None) -> list[str]:
-    if metric:
-        return [metric]
-    return ["accuracy", "nmi"] if results.holds("nmi") else ["accuracy"]
+    return [metric] if metric else main_metrics(results)
 
 
 def _footnote_lines(results: Evaluations, metric: str | None = None, *, full: bool) -> list[str]:
@@ -77,6 +76,8 @@ def _plain_text(tables: list[PivotTable], lines: list[str], *, full: bool) -> st
 
 def _best_layout(table: PivotTable, *, full: bool) -> TextTable:
     """Methods go across, with a figure on one line, unless another layout shows more."""
+    if full and table.spread is None:
+        table = replace(table, spread=True)
     ways = [table] if table.is_pivoted else [table, table.flipped()]
     layouts = []
     for stacked, way in product((False, True), ways):

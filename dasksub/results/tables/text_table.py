@@ -3,7 +3,7 @@
 import html
 import shutil
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
@@ -15,6 +15,8 @@ from dasksub.phrases import printable, printable_lines
 NOT_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 _GAP = 2
 _LONGEST_WORD = 24  # of a header or label, before it is broken
+BEST, TIED = "best", "tied"
+_SIGNS, _TAGS = {BEST: "<", TIED: "="}, {BEST: "strong", TIED: "u"}
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,10 @@ class TextTable:
         How many of the first columns hold labels.
     footnotes : list of str
         What the spreads and marks in the cells mean.
+    emphasis : dict
+        "best" or "tied" for some (row, column) of ``rows``. Each format shows it in its own way.
+    meanings : dict
+        What each kind of emphasis means here.
 
     Examples
     --------
@@ -49,21 +55,39 @@ class TextTable:
     rows: list[list[str]]
     n_labels: int = 1
     footnotes: list[str] = field(default_factory=list)
+    emphasis: dict[tuple[int, int], str] = field(default_factory=dict)
+    meanings: dict[str, str] = field(default_factory=dict)
 
-    def layout(self) -> "TextLayout":
-        """The header and rows, laid out for the terminal's present width."""
-        return TextLayout(self.header, self.rows, self.n_labels, terminal_width())
+    def notes(self, looks: Mapping[str, str]) -> list[str]:
+        """The footnotes, with one for each kind of emphasis, given the name of its look."""
+        used = set(self.emphasis.values())
+        meant = [
+            f"{looks[kind]}: {words}." for kind, words in self.meanings.items() if kind in used
+        ]
+        return [*self.footnotes, *meant]
+
+    def layout(self, width: int | None = None) -> "TextLayout":
+        """The header and rows, laid out for this width, or for the terminal's."""
+        rows = [list(row) for row in self.rows]
+        for (row, column), kind in self.emphasis.items():
+            first, *rest = rows[row][column].split("\n")
+            rows[row][column] = "\n".join([f"{first} {_SIGNS[kind]}", *rest])
+        return TextLayout(self.header, rows, self.n_labels, width or terminal_width())
 
     def __repr__(self) -> str:
         layout = self.layout()
         blocks = [wrapped([self.title], layout.width), *map(layout.draw, layout.panels)]
-        if self.footnotes:
-            blocks.append(wrapped(self.footnotes, layout.width))
+        if notes := self.notes({kind: f"Marked {sign}" for kind, sign in _SIGNS.items()}):
+            blocks.append(wrapped(notes, layout.width))
         return "\n\n".join(map("\n".join, blocks))
 
     def _repr_html_(self) -> str:
-        header, body = _html_row(self.header, "th"), (_html_row(row, "td") for row in self.rows)
-        rows, footnotes = "\n".join(body), "<br>".join(map(escaped, self.footnotes))
+        body = [list(map(escaped, row)) for row in self.rows]
+        for (row, column), kind in self.emphasis.items():
+            body[row][column] = f"<{_TAGS[kind]}>{body[row][column]}</{_TAGS[kind]}>"
+        header = _html_row(list(map(escaped, self.header)), "th")
+        rows = "\n".join(_html_row(row, "td") for row in body)
+        footnotes = "<br>".join(map(escaped, self.notes({BEST: "Bold", TIED: "Underlined"})))
         return (
             f'<div class="grid {NOT_MATHEMATICS}"><table>'
             f"<caption>{escaped(self.title)}</caption>\n<thead>{header}</thead>\n"
@@ -77,7 +101,7 @@ def escaped(words: str) -> str:
 
 
 def _html_row(cells: list[str], tag: str) -> str:
-    tagged = (f'<{tag} style="text-align:left">{escaped(words)}</{tag}>' for words in cells)
+    tagged = (f'<{tag} style="text-align:left">{words}</{tag}>' for words in cells)
     return f"<tr>{''.join(tagged)}</tr>"
 
 

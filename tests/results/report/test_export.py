@@ -83,7 +83,7 @@ def test_latex_compiles(awkward, study, tmp_path):
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper"]
     ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert ran.returncode == 0, ran.stdout
-    assert r"50\%\_a & 70.0 [48.1, 85.5]" in (tmp_path / "names.tex").read_text()
+    assert r"50\%\_a & \textbf{70.0 [48.1, 85.5]}" in (tmp_path / "names.tex").read_text()
     assert "Overfull" not in ran.stdout
     assert (tmp_path / "long.tex").read_text().count(r"\toprule") == 2
 

@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 from dasksub import InputError
+from dasksub.results.mcnemar import holm, mcnemar
 from dasksub.results.stats import significance
 
 TWO = {"name": ["nsc", "knn"]}
@@ -11,32 +12,32 @@ TWO = {"name": ["nsc", "knn"]}
 @pytest.mark.parametrize(("only_a", "only_b"), [(0, 1), (3, 3), (2, 12), (150, 110)])
 def test_one_repeat_is_the_exact_binomial_test(only_a, only_b):
     expected = stats.binomtest(only_a, only_a + only_b).pvalue
-    assert significance.mcnemar(only_a, only_b, 1000).p == pytest.approx(expected)
+    assert mcnemar(only_a, only_b, 1000).p == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(("n", "a", "b"), [(40, 0.1, 0.1), (100, 0.15, 0.02), (2000, 0.01, 0.02)])
 def test_the_interval_covers_about_95_percent(n, a, b):
     counts = np.random.default_rng(0).multinomial(n, [a, b, 1 - a - b], 1000)
-    tests = [significance.mcnemar(*row[:2], n) for row in counts]
+    tests = [mcnemar(*row[:2], n) for row in counts]
     assert 0.93 <= np.mean([test.low <= a - b <= test.high for test in tests]) <= 0.985
 
 
 @pytest.mark.parametrize("repeats", [2, 3, 10])
 def test_copies_of_a_repeat_add_no_evidence(repeats):
     once, copied = (
-        significance.mcnemar(12, 4, 100),
-        significance.mcnemar(*np.tile([[12], [4], [100]], repeats)),
+        mcnemar(12, 4, 100),
+        mcnemar(*np.tile([[12], [4], [100]], repeats)),
     )
     assert once.p <= copied.p <= 2 * once.p
     assert copied.low <= once.low < once.high <= copied.high
 
 
 def test_repeats_that_disagree_decide_nothing():
-    assert significance.mcnemar([30, 0], [0, 30], [100, 100]).p == 1
+    assert mcnemar([30, 0], [0, 30], [100, 100]).p == 1
 
 
 def test_holm():
-    np.testing.assert_allclose(significance.holm([0.04, 0.01, 0.03, 0.9]), [0.09, 0.04, 0.09, 0.9])
+    np.testing.assert_allclose(holm([0.04, 0.01, 0.03, 0.9]), [0.09, 0.04, 0.09, 0.9])
 
 
 def test_pairs_are_counted_on_the_same_samples(study):
@@ -102,7 +103,7 @@ def test_tests_across_datasets_equal_scipys(planted, dataset_named):
         stats.wilcoxon(right[:, a], right[:, b]).pvalue for a, b in [(0, 1), (0, 2), (1, 2)]
     ]
     np.testing.assert_allclose(comparison.wilcoxon["p"], expected)
-    np.testing.assert_allclose(comparison.wilcoxon["p_holm"], significance.holm(expected))
+    np.testing.assert_allclose(comparison.wilcoxon["p_holm"], holm(expected))
     ranks = comparison.friedman.set_index("method").loc[methods]
     np.testing.assert_allclose(ranks["average_rank"], stats.rankdata(-right, axis=1).mean(axis=0))
     np.testing.assert_allclose(ranks["p"], significance.friedman(right)[1])
