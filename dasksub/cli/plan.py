@@ -48,12 +48,18 @@ def _print_work(plan: "Plan") -> None:
     Console(markup=False, emoji=False, highlight=False).print(table)
 
     statuses = plan.statuses
+    stopped = f", {statuses['stopped']:,} stopped early" if statuses["stopped"] else ""
     click.echo(
         f"{len(plan.states):,} evaluations: {statuses['complete']:,} complete, "
-        f"{statuses['partial']:,} pending, {statuses['skipped']:,} skipped."
+        f"{statuses['partial']:,} pending, {statuses['skipped']:,} skipped{stopped}."
     )
     test, validation = plan.workload("test").pending, plan.workload("validation").pending
     tuning = f" and {validation:,} validation samples" if validation else ""
+    if (most := plan.most_validation) > validation:
+        tuning = (
+            f" and about {validation:,} validation samples "
+            f"(halving; more where settings tie, up to {most:,})"
+        )
     click.echo(
         f"To compute: {test:,} test samples{tuning}." if plan.jobs else "Nothing to compute."
     )

@@ -2,7 +2,9 @@
 
 import json
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
+from functools import reduce, wraps
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -14,27 +16,43 @@ if TYPE_CHECKING:
     from dasksub.api import RunReport
 
 
+_CLUSTER_OPTIONS = (
+    click.option("--workers", type=click.IntRange(min=1), help="Local processes [one a core]."),
+    click.option("--cluster", metavar="FILE", help="Start the cluster of this profile."),
+    click.option("--scheduler", metavar="ADDRESS", help="Use a dask scheduler that already runs."),
+    click.option("--tls-ca-file", metavar="FILE", help="That scheduler's certificate authority."),
+    click.option("--tls-cert", metavar="FILE", help="Your certificate for it."),
+    click.option("--tls-key", metavar="FILE", help="That certificate's private key."),
+)
+
+
+def cluster_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the flags that say where to compute. The command gets ``where``, for `choose_target`."""
+
+    @wraps(command)
+    def with_where(**options: Any) -> None:
+        where = {name: options.pop(name) for name in ("workers", "cluster", "scheduler")}
+        tls = tuple(options.pop(name) for name in ("tls_ca_file", "tls_cert", "tls_key"))
+        command(where=where | {"tls": tls if any(tls) else None}, **options)
+
+    return reduce(lambda inner, option: option(inner), reversed(_CLUSTER_OPTIONS), with_where)
+
+
 @click.command("run")
 @click.argument("sweep")
-@click.option("--workers", type=click.IntRange(min=1), help="Local processes [one a core].")
-@click.option("--cluster", metavar="FILE", help="Start the cluster that this profile describes.")
-@click.option("--scheduler", metavar="ADDRESS", help="Use a dask scheduler that already runs.")
-@click.option("--tls-ca-file", metavar="FILE", help="That scheduler's certificate authority.")
-@click.option("--tls-cert", metavar="FILE", help="Your certificate for it.")
-@click.option("--tls-key", metavar="FILE", help="That certificate's private key.")
+@cluster_options
 @click.option("--fail-fast", is_flag=True, help="Stop at the first evaluation that fails.")
 @click.option("--json", "as_json", is_flag=True, help="Print only the amounts of work, as JSON.")
-def command(sweep: str, as_json: bool, **options: Any) -> None:
+def command(sweep: str, where: dict[str, Any], fail_fast: bool, as_json: bool) -> None:
     """Run SWEEP, computing only what its results lack."""
     from dasksub.execution import interrupts
 
-    tls = options.pop("tls_ca_file"), options.pop("tls_cert"), options.pop("tls_key")
     try:
         with interrupts.deferred():
             from dasksub.api import run_sweep
 
             with redirect_stdout(sys.stderr):  # a user's module may print as it is imported
-                report = run_sweep(sweep, tls=tls if any(tls) else None, **options)
+                report = run_sweep(sweep, fail_fast=fail_fast, **where)
             if as_json:
                 amounts = {"computed": report.computed, "reused": report.reused}
                 click.echo(json.dumps(amounts | {"failed": report.failed}))

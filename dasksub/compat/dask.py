@@ -1,17 +1,23 @@
 """Private parts of dask's scheduler, workers and dashboard.
 
 The functions that take ``dask_scheduler`` travel by value, to a scheduler that may lack dasksub,
-so they refer to no other name in this module.
+so they refer to no other name in this module. The same holds for the plugins.
 """
 
 from __future__ import annotations
 
+import asyncio
+import os
+import pickle
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from ssl import SSLContext
 from typing import Any
 
 from distributed import Scheduler, SchedulerPlugin
 from distributed.node import ServerNode
+
+from dasksub.memory import own_memory
 
 
 def add_survey(dask_scheduler: Any) -> None:
@@ -124,6 +130,49 @@ def unpinning_plugin(run: str) -> SchedulerPlugin:
                 self.tasks[key].worker_restrictions = None
 
     return Unpin()
+
+
+def farewell_plugin(names: list[str], client_id: str, farewell: bytes) -> SchedulerPlugin:
+    """A plugin that has every worker run the pickled ``farewell`` if this client is killed.
+
+    It then removes the plugins in ``names``, of which it is one.
+    """
+
+    class Farewell(SchedulerPlugin):
+        def remove_client(self, scheduler: Any, client: str) -> None:
+            if client == client_id:
+                for name in set(names) & set(scheduler.plugins):
+                    scheduler.remove_plugin(name)
+                order = {"op": "run", "function": farewell}
+                scheduler.loop.add_callback(scheduler.broadcast, msg=order, on_error="ignore")
+
+    return Farewell()
+
+
+async def count_own_memory(worker: Any, is_on: bool) -> None:
+    """Have a worker and its nanny leave mapped files out of its memory, or count them again.
+
+    dask counts the resident size, and so a host's one copy of a file against each worker's limit.
+    """
+    with suppress(AttributeError, TypeError, OSError):  # TimeoutError too
+        vars(worker.monitor).pop("get_process_memory", None)
+        if is_on:
+            worker.monitor.get_process_memory = lambda: own_memory(os.getpid())
+        if worker.nanny and worker.memory_manager.memory_limit:
+            order = {"function": pickle.dumps(_nanny_counts_own), "args": pickle.dumps((is_on,))}
+            await asyncio.wait_for(worker.rpc(worker.nanny).run(**order), 5)
+
+
+def _nanny_counts_own(is_on: bool, dask_worker: Any) -> None:
+    nanny, manager = dask_worker, dask_worker.memory_manager
+
+    def monitor() -> None:
+        limit = manager.memory_limit * manager.memory_terminate_fraction
+        if not is_on or (nanny.pid and own_memory(nanny.pid) > limit):
+            manager.memory_monitor(nanny)
+
+    if watch := nanny.periodic_callbacks.get("memory_monitor"):
+        watch.callback = monitor
 
 
 async def gather_apart(client: Any, key: Any) -> Any:

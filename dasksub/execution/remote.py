@@ -22,7 +22,18 @@ def as_expression(function: Callable[..., Any]) -> str:
     return f"(lambda names: exec({source!r}, names) or names[{function.__name__!r}])({{}})"
 
 
-def enter(python: str, version: str, source: str, name: str, *arguments: Any) -> Any:
+class Farewell:
+    """Unpickles as a function that takes a worker out of a run. As text, any Python can read it."""
+
+    def __init__(self, run: str) -> None:
+        self._run = run
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        leave = "__import__('pkgutil').resolve_name('dasksub.execution.worker.runs:leave')"
+        return eval, (f"__import__('functools').partial({leave}, {self._run!r})",)
+
+
+def enter(python: str, version: str, source: str, *arguments: Any) -> Any:
     """Run one of our tasks, provided that this worker would compute what the client expects."""
     import socket
     import sys
@@ -38,10 +49,10 @@ def enter(python: str, version: str, source: str, name: str, *arguments: Any) ->
         fault = dasksub.__version__ != version and f"has dasksub {dasksub.__version__}"
         if not fault:
             from dasksub.execution import provenance
-            from dasksub.execution.worker import tasks
+            from dasksub.execution.worker import runs
 
             if not source or source == provenance.source_digest():
-                return getattr(tasks, name)(*arguments)
+                return runs.call(*arguments)
             fault = "has other code under the same version number"
     except ImportError as error:  # a task's own errors come wrapped
         fault = f"cannot import dasksub ({error})"

@@ -18,12 +18,11 @@ from dasksub.pipeline.fitting import Pipeline
 from dasksub.pipeline.scoring import refits_each_row, score
 from dasksub.pipeline.split_loader import DatasetError
 from dasksub.seeds import shuffled
-from dasksub.stages.base import Batch
+from dasksub.stages.base import Batch, verified
 from dasksub.stages.features import flat
 from dasksub.stages.methods import Queries
 from dasksub.sweep.costs import CostModel
 from dasksub.sweep.plan import Job, Plan
-from dasksub.tuning.choice import awaiting_choice
 
 _PROBING_SECONDS = 30  # after this, only methods and datasets not yet seen are timed
 _START_SECONDS = 5.0  # of a local cluster
@@ -43,7 +42,8 @@ class Timing:
 
 
 def probe(job: Job) -> Timing:
-    with job.method.verified(), threadpool_limits(1), _watching_memory() as sizes:
+    stages = *job.spec.corruptions, *job.spec.steps, job.method
+    with verified(stages), threadpool_limits(1), _watching_memory() as sizes:
         seconds = _time_stages(Pipeline(job.spec), job)
     return Timing(*seconds, memory=max(sizes))
 
@@ -126,7 +126,7 @@ class Estimate:
 
 def estimate(plan: Plan, workers: int) -> Estimate:
     """Time a few samples of each kind of job, and assume workers as fast as this machine."""
-    jobs = plan.jobs + _after_tuning(plan)
+    jobs = plan.foreseen_jobs()
     timings, failures = _probe_kinds(jobs)
     costs, relatives = CostModel(), dict[Hashable, Timing]()
     for kind, (job, timing) in timings.items():
@@ -187,13 +187,3 @@ def _probe_kinds(jobs: list[Job]) -> tuple[dict[Hashable, tuple[Job, Timing]], d
     if kinds:
         get_reusable_executor(1).shutdown()
     return timings, failures
-
-
-def _after_tuning(plan: Plan) -> list[Job]:
-    """Test rows for the settings that validation has yet to choose; a middle one stands in."""
-    jobs = []
-    for group in awaiting_choice(plan.states):
-        index = group.candidates[len(group.candidates) // 2]
-        entry, (spec, method) = plan.states[index].entry, plan.expansion.evaluations[index]
-        jobs += Job(spec, "test", entry.n_test, (method,), (entry.key,), None).by_fold()
-    return jobs

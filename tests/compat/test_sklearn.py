@@ -13,11 +13,7 @@ def test_svc_keeps_its_gamma_in__gamma():
 
 
 def test_without__gamma_the_svc_predicts_by_itself():
-    class Later:
-        def predict(self, x):
-            return Y
-
-    assert support_vectors.predict(Later(), X) is Y
+    assert support_vectors.classify(object(), X) is None
 
 
 def test__validate_params_checks_before_any_fit():

@@ -1,9 +1,11 @@
 """A client on a cluster, and what all the clusters that we start have in common."""
 
 import logging
+import uuid
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import dask
@@ -39,6 +41,8 @@ class Connection:
     adapt: Callable[[WorkerMonitor], None] = lambda monitor: None  # called between blocks
     waiting: str = "Waiting for workers to join the scheduler."
     login: str = ""  # the scheduler's host, if ssh knows it by another name
+    run: str = field(default_factory=lambda: uuid.uuid4().hex)  # names its files on each host
+    messages: deque[str] = field(default_factory=deque)  # for the run to print
 
 
 def give_up_without_workers(monitor: WorkerMonitor) -> None:

@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
-from tempfile import TemporaryDirectory
 
 import dask
 import psutil
@@ -28,6 +28,7 @@ from dasksub.execution.clusters.connection import (
 )
 from dasksub.execution.clusters.fork_server import WARM_UP, wait_until_warm
 from dasksub.execution.clusters.profiles import LocalProfile
+from dasksub.execution.scratch_settings import scratch_of
 from dasksub.execution.tls import Security
 
 
@@ -36,15 +37,15 @@ def launch_local(profile: LocalProfile, start_method: str) -> Iterator[Connectio
     """One single-threaded process a core. Loopback is shared on a login node, hence TLS."""
     workers = profile.workers or CPU_COUNT
     memory = parse_bytes(profile.memory) if profile.memory else MEMORY_LIMIT
+    scratch = scratch_of(run := uuid.uuid4().hex)
+    scratch.clear_abandoned()
     settings = SETTINGS | {
+        "dasksub.scratch": str(scratch.root),
         "distributed.scheduler.allowed-failures": 1,
         "distributed.worker.multiprocessing-method": start_method,
         "distributed.nanny.pre-spawn-environ": {},  # it would stay in the user's process
     }
-    with (
-        dask.config.set(settings),
-        TemporaryDirectory(prefix="dasksub-", ignore_cleanup_errors=True) as scratch,
-    ):
+    with dask.config.set(settings), closing(scratch):
         interrupts.check()
         cluster = LocalCluster(
             n_workers=0,
@@ -54,7 +55,7 @@ def launch_local(profile: LocalProfile, start_method: str) -> Iterator[Connectio
             protocol="tls://",
             security=Security.temporary(),
             dashboard_address=PRIVATE_HTTP,
-            local_directory=scratch,
+            local_directory=str(scratch.folder("dask")),
             scheduler_kwargs={"preload": private_pages.preloads("scheduler")},
             preload=[private_pages.__name__, WARM_UP],
             silence_logs=False if is_verbose() else logging.CRITICAL,
@@ -63,7 +64,9 @@ def launch_local(profile: LocalProfile, start_method: str) -> Iterator[Connectio
             with client_of(cluster) as client:
                 start_workers = partial(_start_workers, cluster, workers, start_method)
                 waiting = "Workers are restarting."
-                yield Connection(client, "local", start_workers, give_up_without_workers, waiting)
+                yield Connection(
+                    client, "local", start_workers, give_up_without_workers, waiting, run=run
+                )
         finally:
             if cluster.workers:
                 cluster.sync(_end_workers, list(cluster.workers.values()))

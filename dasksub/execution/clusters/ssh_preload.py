@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import threading
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,10 +41,27 @@ def _watch(keys: Path) -> None:
     def wait() -> None:
         while os.read(0, 1024):
             pass
-        shutil.rmtree(keys, ignore_errors=True)
-        os.killpg(0, signal.SIGKILL)  # sshd gives each command a process group of its own
+        try:
+            shutil.rmtree(keys, ignore_errors=True)
+            _end_workers()
+        finally:
+            os.killpg(0, signal.SIGKILL)  # sshd gives each command a process group of its own
 
     threading.Thread(target=wait, daemon=True).start()
+
+
+def _end_workers() -> None:
+    """Kill this process's workers, and remove the shared files that they held."""
+    import psutil
+
+    from dasksub.execution.scratch_settings import scratch_of
+
+    workers = psutil.Process().children()
+    for worker in workers:
+        with suppress(psutil.Error):
+            worker.kill()
+    psutil.wait_procs(workers, timeout=2)
+    scratch_of("none").clear_abandoned()
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -45,7 +46,8 @@ class Dispatcher:
         self._monitor, self._writer = monitor, writer
         self._fail_fast, self._stopped = fail_fast, False
         self._owns_workers = connection.kind not in ("client", "scheduler")
-        self._submitter, self._collector = Submitter(connection), ResultCollector(connection.client)
+        self._connection, self._collector = connection, ResultCollector(connection.client)
+        self._submitter: Submitter
         self._queue, self._fits, self._precedence = JobQueue([]), Fits(), Precedence()
         self._tasks: dict[Any, SubmittedTask] = {}  # by key
         self._load = Counter[str | None]()  # by worker
@@ -56,6 +58,11 @@ class Dispatcher:
 
     def run(self, plan: Plan, on_tick: Callable[[list[SubmittedTask]], None]) -> None:
         """Compute and store the plan's jobs, or record why not. ``on_tick`` gets the slow tasks."""
+        datasets = [source.dataset for source in plan.expansion.sources]
+        with closing(Submitter(self._connection, datasets)) as self._submitter:
+            self._run_rounds(plan, on_tick)
+
+    def _run_rounds(self, plan: Plan, on_tick: Callable[[list[SubmittedTask]], None]) -> None:
         # A second round sends the settings that validation chose to the test rows.
         while plan.jobs and not self._stopped:
             self._begin_round([JobState(job) for job in plan.jobs])
@@ -71,12 +78,11 @@ class Dispatcher:
 
     def close(self) -> None:
         """Leave nothing of ours on a cluster that goes on."""
-        self._submitter.close()
         for future in *(task.future for task in self._tasks.values()), *self._fits.futures.values():
             future.release()
 
     def _begin_round(self, states: list[JobState]) -> None:
-        self._queue = JobQueue(states)
+        self._queue = JobQueue(states, self._queue.costs)
         self._queued = _parts([state.job for state in states])
         self._fits.hold(states)
         for state in self._candidates:
@@ -191,11 +197,13 @@ class Dispatcher:
 
     def _retry_elsewhere(self, task: SubmittedTask, address: str) -> None:
         """Move a silent worker's task, once: a second silence is the task's own doing."""
-        was_moved, timeout = task.state.reissued, task.method.timeout
+        was_moved, timeout = task.state.reissued, task.state.timeout
         if timeout and task.seconds > timeout:
             self._monitor.restart(address)
             task.state.reissued = True
-            self._withdraw(task, TaskError.timed_out(task.kind, timeout) if was_moved else None)
+            self._withdraw(
+                task, TaskError.timed_out(f"a {task.kind}", timeout) if was_moved else None
+            )
         elif self._monitor.threads and task.fit:
             self._fits.reissue([task.key])  # it goes on too, and the first to end serves
         elif self._monitor.threads and not was_moved:
@@ -250,7 +258,7 @@ class Dispatcher:
 
 
 def _is_ours_and(test: Callable[[JobState], bool], state: JobState) -> bool:
-    return not state.job.method.is_users and test(state)
+    return not state.is_users and test(state)
 
 
 def _parts(jobs: list[Job]) -> set[tuple[str, str]]:

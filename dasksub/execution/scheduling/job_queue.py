@@ -16,9 +16,9 @@ _GROWTH = 32  # of a block over the largest measured
 class JobQueue:
     """Keeps each worker on one training set and model for as long as there is work for it."""
 
-    def __init__(self, states: list[JobState]) -> None:
+    def __init__(self, states: list[JobState], costs: CostModel | None = None) -> None:
         groups: dict[str, dict[str, list[JobState]]] = {}
-        self._unstarted = Counter(state.job.method.title for state in states)
+        self._unstarted = Counter(state.title for state in states)
         # Long fits start first, so that none is left to run alone at the end.
         for state in sorted(states, key=lambda state: not state.job.method.fit_as_task):
             spec = state.job.spec
@@ -34,7 +34,7 @@ class JobQueue:
         self._at: dict[
             str | None, tuple[JobState, deque[JobState]]
         ] = {}  # each worker's work and group
-        self._costs = CostModel()
+        self.costs = costs or CostModel()
 
     def __bool__(self) -> bool:
         self._tidy()
@@ -42,11 +42,11 @@ class JobQueue:
 
     def add(self, states: list[JobState]) -> None:
         self._untouched.appendleft(deque(states))
-        self._unstarted.update(state.job.method.title for state in states)
+        self._unstarted.update(state.title for state in states)
 
     def methods(self) -> set[str]:
         """The names of the methods that have work left to hand out."""
-        return set(+self._unstarted) | {one.job.method.title for one in self._started if one.left}
+        return set(+self._unstarted) | {one.title for one in self._started if one.left}
 
     def next_for(
         self, worker: str | None, fitting: set[str], suits: Callable[[JobState], bool] = bool
@@ -64,7 +64,7 @@ class JobQueue:
             if state := next(filter(is_ready, group), None):
                 group.remove(state)
                 self._started.append(state)
-                self._unstarted[state.job.method.title] -= 1
+                self._unstarted[state.title] -= 1
                 self._at[worker] = state, group
                 return state
         if state := max(filter(is_ready, self._started), key=self._backlog, default=None):
@@ -88,7 +88,7 @@ class JobQueue:
             # Narrow blocks raise the cost of a sample, which would make the next ones narrower.
             least = min(FIRST_BLOCK, state.left // (2 * slots)) if state.wants_wide_blocks else 1
             return max(1, least, min(int(seconds / state.cost), _GROWTH * state.largest))
-        if cost := self._costs.per_sample(state.kind):
+        if cost := self.costs.per_sample(state.kind):
             return max(1, int(BLOCK_SECONDS / 4 / (cost * len(state.job.keys))))
         if refits_each_row(state.job.spec, state.job.method):
             return 2
@@ -97,7 +97,7 @@ class JobQueue:
     def may_take_long(self, state: JobState, size: int) -> bool:
         """Whether a block might become overdue, so that no other should wait behind it."""
         if state.cost is None:
-            return state.job.method.fit_as_task and not self._costs.per_sample(state.kind)
+            return state.job.method.fit_as_task and not self.costs.per_sample(state.kind)
         return state.cost * size > 3 * BLOCK_SECONDS
 
     def measured(self, state: JobState, size: int, seconds: float) -> None:
@@ -105,7 +105,7 @@ class JobQueue:
         # A small block that comes back late would overstate the cost.
         if state.cost is None or 4 * size >= state.largest or cost < state.cost:
             state.cost = cost
-            self._costs.add(cost * size, size * len(state.job.keys), state.kind)
+            self.costs.add(cost * size, size * len(state.job.keys), state.kind)
         state.largest = max(state.largest, size)
 
     def _groups_from(self, own: deque[JobState]) -> Iterator[deque[JobState]]:

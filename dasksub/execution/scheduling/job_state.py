@@ -41,6 +41,11 @@ class JobState:
     def __post_init__(self) -> None:
         job = self.job
         self.left = job.size
+        stages = *job.spec.corruptions, *job.spec.steps, job.method
+        users = [stage.title for stage in stages if stage.is_users]
+        self.is_users = bool(users)  # so it may never return
+        self.title = " + ".join(users) or job.method.title  # of the code to blame if it is slow
+        self.timeout = max((stage.timeout for stage in stages if stage.timeout), default=None)
         self.fits: list[FitTask] = []
         if not refits_each_row(job.spec, job.method):
             steps = [index for index, step in enumerate(job.spec.steps) if step.fit_as_task]

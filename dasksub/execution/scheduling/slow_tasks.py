@@ -54,8 +54,8 @@ def _likely_running(waiting: list[SubmittedTask]) -> list[SubmittedTask]:
 
     Only users' code holds Python's lock for long, so that is each such method's first in line.
     """
-    methods = {one.method.title: one for one in reversed(waiting)}
-    users = [one for one in methods.values() if one.method.is_users]
+    methods = {one.title: one for one in reversed(waiting)}
+    users = [one for one in methods.values() if one.state.is_users]
     return users or waiting[:1]
 
 
@@ -68,12 +68,11 @@ class Precedence:
         self._tried: set[str] = set()
 
     def sent(self, task: SubmittedTask) -> None:
-        method = task.method
-        if method.is_users and method.title not in self._tried:
-            self._untried[method.title] += 1
+        if task.state.is_users and task.title not in self._tried:
+            self._untried[task.title] += 1
 
     def settled(self, task: SubmittedTask) -> None:
-        title = task.method.title
+        title = task.title
         if task.outcome:
             self._tried.add(title)
         self._untried[title] -= 1
@@ -82,17 +81,16 @@ class Precedence:
 
     def preferences(self, waiting: Callable[[], set[str]]) -> list[Callable[[JobState], bool]]:
         """Tests for work to take before any other: other methods, then other settings."""
-        methods = {task.method.title for task in self.overdue} | set(self._untried)
-        fitting = {task.method.title for task in self.overdue if task.fit}
+        methods = {task.title for task in self.overdue} | set(self._untried)
+        fitting = {task.title for task in self.overdue if task.fit}
         settings = {task.method.identity for task in self.overdue}
 
         def other_method(state: JobState) -> bool:
-            return state.job.method.title not in methods
+            return state.title not in methods
 
         def other_setting(state: JobState) -> bool:
             # Many settings of a method may all be slow to fit, and would pile up on a worker.
-            method = state.job.method
-            return method.title not in fitting and method.identity not in settings
+            return state.title not in fitting and state.job.method.identity not in settings
 
         tests: list[Callable[[JobState], bool]] = []
         if methods and waiting() - methods:
@@ -106,8 +104,8 @@ class Precedence:
 
         A user's code may hold Python's lock for ever, and then nothing else runs in its process.
         """
-        busy = waiting | {task.method.title for task in tasks}
-        return bool(busy & METHODS.keys() - {task.method.title for task in self.overdue})
+        busy = waiting | {task.title for task in tasks}
+        return bool(busy & METHODS.keys() - {task.title for task in self.overdue})
 
     def places_freed(self, n_tasks: int, workers: Collection[str | None]) -> Counter[str | None]:
         """For each worker, the places of the overdue tasks beside which other work may run.

@@ -4,9 +4,10 @@ import operator
 import pickle
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import wait
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,18 +16,22 @@ from distributed import Future
 
 from dasksub import __version__
 from dasksub.arrays import IntArray
-from dasksub.compat.dask import unpinning_plugin
+from dasksub.compat.dask import farewell_plugin, unpinning_plugin
+from dasksub.data.dataset import Dataset
 from dasksub.execution.clusters.connection import Connection
 from dasksub.execution.clusters.worker_monitor import PYTHON, in_background
 from dasksub.execution.provenance import source_digest
-from dasksub.execution.remote import as_expression, enter
+from dasksub.execution.remote import Farewell, as_expression, enter
+from dasksub.execution.scheduling.dataset_sender import DatasetSender
 from dasksub.execution.scheduling.job_state import FitTask, JobState
 from dasksub.execution.worker import timeouts
+from dasksub.execution.worker.runs import Run
 from dasksub.execution.worker.tasks import BlockResults, fit_stage, score_block
 from dasksub.stages.methods import Method
 
 # Only the worker evaluates this: the scheduler needs no dasksub, and a worker without it is named.
 _ENTER = Task(None, eval, as_expression(enter))
+_PARTING_SECONDS = 3
 
 
 @dataclass(eq=False)
@@ -54,6 +59,10 @@ class SubmittedTask:
         return self.state.job.method
 
     @property
+    def title(self) -> str:
+        return self.state.title
+
+    @property
     def kind(self) -> str:
         return "fit" if self.fit else "block"
 
@@ -65,25 +74,37 @@ class SubmittedTask:
 class Submitter:
     """Submits one run's tasks. Each prefers a worker, and goes to another if that one is lost."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._client, self._run = connection.client, uuid.uuid4().hex[:8]
-        # Local workers have the very modules that we do.
-        source = "" if connection.kind == "local" else source_digest()
-        self._expected = PYTHON, __version__, source
-        self._plugin = f"dasksub-placement-{self._run}"
-        self._client.register_plugin(unpinning_plugin(self._run), name=self._plugin)
+    def __init__(self, connection: Connection, datasets: Iterable[Dataset]) -> None:
+        self._client, self._run = connection.client, connection.run[:8]
+        self._sender = DatasetSender(connection, datasets)
+        # Local workers have the very modules that we do, and their files go with them.
+        is_local = connection.kind == "local"
+        run = pickle.dumps(Run(connection.run, self._sender.offered))
+        self._common = PYTHON, __version__, "" if is_local else source_digest(), run
+        self._farewell = None if is_local else Farewell(connection.run)
+        self._plugins = {f"dasksub-placement-{self._run}": unpinning_plugin(self._run)}
+        if self._farewell:
+            name, farewell = f"dasksub-farewell-{self._run}", pickle.dumps(self._farewell)
+            self._plugins[name] = farewell_plugin([*self._plugins, name], self._client.id, farewell)
+        for name, plugin in self._plugins.items():
+            self._client.register_plugin(plugin, name=name)
 
     def close(self) -> None:
+        """Take our plugins from the scheduler, and the run's files from the hosts."""
         client = self._client
+        self._sender.close()
         if client.status == "running":  # even so, the scheduler may be out of reach
-            wait([in_background(client, client.unregister_scheduler_plugin, self._plugin)], 1)
+            calls = [partial(client.unregister_scheduler_plugin, name) for name in self._plugins]
+            if self._farewell:
+                calls.append(partial(client.run, self._farewell, on_error="ignore"))
+            wait([in_background(client, call) for call in calls], _PARTING_SECONDS)
 
     def fit(
         self, state: JobState, fit: FitTask, needs: list[Future], worker: str | None
     ) -> SubmittedTask:
         stage = state.job.method if fit.step is None else state.job.spec.steps[fit.step]
         given = state.payload, fit.step, *needs
-        future = self._submit(f"fit_{stage.title}", worker, fit_stage, *given)
+        future = self.submit(f"fit_{stage.title}", worker, fit_stage, *given)
         return SubmittedTask(state, worker, future, [need.key for need in needs], fit)
 
     def block(
@@ -91,13 +112,14 @@ class Submitter:
     ) -> SubmittedTask:
         positions = state.take(size)
         given = state.payload, pickle.dumps(positions), *needs
-        future = self._submit(state.job.method.title, worker, score_block, *given)
+        future = self.submit(state.job.method.title, worker, score_block, *given)
         return SubmittedTask(state, worker, future, [need.key for need in needs], None, positions)
 
-    def _submit(self, name: str, worker: str | None, task: Callable[..., Any], *given: Any) -> Any:
+    def submit(self, name: str, worker: str | None, task: Callable[..., Any], *given: Any) -> Any:
+        """Submit ``task(run, *given)``. Give plain values, as the scheduler may lack dasksub."""
         # The dashboard draws a bar for each prefix, and cuts a prefix at a hyphen.
         prefix = "".join(c if c.isalnum() else "_" for c in name.rpartition(":")[2])
         place: Any = {"workers": [worker], "allow_other_workers": True} if worker else {}
         key = f"{prefix}-{uuid.uuid4().hex[8:]}{self._run}"
-        call = _ENTER, *self._expected, task.__name__, *given
+        call = _ENTER, *self._common, f"{task.__module__}:{task.__name__}", *given
         return self._client.submit(operator.call, *call, key=key, **place)

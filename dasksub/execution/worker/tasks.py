@@ -4,33 +4,34 @@ import pickle
 import socket
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-import cloudpickle
 import dask
 from dask.utils import format_time, parse_bytes
 from distributed import get_worker, worker_client
 
 from dasksub.errors import MEMORY_ADVICE
+from dasksub.execution.worker.runs import Run
 from dasksub.execution.worker.timeouts import TimedOut, file_of, supervised
 from dasksub.pipeline.data_spec import DataSpec
 from dasksub.pipeline.fitting import TRAINING_MEMORY, Pipeline
 from dasksub.pipeline.scoring import score
 from dasksub.pipeline.split_loader import DatasetError
+from dasksub.shared import ScratchError
+from dasksub.stages.base import Stage, verified
 from dasksub.stages.methods import Method
 from dasksub.stages.threads import task_settings
 from dasksub.stages.user_code import pickling
+from dasksub.stages.user_code.calls import StageError
 from dasksub.stages.user_code.freshness import IMPORTING, OtherCode
 from dasksub.store.blocks import ResultBlock
 from dasksub.timing import stopwatch
 
 T = TypeVar("T")
-
-_SHARING = "Each worker opens it by that path or URL: keep it on a shared file system or on S3."
 
 
 class TaskError(Exception):
@@ -42,10 +43,10 @@ class TaskError(Exception):
         self.runs_on = runs_on  # the worker where it timed out, if it could not be stopped
 
     @classmethod
-    def timed_out(cls, kind: str, seconds: float, stack: str = "", runs_on: str = "") -> Self:
+    def timed_out(cls, what: str, seconds: float, stack: str = "", runs_on: str = "") -> Self:
         summary = (
-            f"a {kind} took longer than its timeout of {format_time(seconds)}. "
-            "Raise `timeout` in its [[methods]] block, or find out where it hangs."
+            f"{what} took longer than its timeout of {format_time(seconds)}. "
+            "Raise `timeout` in its block, or find out where it hangs."
         )
         return cls(summary, stack, False, runs_on)
 
@@ -73,59 +74,98 @@ class BlockResults:
     seconds: float  # what a like block would take again
 
 
-def fit_stage(pickled_payload: bytes, step: int | None, *fits: bytes) -> bytes:
+def fit_stage(run: Run, pickled_payload: bytes, step: int | None, *fits: bytes) -> bytes:
     """Fit one feature step, or with ``step=None`` the method. As bytes, dask knows its size."""
-    with _working(pickled_payload, fits) as (payload, pipeline):
-        if step is None:
-            pipeline.training(pipeline.depth)  # reading the rows is not the method's time
-            fit = partial(pipeline.fit_model, payload.method)
-            return pickling.dumps(_run(fit, "fit", payload.method))[0]
-        with _on_cluster() if pipeline.spreads_fit(step) else nullcontext():
-            return cloudpickle.dumps(pipeline.fit_step(step))
+    with explaining():
+        payload = _unpickled(pickled_payload)
+        spec, method = payload.spec, payload.method
+        stages = [corruption for corruption, _ in spec.corruptions_on("train")]
+        fitted = [*spec.steps, method] if step is None else spec.steps[: step + 1]
+        with _working(run, payload, [*stages, *fitted], fits) as (pipeline, watched):
+            if step is None:
+                read = partial(pipeline.training, pipeline.depth)  # which is not the method's time
+                fit = watched(partial(pipeline.fit_model, method), "fit", method.timeout, read)
+            elif pipeline.spreads_fit(step):
+                with _on_cluster():
+                    fit = pipeline.fit_step(step)
+            else:
+                fit = watched(partial(pipeline.fit_step, step), "fit", None)
+            return pickling.dumps(fit)[0]
 
 
-def score_block(pickled_payload: bytes, positions: bytes, *fits: bytes) -> BlockResults:
-    with _working(pickled_payload, fits) as (payload, pipeline):
+def score_block(run: Run, pickled_payload: bytes, positions: bytes, *fits: bytes) -> BlockResults:
+    with explaining():
+        payload = _unpickled(pickled_payload)
+        stages = [*payload.spec.corruptions, *payload.spec.steps, payload.method]
         request = payload.settings, payload.part, pickle.loads(positions), payload.wanted
+        with _working(run, payload, stages, fits) as (pipeline, watched):
 
-        def timed() -> BlockResults:
-            with stopwatch() as elapsed:
-                blocks = score(pipeline, *request)
-            return BlockResults(blocks, elapsed.seconds)
+            def timed() -> BlockResults:
+                with stopwatch() as elapsed:
+                    blocks = score(pipeline, *request)
+                return BlockResults(blocks, elapsed.seconds)
 
-        return _run(timed, "block", payload.method)
+            return watched(timed, "block", payload.method.timeout)
 
 
-def _run(call: Callable[[], T], kind: str, method: Method) -> T:
-    if not (method.fit_as_task or method.timeout):
-        return call()  # our solvers end at max_iter, and dask's profiler sees only this thread
-    try:
-        return supervised(call, kind, method.timeout)
-    except TimedOut as late:
-        runs_on = get_worker().address if late.still_runs else ""
-        raise TaskError.timed_out(kind, method.timeout or 0, late.stack, runs_on) from None
+def _unpickled(pickled_payload: bytes) -> TaskPayload:
+    with IMPORTING:
+        payload: TaskPayload = pickle.loads(pickled_payload)
+        import_module("sklearn.base")
+        for stage in (*payload.spec.corruptions, *payload.spec.steps, payload.method):
+            stage.import_code()
+    return payload
 
 
 @contextmanager
 def _working(
-    pickled_payload: bytes, fits: tuple[bytes, ...]
-) -> Iterator[tuple[TaskPayload, Pipeline]]:
+    run: Run, payload: TaskPayload, stages: list[Stage], fits: tuple[bytes, ...]
+) -> Iterator[tuple[Pipeline, Callable[..., Any]]]:
+    """The pipeline of a task that runs these stages, and `_watched` for them."""
+    spec = payload.spec
+    if spec.location in run.offered:
+        spec = replace(spec, location=run.locate(spec.location))
+    with task_settings(), verified(stages):
+        given = dict(zip(payload.fit_keys, fits, strict=False))
+        yield Pipeline(spec, given, _training_memory()), partial(_watched, stages)
+
+
+def _watched(
+    stages: list[Stage],
+    call: Callable[[], T],
+    kind: str,
+    timeout: float | None,
+    prepare: Callable[[], object] = lambda: None,
+) -> T:
+    is_long = isinstance(stages[-1], Method) and stages[-1].fit_as_task
+    if not (is_long or timeout or any(stage.is_users for stage in stages)):
+        return call()  # our solvers end at max_iter, and dask's profiler sees only this thread
     try:
-        with IMPORTING:
-            payload: TaskPayload = pickle.loads(pickled_payload)
-            import_module("sklearn.base")
-            for stage in (*payload.spec.steps, payload.method):
-                stage.import_code()
-        with task_settings(), payload.method.verified():
-            given = dict(zip(payload.fit_keys, fits, strict=False))
-            yield payload, Pipeline(payload.spec, given, _training_memory())
+        return supervised(call, kind, timeout, prepare)
+    except TimedOut as late:
+        runs_on = get_worker().address if late.still_runs else ""
+        what, seconds = f"a {kind}", timeout
+        if late.stage:
+            what, seconds = late.stage.title, late.stage.timeout
+        raise TaskError.timed_out(what, seconds or 0, late.stack, runs_on) from None
+
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    """Turn whatever a task raises into a `TaskError`."""
+    try:
+        yield
     except TaskError:
         raise
     except OtherCode as error:
         raise TaskError(str(error), "", False) from None
+    except StageError as error:
+        raise TaskError(str(error), _traceback(error.__cause__ or error), False) from None
+    except ScratchError as error:
+        raise TaskError(str(error), "", True) from None
     except DatasetError as error:
         place = f"The worker {get_worker().address} on {socket.gethostname()}"
-        raise TaskError(f"{place} cannot use the dataset. {error} {_SHARING}", "", True) from None
+        raise TaskError(f"{place} cannot use the dataset. {error}", "", True) from None
     except (Exception, SystemExit) as error:
         summary = traceback.format_exception_only(error)[-1].strip()
         if isinstance(error, MemoryError):
