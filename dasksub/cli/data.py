@@ -234,7 +234,7 @@ def fetch(names: tuple[str, ...], folder: Path | None, out: str | None, overwrit
     nargs=3,
     type=click.IntRange(0),
     metavar="TRAIN VALIDATION TEST",
-    help="Sizes of the parts. Default: 10000 2000 50000; a smaller BASE keeps its own parts.",
+    help="Sizes of the parts. Default: 10000 2000 50000; c, or a smaller BASE, keeps its own.",
 )
 @overwrite_option
 def variant(
@@ -246,7 +246,10 @@ def variant(
     split: tuple[int, int, int] | None,
     overwrite: bool,
 ) -> None:
-    """Re-create an MNIST variation from the images in BASE, a dataset or catalogue name."""
+    """Re-create an MNIST variation from the images in BASE, a dataset or catalogue name.
+
+    The kind "c" is MNIST-C: the training images as they are, and 15 corrupted test sets.
+    """
     from dasksub.cli.data_view import describe, progress_bar
     from dasksub.data.catalogue.variations import Variation, write_variation
     from dasksub.data.dataset import open_dataset

@@ -23,7 +23,12 @@ _PHOTO_SIDE = 640
 def rotate(images: FloatArray, degrees: ArrayLike, fill: ArrayLike) -> FloatArray:
     """Turn each image anticlockwise about its centre, with bilinear interpolation."""
     cos, sin = special.cosdg(degrees), special.sindg(degrees)
-    matrices = np.moveaxis(np.array([[cos, sin], [-sin, cos]], float), -1, 0)
+    return warp(images, np.moveaxis(np.array([[cos, sin], [-sin, cos]], float), -1, 0), fill)
+
+
+def warp(images: FloatArray, matrices: ArrayLike, fill: ArrayLike) -> FloatArray:
+    """The pixel at (row, column) ``p`` from each image's centre comes from ``matrix @ p``."""
+    matrices = np.asarray(matrices, float)
     centre = (np.array(images.shape[1:3]) - 1) / 2
     return _resample(images, matrices, centre - matrices @ centre, fill)
 

@@ -2,7 +2,15 @@
 
 from typing import TypeVar
 
-from dasksub.stages import baselines, corruptions, decompositions, features, methods, protocols
+from dasksub.stages import (
+    baselines,
+    corruptions,
+    decompositions,
+    distortions,
+    features,
+    methods,
+    protocols,
+)
 from dasksub.stages.base import Stage
 from dasksub.stages.user_corruptions import UserCorruption
 from dasksub.stages.user_methods import UserMethod
@@ -34,6 +42,7 @@ CORRUPTIONS: dict[str, type[corruptions.Corruption]] = _by_name(
     corruptions.Rotation,
     corruptions.Shift,
     corruptions.Background,
+    *distortions.MNIST_C,
     UserCorruption,
 )
 FEATURES: dict[str, type[features.Step]] = _by_name(

@@ -4,6 +4,7 @@ import pytest
 import dasksub
 from dasksub.pipeline.data_spec import DataSpec
 from dasksub.pipeline.split_loader import SplitLoader
+from dasksub.stages.distortions import MNIST_C
 from dasksub.stages.protocols import Holdout
 from dasksub.stages.registry import CORRUPTIONS
 
@@ -19,7 +20,7 @@ SETTINGS = {
     "rotation": {"degrees": 30},
     "shift": {"pixels": 2},
     "background": {"strength": 0.8},
-}
+} | {stage.name: {} for stage in MNIST_C}
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,7 @@ def before_and_after(path, name, **changes):
     return draw.clean(draw.training_rows), draw.corrupted(draw.training_rows, "train")
 
 
-@pytest.mark.parametrize("name", CORRUPTIONS)
+@pytest.mark.parametrize("name", [name for name in CORRUPTIONS if ":" not in name])
 def test_a_row_is_corrupted_alike_in_any_block_and_within_the_range(images, name):
     draw = draw_of(images, (name, SETTINGS[name]))
     rows = draw.training_rows
@@ -54,6 +55,14 @@ def test_a_row_is_corrupted_alike_in_any_block_and_within_the_range(images, name
     np.testing.assert_array_equal(np.concatenate([block.y for block in blocks]), whole.y)
     if name != "scale":
         assert -40.001 <= whole.x.min() <= whole.x.max() <= 200.001
+
+
+@pytest.mark.parametrize("stage", MNIST_C)
+def test_a_distortion_knows_whether_its_repeats_differ(images, stage):
+    draws = [draw_of(images, (stage.name, {}), repeat=repeat) for repeat in (0, 1)]
+    one, other = (draw.corrupted(np.arange(20), "train").x for draw in draws)
+    is_same = np.allclose(one, other, atol=0.5)  # each repeat's training rows set the range
+    assert is_same != stage().is_random
 
 
 @pytest.mark.parametrize(

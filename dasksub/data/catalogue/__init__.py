@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 ENTRIES = {entry.name: entry for entry in (*IMAGE_SETS, *UCI_SETS)}
 NAMES = tuple(ENTRIES)
-VARIATIONS = ("basic", "rot", "bg-rand", "bg-img", "bg-img-rot")
+VARIATIONS = ("basic", "rot", "bg-rand", "bg-img", "bg-img-rot", "c")
 
 
 def entry_for(name: str) -> CatalogueEntry:

@@ -8,20 +8,6 @@ _MNIST_CREDIT = (
 )
 _YALE_FOLDER = "http://vision.ucsd.edu/extyaleb/CroppedYaleBZip/"
 
-MNIST_C_SETS = (
-    *("shot_noise", "impulse_noise", "glass_blur", "motion_blur", "shear", "scale", "rotate"),
-    *(
-        "brightness",
-        "translate",
-        "stripe",
-        "fog",
-        "spatter",
-        "dotted_line",
-        "zigzag",
-        "canny_edges",
-    ),
-)
-
 
 def _idx(stem: str, md5: str, unpacked_md5: str | None = None) -> OriginalFile:
     pattern = stem.replace("-idx", "[-.]idx")  # the name inside the gzip file has a dot

@@ -11,8 +11,8 @@ import numpy as np
 
 from dasksub.data.block import SampleBlock
 from dasksub.data.catalogue.entry import CatalogueEntry
-from dasksub.data.catalogue.image_sets import MNIST_C_SETS
 from dasksub.data.catalogue.originals import extract
+from dasksub.data.distortions import DISTORTIONS
 from dasksub.data.importing.importer import read_sources
 from dasksub.data.importing.job import ImportJob, InputSource
 from dasksub.data.importing.sources import with_parts
@@ -64,5 +64,5 @@ def mnist_c(entry: CatalogueEntry, sources: Sources, scratch: Path, job: ImportJ
         members = [f"{name}/{part}_{kind}.npy" for kind in ("images", "labels")]
         return extract(sources[0].path, members, scratch)
 
-    test = [(name, path) for name in MNIST_C_SETS for path in pair(name, "test")]
+    test = [(name, path) for name in DISTORTIONS for path in pair(name, "test")]
     return read_sources(with_parts(pair("identity", "train"), [], test), job)

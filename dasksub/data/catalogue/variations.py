@@ -1,8 +1,9 @@
-"""Re-creations of the MNIST variations of Larochelle et al. (2007), from any image dataset.
+"""Re-creations of MNIST-C and of the variations of Larochelle et al., from any image dataset.
 
-They follow the published recipe. They are not the published files, and are marked accordingly.
+They follow the published recipes. They are not the published files, and are marked accordingly.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,18 +16,19 @@ from dasksub.data.block import SampleBlock, block_rows
 from dasksub.data.block_writer import Description, write_dataset
 from dasksub.data.catalogue import VARIATIONS
 from dasksub.data.dataset import Dataset, redact_url
+from dasksub.data.distortions import DISTORTIONS, distort
 from dasksub.data.importing.job import ProgressCallback, no_progress
-from dasksub.data.layout import PARTS
+from dasksub.data.layout import PARTS, TEST, TEST_SET
 from dasksub.data.threads import threaded_map
 from dasksub.errors import InputError, suggest
 from dasksub.phrases import shape_text
 from dasksub.seeds import row_streams, stream
 
 PUBLISHED_SPLIT = (10_000, 2_000, 50_000)
-_RECIPE_CREDIT = (
-    "A re-creation of the recipe of Larochelle, Erhan, Courville, Bergstra and Bengio "
-    "(ICML 2007), not their published data."
-)
+_ONE_TEST_ROW_IN = 7  # as in MNIST
+_RECIPE_CREDIT = "A re-creation of the recipe of {}, not their published data."
+_AUTHORS = "Larochelle, Erhan, Courville, Bergstra and Bengio (ICML 2007)"
+_C_AUTHORS = "Mu and Gilmer (MNIST-C, 2019)"
 
 
 @dataclass(frozen=True)
@@ -45,11 +47,15 @@ class Variation:
     def on_photos(self) -> bool:
         return self.kind.startswith("bg-img")
 
-    def apply(self, images: Array, rows: IntArray, low: float, high: float) -> Array:
+    def apply(
+        self, images: Array, rows: IntArray, test_set: str | None, low: float, high: float
+    ) -> Array:
         """Vary the base's images at ``rows``, whose values lie between ``low`` and ``high``."""
-        if self.kind == "basic":
+        if self.kind in ("basic", "c") and not test_set:
             return images
         varied = images.astype(np.promote_types(images.dtype, np.float32))
+        if test_set:
+            varied = distort(test_set, varied, row_streams(rows, self.seed, test_set), 1, low, high)
         if self.kind.endswith("rot"):
             degrees = [rng.uniform(0, 360) for rng in row_streams(rows, self.seed, "rotation")]
             varied = imaging.rotate(varied, degrees, low)
@@ -77,8 +83,9 @@ def write_variation(
     _check(base, variation)
     photos = imaging.PHOTO_CREDIT if variation.on_photos and not variation.backgrounds else ""
     name = redact_url(base.location).rstrip("/").rsplit("/", 1)[-1]
+    recipe = _RECIPE_CREDIT.format(_C_AUTHORS if variation.kind == "c" else _AUTHORS)
     description = Description(
-        credit=" ".join(filter(None, [_RECIPE_CREDIT, base.credit, photos])),
+        credit=" ".join(filter(None, [recipe, base.credit, photos])),
         recreation=True,
         notes=[f'Re-creation of "{variation.kind}" from {name}, with seed {variation.seed}.'],
     )
@@ -96,6 +103,9 @@ def _check(base: Dataset, variation: Variation) -> None:
             f"{shown} has samples of shape {shape_text(base.sample_shape)}, which are not images. "
             "Import it again with --shape HxW."
         )
+    base.require_labels()
+    if variation.kind == "c" and base.test_sets:
+        raise InputError(f"{shown} has named test sets already. Give a base with one test part.")
     if base.n_missing:
         raise InputError(f"{shown} has missing pixels. Fill them in before making a variation.")
     if variation.backgrounds and not variation.on_photos:
@@ -107,9 +117,18 @@ def _check(base: Dataset, variation: Variation) -> None:
         )
 
 
+def _split(base: Dataset, variation: Variation) -> tuple[int, int, int] | None:
+    """The sizes of the parts to draw, or None if the base keeps its own."""
+    if variation.split:
+        return variation.split
+    if variation.kind != "c":
+        return PUBLISHED_SPLIT if base.n_samples >= sum(PUBLISHED_SPLIT) else None
+    n_test = math.ceil(base.n_samples / _ONE_TEST_ROW_IN)
+    return None if base.counts[TEST].any() else (base.n_samples - n_test, 0, n_test)
+
+
 def _rows_and_parts(base: Dataset, variation: Variation) -> tuple[IntArray, IntArray | None]:
-    large = base.n_samples >= sum(PUBLISHED_SPLIT)
-    split = variation.split or (PUBLISHED_SPLIT if large else None)
+    split = _split(base, variation)
     if split is None:
         return np.arange(base.n_samples), base.parts() if base.has_parts else None
     rows = stream(variation.seed, "variation").permutation(base.n_samples)[: sum(split)]
@@ -121,20 +140,39 @@ def _blocks(
     base: Dataset, variation: Variation, progress: ProgressCallback
 ) -> Iterator[SampleBlock]:
     rows, parts = _rows_and_parts(base, variation)
-    labels, step = base.labels(), block_rows(base.sample_shape)
-    pieces = [slice(start, start + step) for start in range(0, len(rows), step)]
+    labels, columns = base.classes[base.labels()], base.metadata_arrays()
+    if _split(base, variation):
+        columns.pop(TEST_SET, None)  # its rows have changed parts
+    everything = np.arange(len(rows))
+    sets: dict[str | None, IntArray] = {None: everything}
+    if variation.kind == "c":
+        sets = {None: everything[parts != TEST]} | dict.fromkeys(
+            DISTORTIONS, everything[parts == TEST]
+        )
+    step = block_rows(base.sample_shape)
+    pieces = [
+        (name, own[i : i + step]) for name, own in sets.items() for i in range(0, len(own), step)
+    ]
 
-    def extremes(piece: slice) -> tuple[float, float]:
-        images = base.read(rows[piece])
+    def extremes(start: int) -> tuple[float, float]:
+        images = base.read(rows[start : start + step])
         return images.min(), images.max()
 
-    ranges = np.array(list(threaded_map(extremes, pieces)))
+    ranges = np.array(list(threaded_map(extremes, range(0, len(rows), step))))
     low, high = float(ranges.min()), float(ranges.max())
 
-    def varied(piece: slice) -> Array:
-        return variation.apply(base.read(rows[piece]), rows[piece], low, high)
+    def varied(piece: tuple[str | None, IntArray]) -> SampleBlock:
+        test_set, places = piece
+        own = rows[places]
+        metadata = {name: column[own] for name, column in columns.items()}
+        if test_set:
+            metadata[TEST_SET] = np.full(len(own), test_set, object)
+        x = variation.apply(base.read(own), own, test_set, low, high)
+        part = None if parts is None else parts[places]
+        return SampleBlock(x, labels[own], redact_url(base.location), part, metadata)
 
-    for piece, x in zip(pieces, threaded_map(varied, pieces), strict=True):
-        y = base.classes[labels[rows[piece]]]
-        yield SampleBlock(x, y, redact_url(base.location), None if parts is None else parts[piece])
-        progress("Varying", piece.start + len(x), len(rows))
+    done = 0
+    for block in threaded_map(varied, pieces):
+        yield block
+        done += len(block.x)
+        progress("Varying", done, sum(map(len, sets.values())))

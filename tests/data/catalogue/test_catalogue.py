@@ -76,6 +76,26 @@ def test_a_failed_download_leaves_nothing(mirror, cause, publish, data):
     assert open_dataset(catalogue.fetch("iris")).n_samples == 4
 
 
+def test_files_come_out_of_one_archive(server, monkeypatch, data, file):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr("sat.trn", TABLE)
+        archive.writestr("sat.tst", TABLE)
+    server.content, checksum = content.getvalue(), hashlib.sha256(TABLE).hexdigest()
+    entry = replace(
+        catalogue.ENTRIES["satellite"],
+        mirrors=tuple(
+            f"http://127.0.0.1:{server.server_port}/{kind}/all.zip" for kind in ("wrong", "good")
+        ),
+        files=(OriginalFile("sat.trn", checksum),),
+        test_files=(OriginalFile("sat.tst", checksum),),
+    )
+    monkeypatch.setitem(catalogue.ENTRIES, "satellite", entry)
+    assert "4 train, 4 test" in data("fetch", "satellite")
+    file(server.content, "all.zip")
+    assert "4 train, 4 test" in data("fetch", "satellite", "--from", ".", "--out", "copy.zarr")
+    assert server.asked == ["wrong", "good"]
+
+
 def test_files_from_disk_are_checked(publish, server, data, file):
     publish("good")
     Path("mine/uci").mkdir(parents=True)

@@ -55,7 +55,7 @@ def test_a_background_stays_behind():
     assert mixed.tolist() == [0, 0.5, -1]
 
 
-@pytest.mark.parametrize("kind", VARIATIONS)
+@pytest.mark.parametrize("kind", [kind for kind in VARIATIONS if kind != "c"])
 def test_only_the_seed_decides(kind, vary, monkeypatch):
     first, x = vary(kind)
     assert first.recreation
@@ -74,6 +74,30 @@ def test_the_kinds_do_what_they_say(vary):
     assert (noisy >= BARS).all()
     assert noisy[BARS == 0].mean() == pytest.approx(127.5, abs=3)
     np.testing.assert_array_equal(vary("bg-img-rot")[1][:, :3, :3], vary("bg-img")[1][:, :3, :3])
+
+
+def test_c_stores_the_training_rows_once_and_15_test_sets(vary, monkeypatch):
+    test, writers = (BARS[40:], Y[40:]), {"writer": range(60)}
+    save_dataset("base.zarr", BARS[:40], Y[:40], test=test, metadata=writers, overwrite=True)
+    dataset, x = vary("c")
+    rows = [*range(40), *list(range(40, 60)) * 15]
+    assert list(dataset.test_set_sizes.values()) == [20] * 15
+    assert (dataset.metadata().writer.tolist(), dataset.labels().tolist()) == (rows, list(Y[rows]))
+    np.testing.assert_array_equal(x[:40], BARS[:40])
+    assert len({images.tobytes() for images in [BARS[40:], *np.split(x[40:], 15)]}) == 16
+    brighter = x[dataset.metadata().test_set == "brightness"]
+    np.testing.assert_array_equal(brighter, np.where(BARS[40:], 255, 128))
+    monkeypatch.setattr("dasksub.data.block.BLOCK_CELLS", 7 * 15 * 15)
+    assert vary("c")[0].fingerprint == dataset.fingerprint
+    assert vary("c", "--seed", 1)[0].fingerprint != dataset.fingerprint
+
+
+def test_c_holds_out_a_seventh_of_a_base_without_parts(vary):
+    save_dataset("base.zarr", BARS, Y, metadata={"row": range(60)}, overwrite=True)
+    dataset = vary("c")[0]
+    rows, is_test = dataset.metadata().row, dataset.parts() == 2
+    assert dataset.counts.sum(axis=1).tolist() == [51, 0, 9 * 15]
+    assert not set(rows[is_test]) & set(rows[~is_test])
 
 
 def test_a_split_draws_distinct_rows_with_their_labels(vary, monkeypatch):
