@@ -8,7 +8,7 @@ import numpy as np
 
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.data.dataset import Dataset
-from dasksub.data.layout import TEST, TRAIN
+from dasksub.data.layout import TEST, TEST_SET, TRAIN
 from dasksub.seeds import random_keys, stream
 
 _SAMPLED_VALUES = 2**21  # held at once, to judge how often rows agree by chance
@@ -19,6 +19,7 @@ _RANGE_ROWS = 10_000  # of each part
 _FEWEST_RANGE_ROWS = 5
 _FAR_SHIFT = 0.4  # of the wider range; -1 to 1 lies 0.5 from 0 to 1
 _FAR_FACTOR = 3
+_FAINT_FACTOR = 10  # for a test set, which may be dimmed on purpose; 0 to 16 beside 0 to 255 is 16
 
 
 class Coincidences(NamedTuple):
@@ -38,6 +39,7 @@ class RowSurvey:
     hashes: IntArray  # of each row's values
     coincidences: Coincidences
     far_ranges: list[float] | None  # the train part's low and high, then the test part's
+    far_test_sets: dict[str, list[float]]  # the same for each named test set, in its place
 
 
 def survey_rows(dataset: Dataset) -> RowSurvey:
@@ -45,23 +47,30 @@ def survey_rows(dataset: Dataset) -> RowSurvey:
     labels, parts, count = dataset.labels(), dataset.parts(), dataset.n_samples
     width = math.prod(dataset.sample_shape)
     sampled = _subsample(np.arange(count), max(1, _SAMPLED_VALUES // width))
-    ranged = [_subsample(np.flatnonzero(parts == part), _RANGE_ROWS) for part in (TRAIN, TEST)]
+    names = dataset.metadata_arrays([TEST_SET])[TEST_SET] if dataset.test_sets else None
+    tested = [np.flatnonzero(names == name) for name in dataset.test_sets]
+    sides = [np.flatnonzero(parts == TRAIN), *(tested or [np.flatnonzero(parts == TEST)])]
+    sides = [_subsample(rows, _RANGE_ROWS) for rows in sides]
+    ranged = np.sort(np.concatenate(sides))
     hashes, sample, start = np.empty(count, np.uint64), [], 0
-    extremes: list[list[Array]] = [[], []]
+    extremes = []
     hasher = _RowHasher(width * dataset.dtype.itemsize)
     for block in dataset.blocks():
         x = block.reshape(len(block), width)
         hashes[start : start + len(x)] = hasher(x)
         sample.append(_rows_in(x, start, sampled))
-        for found, rows in zip(extremes, ranged, strict=True):
-            own = _rows_in(x, start, rows)
-            found.append(np.column_stack([np.fmin.reduce(own, 1), np.fmax.reduce(own, 1)]))
+        own = _rows_in(x, start, ranged)
+        extremes.append(np.column_stack([np.fmin.reduce(own, 1), np.fmax.reduce(own, 1)]))
         start += len(x)
     coincidences = Coincidences()
     if is_repeated(hashes).any():
         coincidences = _coincidences(np.concatenate(sample), labels[sampled], count, hasher)
-    train, test = (np.concatenate(found).astype(float) for found in extremes)
-    return RowSurvey(hashes, coincidences, _far_ranges(train, test))
+    ends = np.concatenate(extremes).astype(float)
+    train, *tests = (ends[np.searchsorted(ranged, rows)] for rows in sides)
+    if not tested:
+        return RowSurvey(hashes, coincidences, _far_ranges(train, tests[0]), {})
+    found = zip(dataset.test_sets, (_far_ranges(train, t, is_set=True) for t in tests), strict=True)
+    return RowSurvey(hashes, coincidences, None, {name: far for name, far in found if far})
 
 
 def is_repeated(values: Array) -> Array:
@@ -115,10 +124,11 @@ def _shuffled(x: Array, labels: IntArray) -> Array:
     return np.concatenate([random.permuted(rows, axis=0) for rows in classes])
 
 
-def _far_ranges(train: FloatArray, test: FloatArray) -> list[float] | None:
+def _far_ranges(train: FloatArray, test: FloatArray, *, is_set: bool = False) -> list[float] | None:
     """Both ranges, if either part's typical row is far outside the other's usual rows.
 
     Each argument has the low and high of a part's rows. Quantiles keep outliers from deciding.
+    A named test set may be narrower, as fog or brightness leave it, unless it is very faint.
     """
     sides = [side[~np.isnan(side[:, 0])] for side in (train, test)]
     if min(map(len, sides)) < _FEWEST_RANGE_ROWS:
@@ -129,6 +139,8 @@ def _far_ranges(train: FloatArray, test: FloatArray) -> list[float] | None:
     for one, other in ((0, 1), (1, 0)):
         typical, (least, _, most) = spans[one][1], spans[other]
         is_shifted = np.maximum(least - typical, typical - most).max() > _FAR_SHIFT * widest
-        if is_shifted or sizes[one][0] > _FAR_FACTOR * sizes[other][1]:
+        is_lenient = is_set and one == 0
+        factor = _FAINT_FACTOR if is_lenient else _FAR_FACTOR
+        if (is_shifted and not is_lenient) or sizes[one][0] > factor * sizes[other][1]:
             return [float(end) for side in sides for end in (side.min(), side.max())]
     return None

@@ -1,13 +1,16 @@
 """Everything that comes before the method, and the keys that follow from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
+from dasksub.data.dataset import Dataset
+from dasksub.folds import Sizes, choice_of
 from dasksub.stages.base import Shape, Stage, digest
 from dasksub.stages.corruptions import Corruption
 from dasksub.stages.features import Step
 from dasksub.stages.methods import Method
-from dasksub.stages.protocols import Protocol
+from dasksub.stages.protocols import ChoiceFold, Protocol
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,7 @@ class DataSpec:
     """A dataset, split, corrupted and turned into features, in one repeat and fold."""
 
     location: str
-    fingerprint: str
+    fingerprint: str  # from `Protocol.fingerprint`
     sample_shape: Shape
     protocol: Protocol
     corruptions: tuple[Corruption, ...]
@@ -24,6 +27,28 @@ class DataSpec:
     seed: int
     repeat: int
     fold: int = 0
+    folds: Sizes = ()  # as in `Split`, while it stands for all the folds; in no key
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        protocol: Protocol,
+        corruptions: tuple[Corruption, ...],
+        steps: tuple[Step, ...],
+        fit_forms: tuple[Step, ...],
+        seed: int,
+        repeat: int,
+        folds: Sizes = (),
+    ) -> Self:
+        data = dataset.location, protocol.fingerprint(dataset), dataset.sample_shape
+        return cls(*data, protocol, corruptions, steps, fit_forms, seed, repeat, 0, folds)
+
+    def scoring(self, part: str) -> Self:
+        """The spec whose fits score this part: under nested tuning, each choice has its own."""
+        if (choice := choice_of(part)) is None:
+            return self
+        return replace(self, protocol=ChoiceFold(outer=self.protocol, fold=choice), folds=())
 
     def corruptions_on(self, part: str) -> list[tuple[Corruption, int]]:
         """The corruptions of this part, each numbered among its namesakes in the chain."""

@@ -35,33 +35,51 @@ def score(
 
     Gives a block for each key's setting, with its share of the method's own time.
     """
-    settings = list(keyed.values())
-    method, rows = settings[0], pipeline.loader.split.scored(part)[positions]
-    if refits_each_row(pipeline.spec, method):
+    settings, loader = list(keyed.values()), pipeline.loader
+    rows, results, seconds = loader.split.scored(part)[positions], [], 0.0
+    # Under leave-one-out, all rows but the impostors' are training rows too.
+    trains = ~loader.are_impostors(rows) & pipeline.spec.protocol.scores_training_rows
+    if trains.any() and refits_each_row(pipeline.spec, settings[0]):
         with stopwatch() as elapsed:
-            results = list(_refit_each_row(pipeline, settings, part, rows))
-    else:
-        kept = _kept_features(pipeline, part, wanted)
-        block, error = _look_up(*kept, rows) if kept else _features(pipeline, part, rows)
-        check_method_input(pipeline.spec, method, block.x)
-        own = None
-        if pipeline.spec.protocol.scores_training_rows:
-            own = np.searchsorted(pipeline.loader.training_rows, rows)
-        queries = Queries(flat(block.x), pipeline.fit_context.classes, own, block.x.shape[1:])
-        with pipeline.borrowed_model(method) as model, stopwatch() as elapsed:
-            predictions = method.score(model, queries, settings)
-        states = [pipeline.state(index) for index in range(pipeline.depth)]
-        results = [_Result(block, predictions, error, _step_columns(pipeline.spec.steps, states))]
-    seconds = elapsed.seconds / len(settings)
+            results += _refit_each_row(pipeline, settings, part, rows[trains])
+        seconds = elapsed.seconds
+    for chosen in ([] if results else [trains]) + [~trains]:
+        if chosen.any():
+            result, spent = _score_together(
+                pipeline, settings, part, rows[chosen], wanted, chosen is trains
+            )
+            results.append(result)
+            seconds += spent
 
-    scored = []
-    in_order = results if len(results) == 1 else [results[i] for i in positions.argsort()]
+    scored, order = [], np.argsort(~trains, kind="stable")  # that of the results
+    positions, starts = (
+        positions[order],
+        np.cumsum([0, *(len(one.block.y) for one in results[:-1])]),
+    )
+    in_order = [results[i] for i in positions[starts].argsort()]
+    impostors = loader.split.impostors if part == "test" else positions[:0]
     for index, key in enumerate(keyed):
-        samples = np.concatenate([result.records(index) for result in results])
+        samples = np.concatenate([one.records(index, impostors) for one in results])
         samples["position"] = positions
         columns = merge_columns([one.columns | one.predictions[index].columns for one in in_order])
-        scored.append(ResultBlock.of(key, part, samples, columns, seconds))
+        scored.append(ResultBlock.of(key, part, samples, columns, seconds / len(settings)))
     return scored
+
+
+def _score_together(
+    pipeline: Pipeline, settings: list[Method], part: str, rows: IntArray, wanted: int, train: bool
+) -> tuple["_Result", float]:
+    """Score rows with the one fit, which leaves each out if they ``train``. Gives the time too."""
+    method, kept = settings[0], _kept_features(pipeline, part, wanted)
+    block, error = _look_up(*kept, rows) if kept else _features(pipeline, part, rows)
+    check_method_input(pipeline.spec, method, block.x)
+    own = np.searchsorted(pipeline.loader.training_rows, rows) if train else None
+    queries = Queries(flat(block.x), pipeline.fit_context.classes, own, block.x.shape[1:])
+    with pipeline.borrowed_model(method) as model, stopwatch() as elapsed:
+        predictions = method.score(model, queries, settings)
+    states = [pipeline.state(index) for index in range(pipeline.depth)]
+    columns = _step_columns(pipeline.spec.steps, states)
+    return _Result(block, predictions, error, columns), elapsed.seconds
 
 
 @dataclass(frozen=True)
@@ -71,7 +89,7 @@ class _Result:
     reconstruction_error: FloatArray | None
     columns: dict[str, Any]
 
-    def records(self, setting: int) -> Array:
+    def records(self, setting: int, impostors: IntArray) -> Array:
         predictions, count = self.predictions[setting], len(self.block.rows)
         fields: dict[str, tuple[str, Any]] = {
             "position": ("<i8", 0),
@@ -85,6 +103,7 @@ class _Result:
             "score": ("<f4", predictions.scores),
             "confidence": ("<f4", predictions.confidence),
             "reconstruction_error": ("<f8", self.reconstruction_error),
+            "impostor": ("?", np.isin(self.block.y, impostors) if len(impostors) else None),
         }
         held = {name: column for name, column in fields.items() if column[1] is not None}
         records = np.empty(count, [(name, t, np.shape(v)[1:]) for name, (t, v) in held.items()])
@@ -100,7 +119,7 @@ def _kept_features(
     values = wanted * math.prod(pipeline.shape(pipeline.depth))
     if not spec.steps or wanted > _KEPT_ROWS or values > _KEPT_VALUES:
         return None
-    rows = np.sort(split.scored(part)[spec.fold : wanted : split.folds])
+    rows = np.sort(split.scored(part, spec.fold, wanted))
     key = (spec.split_key, spec.training_key(pipeline.depth), part, wanted)
     return _FEATURES.get(key, lambda: _features(pipeline, part, rows))
 

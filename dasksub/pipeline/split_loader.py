@@ -5,16 +5,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from dasksub.arrays import FloatArray, IntArray
+from dasksub.arrays import BoolArray, FloatArray, IntArray
 from dasksub.data.dataset import open_dataset, redact_url
 from dasksub.errors import InputError
+from dasksub.pipeline.cache import Cache
 from dasksub.pipeline.data_spec import DataSpec
 from dasksub.stages.base import Batch
 from dasksub.stages.corruptions import CorruptionContext
+from dasksub.stages.protocols import Split
 from dasksub.timing import built_once
 
 PIECE_VALUES = 2**22  # read and corrupted at a time
+_SPLITS = Cache(16 * 2**20)  # one serves every fold and corruption
 
 
 class DatasetError(InputError):
@@ -34,27 +38,36 @@ class SplitLoader:
         self._spec = spec
         with _reading():
             self.dataset = open_dataset(spec.location)
-            if self.dataset.fingerprint != spec.fingerprint:
+            if spec.protocol.fingerprint(self.dataset) != spec.fingerprint:
                 raise InputError(
                     f"{redact_url(spec.location)} holds other data than when the run was planned. "
                     "Make sure that every host sees the same dataset there, and run again."
                 )
-            self._labels = self.dataset.labels()
-            self.split = spec.protocol.split(self.dataset, spec.seed, spec.repeat)
+            key = spec.fingerprint, spec.protocol.identity, spec.seed, spec.repeat
+            self._labels, self.split = _SPLITS.get(key, self._split)
         self.dtype = np.result_type(self.dataset.dtype, np.float32)
         self._real_rows = self.split.training_rows(spec.fold)
-        self._classes = np.unique(self._labels[self._real_rows])
+        self._classes = np.flatnonzero(np.bincount(self._labels[self._real_rows]))
         added = sum(corruption.n_added for corruption in spec.corruptions)
         self.training_rows = np.append(self._real_rows, self.dataset.n_samples + np.arange(added))
+
+    def _split(self) -> tuple[IntArray, Split]:
+        spec = self._spec
+        return self.dataset.labels(), spec.protocol.split(self.dataset, spec.seed, spec.repeat)
+
+    def are_impostors(self, rows: IntArray) -> BoolArray:
+        return np.isin(self._labels[rows], self.split.impostors)
 
     def pieces(self, rows: IntArray) -> list[IntArray]:
         step = max(1, PIECE_VALUES // math.prod(self.dataset.sample_shape))
         return [rows[start : start + step] for start in range(0, len(rows), step)]
 
-    def clean(self, rows: IntArray) -> Batch:
+    def clean(self, rows: IntArray, dtype: DTypeLike | None = None) -> Batch:
         """Read these rows. Added ones come last, blank until their corruption fills them."""
         real = rows[rows < self.dataset.n_samples]
-        x = np.zeros((len(rows), *self.dataset.sample_shape), self.dtype)
+        x = np.zeros(
+            (len(rows), *self.dataset.sample_shape), self.dtype if dtype is None else dtype
+        )
         y = np.full(len(rows), self._classes[0])
         with _reading():
             x[: len(real)], y[: len(real)] = self.dataset.read(real), self._labels[real]

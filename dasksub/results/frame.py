@@ -13,6 +13,7 @@ from dasksub.results.parameter_values import column, scalar
 from dasksub.store.manifest import Config, Manifest
 from dasksub.store.reader import StoreReader
 from dasksub.store.settings import STAGES, stage_of
+from dasksub.sweep.split_checks import split_name
 from dasksub.tuning.edges import edge_column
 from dasksub.tuning.states import EvaluationState
 
@@ -83,7 +84,7 @@ def build_frame(
             "validation_accuracy": (validation["correct"] / validation["done"]).where(
                 validation["done"] == entries["n_validation"]
             ),
-            "n_train": list(map(_rows_of_one_fit, states)),
+            "n_train": [_rows_of_one_fit(manifest, state) for state in states],
             "n_validation": entries["n_validation"],
             "n_test": entries["n_test"] - test["impostors"],
             "n_done": n_known,
@@ -101,9 +102,13 @@ def build_frame(
     )
 
 
-def _rows_of_one_fit(state: EvaluationState) -> int:
+def _rows_of_one_fit(manifest: Manifest, state: EvaluationState) -> int:
     """How many rows the largest fit trains on. A manifest counts those of all folds together."""
     entry, columns = state.entry, state.config.columns
+    if entry.n_train and not columns.keys().isdisjoint(["protocol_groups", "protocol_impostors"]):
+        return int(
+            manifest.splits.get(split_name(manifest, entry), {}).get("fit_rows", entry.n_train)
+        )
     if columns["protocol"] == "leave_one_out":
         return max(entry.n_train - 1, 0)
     if columns["protocol"] != "kfold":

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -10,10 +12,12 @@ from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
 from dasksub.results.breakdown import frame_of
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.frame import build_frame
 from dasksub.results.metrics import METRICS
 from dasksub.results.parameter_values import listing
 from dasksub.tuning.choice import TuningGroup, is_tuned, tuning_groups
 from dasksub.tuning.edges import edges
+from dasksub.tuning.nesting import combined
 
 TUNED = "(tuned)"
 TUNED_FOOTNOTE = "Tuned: the setting was chosen on validation rows, in each repeat."
@@ -23,7 +27,11 @@ _OUTCOMES = ["accuracy", "validation_accuracy", "nmi", "reconstruction_error", "
 def best(results: Evaluations, over: str | Sequence[str] = ()) -> pd.DataFrame:
     """The frame of `Results.best`."""
     further = [name for one in tuned_metrics(results) for name in (f"validation_{one}", one)]
-    chosen = frame_of(results, best_rows(results, over), [METRICS[name] for name in further])
+    rows = best_rows(results, over)
+    if any(results.states[index].entry.folds for index in rows.index):
+        choices = chosen_settings(results, rows.assign(tuned=True), over)
+        rows["fold_choices"] = choices.map("; ".join)
+    chosen = frame_of(results, rows, [METRICS[name] for name in further])
     outcomes = [*results.breakdown, "validation_accuracy", "accuracy", *further]
     swept = [name for name in results.setting_names if results.frame[name].nunique() > 1]
     first = ["dataset", "method", *swept, "repeat", *outcomes, "at_edge"]
@@ -43,16 +51,13 @@ def best_rows(results: Evaluations, over: str | Sequence[str] = ()) -> pd.DataFr
         if len(group.candidates) > 1 and not group.can_choose:
             name = printable(results.manifest.datasets[state.entry.dataset].name)
             raise _no_validation(f'"{name}" has none under {state.config.columns["protocol"]}')
-        if (
-            over
-            and group.winner is not None
-            and results.states[group.winner].meets_test_rows is False
-        ):
+        winners = [] if group.winner is None else group.scorers or [results.states[group.winner]]
+        if over and any(winner.meets_test_rows is False for winner in winners):
             raise InputError(
                 "The setting that wins here never met the test rows, as the sweep tests only the "
                 'best. Choose among all the settings, or run the sweep with test = "all".'
             )
-    return _choices(results, groups, over)
+    return _with_all_folds(results, _choices(results, groups, over), groups)
 
 
 def reported_rows(results: Evaluations, *, tune: bool) -> pd.DataFrame:
@@ -70,7 +75,8 @@ def reported_rows(results: Evaluations, *, tune: bool) -> pd.DataFrame:
     if not tuned:
         return rows.sort_index()
     choices = _choices(results, tuned, ()).assign(tuned=True)
-    return (pd.concat([rows, choices]) if listed else choices).sort_index()
+    rows = (pd.concat([rows, choices]) if listed else choices).sort_index()
+    return _with_all_folds(results, rows, tuned)
 
 
 def tuned_metrics(results: Evaluations) -> list[str]:
@@ -85,7 +91,20 @@ def tuned_footnote(results: Evaluations) -> str:
         metrics.insert(0, "accuracy")
     by = f" by {' or '.join(metrics)}" if metrics else ""
     halving = " Losing settings were stopped early." * results.holds("protocol_search")
-    return f"Tuned: the setting was chosen{by} on validation rows, in each repeat.{halving}"
+    more = halving + _nesting(results)
+    return f"Tuned: the setting was chosen{by} on validation rows, in each repeat.{more}"
+
+
+def _nesting(results: Evaluations) -> str:
+    """What the footnote says of tuning under cross-validation."""
+    crossed = results.frame["protocol"].isin(["kfold", "leave_one_out"])
+    tuned = results.frame.index[crossed & (results.frame["n_validation"] > 0)]
+    if not all(results.states[index].entry.folds for index in tuned):
+        return (
+            " An earlier version chose it with models that test rows had trained, which overstates "
+            "the accuracy. Run the sweep again."
+        )
+    return " Each fold has its own choice, made without its rows." if len(tuned) else ""
 
 
 def why_unchosen(results: Evaluations) -> list[str]:
@@ -124,6 +143,50 @@ def _choices(results: Evaluations, groups: list[TuningGroup], over: Sequence[str
         rows["reason"] = rows["reason"].mask(reasons != "", reasons)
         rows.loc[is_open, ["n_done", "n_unconverged", "n_undecided"]] = 0
     return rows
+
+
+def _with_all_folds(
+    results: Evaluations, rows: pd.DataFrame, groups: list[TuningGroup]
+) -> pd.DataFrame:
+    """The rows, with each nested choice's outcome taken from the winners of all its folds.
+
+    That outcome is no one setting's, so it gets a state of its own, after those of the manifest.
+    """
+    states, moved = results.states, {}
+    places = {states[i].entry: i for i in range(len(results.manifest.entries), len(states))}
+    for group in groups:
+        if group.winner is not None and group.scorers:
+            winner = states[group.winner]
+            state = combined(winner.entry, winner.shares, group.scorers)
+            if state.entry != winner.entry:
+                moved[group.winner] = places.setdefault(state.entry, len(states))
+                if moved[group.winner] == len(states):
+                    states.append(state)
+    if not moved:
+        return rows
+    added = [states[place] for place in moved.values()]
+    manifest = replace(results.manifest, entries=[state.entry for state in added])
+    outcomes = build_frame(manifest, results.store, added, {})
+    outcomes = outcomes.drop(columns=["key", "at_edge"], errors="ignore")
+    rows, index = rows.rename(index=moved), list(moved.values())
+    new = rows.loc[index].assign(**outcomes.set_axis(index))
+    return pd.concat([rows.drop(index), new]).loc[rows.index]
+
+
+def chosen_settings(
+    results: Evaluations, rows: pd.DataFrame, over: str | Sequence[str] = ()
+) -> pd.Series:
+    """For each row, what it chose: a setting, or one for each fold, or none if it is not tuned."""
+    over, chosen = [over] if isinstance(over, str) else over, []
+    for index, is_made in (rows["tuned"] & rows["validation_accuracy"].notna()).items():
+        chosen.append([one.entry.config for one in results.states[index].contenders] * is_made)
+    each = rows.iloc[np.repeat(np.arange(len(rows)), list(map(len, chosen)))]
+    labels = results.labels(each.assign(config=np.fromiter(chain(*chosen), int)))
+    settings = labels["method" if "method" in over else "setting"]
+    if any(name.startswith("features") for name in over) and len(labels):
+        settings = (labels["features"] + ", " + settings).str.removesuffix(", ")
+    remaining = iter(settings)
+    return pd.Series([list(islice(remaining, len(own))) for own in chosen], rows.index, object)
 
 
 def _check_widening(results: Evaluations, over: Sequence[str]) -> None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dasksub.arrays import Array, FloatArray
+from dasksub.folds import Sizes
 
 
 class Counts(NamedTuple):
@@ -65,6 +66,8 @@ class Record(NamedTuple):
     checksum: int
     offset: int = 0
     segment: str = ""
+    # Never stored: the folds' sizes and a choice fold, if it stands for that fold's samples alone.
+    only: tuple[Sizes, int] | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import numpy as np
 
 from dasksub.arrays import Array, IntArray
 from dasksub.errors import InputError
+from dasksub.folds import Sizes, choice_numbers
 from dasksub.store import layout
 from dasksub.store.blocks import Counts, Record, concatenate, decode, merge_columns, only_fields
 from dasksub.store.manifest import DatasetInfo, Manifest
@@ -35,6 +36,8 @@ class StoreReader:
         self.failures: dict[str, Failure] = {}
         self.runs: list[dict[str, Any]] = []  # versions and hardware, for each run that computed
         self._records: dict[str, dict[str, list[Record]]] = {}  # by key and part
+        self._aliases: dict[str, dict[str, list[Record]]] = {}
+        self._divided: dict[tuple[str, int], dict[int, Record]] = {}  # by segment and offset
         self._sklearn: defaultdict[str, set[str]] = defaultdict(set)
         self._run_of: dict[str, dict[str, Any]] = {}  # by segment
         if (folder / layout.MARKER).exists():
@@ -72,11 +75,25 @@ class StoreReader:
 
     def parts(self, key: str) -> dict[str, list[Record]]:
         """All the key's records, by part."""
-        return self._records.get(key, {})
+        return self._records.get(key) or self._aliases.get(key, {})
 
     def run_of(self, record: Record) -> dict[str, Any]:
         """The run that computed a block; empty if its line is lost."""
         return self._run_of[record.segment]
+
+    def alias(self, name: str, parts: dict[str, list[Record]]) -> str:
+        """Let ``name`` be read as a key that has these records. Nothing is stored."""
+        self._aliases[name] = parts
+        return name
+
+    def choice_records(self, key: str, wanted: int, folds: Sizes, choice: int) -> list[Record]:
+        """The key's test `records`, each narrowed to the samples of one choice fold."""
+        narrowed = []
+        for record in self.records(key, "test", wanted):
+            if (place := (record.segment, record.offset)) not in self._divided:
+                self._divided[place] = _by_choice(self.folder, record, folds)
+            narrowed += [own] if (own := self._divided[place].get(choice)) else []
+        return narrowed
 
     def holds(self, key: str) -> bool:
         return key in self._sklearn
@@ -180,7 +197,11 @@ def read_samples(
 
 
 def _read(folder: Path, record: Record) -> Array:
-    return decode(read_block(folder, record))
+    samples = decode(read_block(folder, record))
+    if record.only is None:
+        return samples
+    folds, choice = record.only
+    return samples[choice_numbers(folds)[samples["position"]] == choice]
 
 
 def read_block(folder: Path, record: Record) -> bytes:
@@ -191,12 +212,27 @@ def read_block(folder: Path, record: Record) -> bytes:
         data = stream.read(record.size)
     if zlib.crc32(data) == record.checksum:
         return data
-    if record not in StoreReader(folder).parts(record.key).get(record.part, ()):
+    now = StoreReader(folder).parts(record.key).get(record.part, ())
+    if (record.segment, record.offset) not in {(one.segment, one.offset) for one in now}:
         raise InputError(f"Samples were removed from {folder} after it was opened. Open it again.")
     raise InputError(
         f"{file} is damaged near byte {record.offset:,}. Delete that file and run the sweep "
         "again; only the samples in it are computed anew."
     )
+
+
+def _by_choice(folder: Path, record: Record, folds: Sizes) -> dict[int, Record]:
+    samples, narrowed = _read(folder, record), {}
+    choices = choice_numbers(folds)[samples["position"]]
+    for choice in np.unique(choices).tolist():
+        own = samples[choices == choice]
+        narrowed[choice] = record._replace(
+            first=int(own["position"].min()),
+            last=int(own["position"].max()),
+            counts=Counts.of(own, record.counts.seconds * len(own) / len(samples)),
+            only=(folds, choice),
+        )
+    return narrowed
 
 
 def _read_manifests(file: Path, *groups: str) -> list[Manifest]:

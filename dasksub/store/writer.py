@@ -89,7 +89,7 @@ class StoreWriter:
         for block in blocks:
             records.append(block.record._replace(offset=offset, segment=self._segment))
             offset += len(block.data)
-        entries = [["block", *record[:-1]] for record in records]  # the log's name is the segment
+        entries = [["block", *record[:-2]] for record in records]  # the log's name is the segment
         self._append([block.data for block in blocks], entries)
         self._length = offset
         for record in records:

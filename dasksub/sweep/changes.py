@@ -24,11 +24,11 @@ def reasons_to_recompute(plan: Plan) -> Counter[str]:
     """Each reason, with the number of evaluations that it applies to."""
     store, manifest, reasons = plan.store, plan.manifest, Counter[str]()
     pending = {
-        look: (state.entry, method)
-        for look, state, (_, method) in zip(
-            _looks(manifest), plan.states, plan.expansion.evaluations, strict=True
+        look: (entry, method)
+        for look, entry, state, (_, method) in zip(
+            _looks(manifest), manifest.entries, plan.states, plan.expansion.evaluations, strict=True
         )
-        if state.status == "partial" and not store.holds(state.entry.key)
+        if state.status == "partial" and not store.holds(entry.key)
     }
     current = {entry.key for entry in manifest.entries}
     for earlier in store.manifests(latest_only=False) if pending and store.runs else []:

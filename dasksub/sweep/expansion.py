@@ -5,7 +5,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence, Sized
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import NamedTuple, TypeVar
 
 from dasksub.errors import InputError
@@ -39,7 +39,7 @@ class Expansion:
 
 
 def expand(sweep: Sweep) -> Expansion:
-    """List the sweep's evaluations, from each dataset's description and none of its samples."""
+    """List the sweep's evaluations, which reads none of the datasets' samples."""
     protocols = _distinct(sweep.protocols, lambda one: (one.name, repr(one.parameters)))
     corruptions = _distinct(sweep.corruptions, _identities)
     chains = _distinct(sweep.features, _identities)
@@ -64,21 +64,27 @@ def expand(sweep: Sweep) -> Expansion:
     entries, evaluations = [], []
     for number, source in enumerate(sources):
         dataset, config_numbers = source.dataset, itertools.count()
-        for protocol, damage, (steps, forms) in itertools.product(protocols, corruptions, features):
-            data = dataset.location, dataset.fingerprint, dataset.sample_shape
-            specs = [
-                DataSpec(*data, protocol, damage, steps, forms, sweep.seed, repeat)
-                for repeat in range(sweep.repeats)
-            ]
-            given = method_input(dataset, protocol, damage, steps)
-            reasons = obstacles(protocols.index(protocol), given)
-            for method, reason in zip(methods, reasons, strict=True):
+        splits = [one.outlines(dataset, sweep.seed, sweep.repeats) for one in protocols]
+        for (place, protocol), damage, (steps, forms) in itertools.product(
+            enumerate(protocols), corruptions, features
+        ):
+            given = cache(partial(method_input, dataset, protocol, damage, steps))
+            repeats = []
+            for repeat, outline in enumerate(splits[place]):
+                folds = () if isinstance(outline, str) else outline.folds
+                spec = DataSpec.of(
+                    dataset, protocol, damage, steps, forms, sweep.seed, repeat, folds
+                )
+                repeats.append((spec, outline, obstacles(place, given(outline))))
+            for index, method in enumerate(methods):
                 config = next(config_numbers)
-                skipped = reason and f'on "{source.name}", {reason}'
-                sizes = (0, 0, 0) if reason or isinstance(given, str) else given.sizes
-                for spec in specs:
-                    key = spec.evaluation_key(method)
-                    entries.append(Entry(number, config, spec.repeat, key, *sizes, skipped))
+                for spec, outline, reasons in repeats:
+                    known = number, config, spec.repeat, spec.evaluation_key(method)
+                    if reasons[index] or isinstance(outline, str):
+                        entry = Entry(*known, 0, 0, 0, f'on "{source.name}", {reasons[index]}')
+                    else:
+                        entry = Entry(*known, *outline.sizes, None, outline.choice_folds)
+                    entries.append(entry)
                     evaluations.append(Evaluation(spec, method))
 
     _refuse_idle_blocks(sweep, entries, evaluations)

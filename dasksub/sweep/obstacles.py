@@ -1,4 +1,4 @@
-"""Why an evaluation cannot work, judged from the dataset's description alone."""
+"""Why an evaluation cannot work, judged from the dataset's description and its split's sizes."""
 
 import math
 from collections.abc import Sequence
@@ -7,37 +7,36 @@ from dataclasses import dataclass
 import numpy as np
 
 from dasksub.data.dataset import Dataset
-from dasksub.data.layout import TRAIN
 from dasksub.stages.corruptions import Corruption
 from dasksub.stages.features import Impute, Step
 from dasksub.stages.methods import Method
-from dasksub.stages.protocols import Infeasible, Protocol
+from dasksub.stages.protocols import Outline, Protocol
 
 
 @dataclass(frozen=True)
 class MethodInput:
     """What reaches the methods."""
 
-    sizes: tuple[int, int, int]  # train, validation, test
     class_sizes: tuple[int, ...]
     n_features: int | None  # unknown behind a user's step
     has_gaps: bool
 
 
 def method_input(
-    dataset: Dataset, protocol: Protocol, corruptions: Sequence[Corruption], steps: Sequence[Step]
+    dataset: Dataset,
+    protocol: Protocol,
+    corruptions: Sequence[Corruption],
+    steps: Sequence[Step],
+    outline: Outline | str,
 ) -> MethodInput | str:
     """What the methods will get, or why they get nothing."""
-    try:
-        sizes = protocol.sizes(dataset)
-        wanted, class_sizes = protocol.wanted(sizes), protocol.fitted_sizes(sizes)
-    except Infeasible as reason:
-        return str(reason)
+    if isinstance(outline, str):
+        return outline
     shape, has_gaps = dataset.sample_shape, dataset.n_missing > 0
     for corruption in corruptions:
         if obstacle := protocol.obstacle(corruption) or corruption.obstacle(shape):
             return obstacle
-    n_train = int(class_sizes.sum())
+    n_train = sum(outline.class_sizes)
     for step in steps:
         if step.is_users:  # what follows is checked in the run, by `pipeline.checks`
             n_features, has_gaps = None, False
@@ -48,9 +47,7 @@ def method_input(
         shape = step.output_shape(shape)
     else:
         n_features = math.prod(shape)
-    counts = (int(sizes[TRAIN].sum()), *wanted)
-    present = tuple(class_sizes[class_sizes > 0].tolist())
-    return MethodInput(counts, present, n_features, has_gaps)
+    return MethodInput(outline.class_sizes, n_features, has_gaps)
 
 
 def method_obstacle(method: Method, protocol: Protocol, given: MethodInput | str) -> str | None:

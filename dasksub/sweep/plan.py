@@ -9,6 +9,7 @@ import numpy as np
 
 from dasksub.arrays import IntArray
 from dasksub.data.integrity import check_unchanged
+from dasksub.folds import by_number, choice_numbers, fold_numbers
 from dasksub.pipeline.data_spec import DataSpec
 from dasksub.stages.methods import Method
 from dasksub.store.reader import StoreReader
@@ -39,26 +40,19 @@ class Job:
 
     @property
     def size(self) -> int:
-        if self.missing is not None:
-            return len(self.missing)
-        return len(range(self.spec.fold, self.wanted, self.spec.protocol.n_folds))
+        return self.wanted if self.missing is None else len(self.missing)
 
     def positions(self) -> IntArray:
-        if self.missing is not None:
-            return self.missing
-        return np.arange(self.spec.fold, self.wanted, self.spec.protocol.n_folds)
+        return np.arange(self.wanted) if self.missing is None else self.missing
 
     def by_fold(self) -> list["Job"]:
-        count, missing = self.spec.protocol.n_folds, self.missing
-        if count == 1:
+        """A job for each fit."""
+        if not (folds := self.spec.folds):
             return [self]
+        positions = self.positions()
         return [
-            replace(
-                self,
-                spec=replace(self.spec, fold=fold),
-                missing=None if missing is None else missing[missing % count == fold],
-            )
-            for fold in range(count)
+            replace(self, spec=replace(self.spec, fold=fold, folds=()), missing=own)
+            for fold, own in enumerate(by_number(positions, fold_numbers(folds)[positions]))
         ]
 
 
@@ -73,6 +67,10 @@ class _Gap(NamedTuple):
     evaluation: int
     done: int
     wanted: int
+    choices: frozenset[int] = frozenset()  # under nested tuning, the folds whose test rows it wants
+
+
+_Gaps = dict[tuple[str, str], _Gap]  # by key and part
 
 
 class Plan:
@@ -100,15 +98,18 @@ class Plan:
 
         Under halving, the pending validation samples are the least that the search can take.
         """
-        states = self.states if among is None else among
-        stored, missing = Counter[str](), Counter[str]()
+        states = [
+            one for state in (self.states if among is None else among) for one in state.shares
+        ]
+        stored, missing = Counter[object](), Counter[object]()
         for state in states:
-            key, (done, wanted) = state.entry.key, state.progress(part)
+            key, (done, wanted) = (state.entry.key, state.choice), state.progress(part)
             stored[key] = max(stored[key], done)
             missing[key] = max(missing[key], wanted - done)
         for group in awaiting_choice(states) if part == "test" else []:
-            entry = states[group.candidates[0]].entry
-            missing[entry.key] = max(missing[entry.key], entry.n_test)
+            state = states[group.candidates[0]]
+            key = state.entry.key, state.choice
+            missing[key] = max(missing[key], state.entry.n_test)
         return Workload(stored.total(), missing.total())
 
     def whole_workload(self, among: list[EvaluationState] | None = None) -> Workload:
@@ -119,11 +120,11 @@ class Plan:
     @property
     def most_validation(self) -> int:
         """The validation samples to compute if halving stops no more settings, as when all tie."""
-        missing = Counter[str]()
-        for state in self.states:
+        missing = Counter[object]()
+        for _, state in self._shares:
             if not state.stopped_at:
-                key, lacking = state.entry.key, state.entry.n_validation - state.validation.done
-                missing[key] = max(missing[key], lacking)
+                key = state.entry.key, state.choice
+                missing[key] = max(missing[key], state.entry.n_validation - state.validation.done)
         return missing.total()
 
     @cached_property
@@ -134,17 +135,24 @@ class Plan:
     def foreseen_jobs(self) -> list[Job]:
         """All the work, for an estimate. Some settings stand in for those yet to be chosen."""
         gaps = self._gaps(now=False)
-        for group in awaiting_choice(self.states):
-            index = group.candidates[len(group.candidates) // 2]
-            entry = self.states[index].entry
-            gaps[entry.key, "test"] = _Gap(index, 0, entry.n_test)
+        for group in awaiting_choice([state for _, state in self._shares]):
+            index, state = self._shares[group.candidates[len(group.candidates) // 2]]
+            self._add_gap(gaps, index, state, "test", 0, state.entry.n_test)
         return self._jobs(gaps)
 
-    def _jobs(self, gaps: dict[tuple[str, str], _Gap]) -> list[Job]:
+    @cached_property
+    def _shares(self) -> list[tuple[int, EvaluationState]]:
+        return [(index, one) for index, state in enumerate(self.states) for one in state.shares]
+
+    def _jobs(self, gaps: _Gaps) -> list[Job]:
         groups: dict[tuple[object, ...], tuple[Job, dict[str, Method]]] = {}
-        for (key, part), (index, done, wanted) in gaps.items():
+        for (key, part), (index, done, wanted, choices) in gaps.items():
             spec, method = self.expansion.evaluations[index]
-            missing = self.store.missing(key, part, wanted) if done else None
+            spec = spec.scoring(part)
+            missing = self.store.missing(key, part, wanted) if done or choices else None
+            if choices and missing is not None:
+                numbers = choice_numbers(tuple(self.manifest.entries[index].folds))
+                missing = missing[np.isin(numbers[missing], list(choices))]
             lacks = None if missing is None else missing.tobytes()
             group = (spec.split_key, spec.model_key(method), part, wanted, lacks, method.timeout)
             if group not in groups:
@@ -159,7 +167,7 @@ class Plan:
 
     def check_datasets(self) -> None:
         """Refuse a dataset that was edited under its stored results, or that has lost a chunk."""
-        reused = {one.entry.dataset for one in self.states if one.test.done or one.validation.done}
+        reused = {s.entry.dataset for _, s in self._shares if s.test.done or s.validation.done}
         needed = {job.spec.location for job in self.jobs}
         for number, source in enumerate(self.expansion.sources):
             if source.dataset.location in needed:
@@ -167,18 +175,29 @@ class Plan:
             if number in reused and not source.dataset.is_emptied():
                 check_unchanged(source.dataset)
 
-    def _gaps(self, *, now: bool) -> dict[tuple[str, str], _Gap]:
+    def _gaps(self, *, now: bool) -> _Gaps:
         """What each key and part lacks. Of evaluations that share a key, the largest counts."""
-        gaps: dict[tuple[str, str], _Gap] = {}
-        for index, state in enumerate(self.states):
+        gaps: _Gaps = {}
+        for index, state in self._shares:
             if state.status != "partial":
                 continue
             for part in ("validation", "test"):
                 done, wanted = state.progress(part, now=now)
-                place = (state.entry.key, part)
-                if done < wanted and (place not in gaps or wanted > gaps[place].wanted):
-                    gaps[place] = _Gap(index, done, wanted)
+                if done < wanted:
+                    self._add_gap(gaps, index, state, part, done, wanted)
         return gaps
+
+    def _add_gap(
+        self, gaps: _Gaps, index: int, state: EvaluationState, part: str, done: int, wanted: int
+    ) -> None:
+        place = state.entry.key, state.validation_part if part == "validation" else part
+        gap = _Gap(index, done, wanted)
+        if part == "test" and state.choice is not None:
+            gap = _Gap(index, done, self.manifest.entries[index].n_test, frozenset([state.choice]))
+        if place not in gaps or gap.wanted > gaps[place].wanted:
+            gaps[place] = gap
+        elif gap.wanted == gaps[place].wanted:
+            gaps[place] = gaps[place]._replace(choices=gaps[place].choices | gap.choices)
 
 
 def retrying(expansion: Expansion, store: StoreReader) -> Plan:

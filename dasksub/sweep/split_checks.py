@@ -2,20 +2,22 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import cache
-from typing import TYPE_CHECKING, Any, TypedDict
+from functools import cache, partial
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 import numpy as np
 
+from dasksub.arrays import IntArray
 from dasksub.data.dataset import Dataset
 from dasksub.data.integrity import checked_facts
-from dasksub.data.layout import TEST
-from dasksub.data.row_survey import is_repeated, survey_rows
+from dasksub.data.layout import TEST_SET
+from dasksub.data.row_survey import Coincidences, is_repeated, survey_rows
 from dasksub.store.manifest import Entry, Manifest
 
 if TYPE_CHECKING:
+    from dasksub.stages.protocols import Split
     from dasksub.sweep.expansion import Expansion
 
 
@@ -23,6 +25,11 @@ class SplitCheck(TypedDict):
     test_classes: int  # in all the test rows, scored or not
     copies: int  # scored test rows that equal a training row; 0 if chance explains them
     far_ranges: list[float] | None  # as in `RowSurvey`
+    # Older manifests lack the rest.
+    fit_rows: NotRequired[int]  # of the largest fit
+    untrained: NotRequired[list[Any]]  # as in `Outline`
+    copied_test_sets: NotRequired[dict[str, list[int]]]  # the copies, and the rows scored
+    far_test_sets: NotRequired[dict[str, list[float]]]
 
 
 def split_name(manifest: Manifest, entry: Entry) -> str:
@@ -55,6 +62,7 @@ def check_splits(
     dataset: Dataset, manifest: Manifest, splits: dict[str, Entry]
 ) -> dict[str, SplitCheck]:
     """Check these splits of one dataset, and refuse it if it has been damaged or edited."""
+    from dasksub.stages.protocols import Infeasible
     from dasksub.stages.registry import PROTOCOLS
 
     survey, checks = cache(lambda: survey_rows(dataset)), {}
@@ -62,18 +70,54 @@ def check_splits(
         if "has_copies" not in facts:
             facts["has_copies"] = bool(is_repeated(survey().hashes).any())
             facts["far_ranges"] = survey().far_ranges
+            facts["far_test_sets"] = survey().far_test_sets
         for name, entry in splits.items():
             config = manifest.configs[entry.config]
             written: dict[str, Any] = dict(config.stages["protocol"])
             protocol = PROTOCOLS[written.pop("name")](**written)
-            if facts["has_copies"] and name not in facts:
-                split = protocol.split(dataset, config.columns["seed"], entry.repeat)
-                copies = protocol.count_copies(survey().hashes, split, entry.n_test)
-                facts[name] = 0 if survey().coincidences.explain(copies, entry.n_test) else copies
-            checks[name] = SplitCheck(
-                test_classes=int(np.count_nonzero(protocol.sizes(dataset)[TEST])),
-                copies=facts.get(name, 0),
-                # The other protocols mix the parts.
-                far_ranges=facts["far_ranges"] if protocol.name == "predefined" else None,
+            drawn = dataset, config.columns["seed"], entry.repeat
+            try:
+                outline = protocol.outline(*drawn)
+            except Infeasible:  # an earlier version made this split, or the metadata has changed
+                continue
+            split, fact = (
+                cache(partial(protocol.split, *drawn)),
+                name + protocol.fingerprint(dataset),
             )
+            keeps_parts = protocol.name == "predefined"  # the others mix them
+            sets = cache(partial(_scored_sets, dataset, split, entry.n_test, keeps_parts))
+            if facts["has_copies"] and fact not in facts:
+                copied = protocol.copied_rows(survey().hashes, split(), entry.n_test)
+                facts[fact] = _beyond_chance(copied, sets(), survey().coincidences)
+            copies, far = facts.get(fact, {}), facts.get("far_test_sets", {})
+            check = checks[name] = SplitCheck(
+                test_classes=outline.test_classes,
+                copies=sum(count for count, _ in copies.values()),
+                far_ranges=facts["far_ranges"] if keeps_parts else None,
+                fit_rows=outline.fit_rows,
+            )
+            if keeps_parts and dataset.test_sets:
+                check["copied_test_sets"] = copies
+                check["far_test_sets"] = {one: ends for one, ends in far.items() if one in sets()}
+            if outline.untrained is not None:
+                check["untrained"] = dataset.classes[list(outline.untrained)].tolist()
     return checks
+
+
+def _scored_sets(
+    dataset: Dataset, split: Callable[[], "Split"], n_test: int, keeps_parts: bool
+) -> dict[str, IntArray]:
+    """The scored rows of each test set. Those of none are under the empty name."""
+    rows = split().test[:n_test]
+    if not (keeps_parts and dataset.test_sets):
+        return {"": rows}
+    names = dataset.metadata_arrays([TEST_SET])[TEST_SET][rows]
+    return {name or "": rows[names == name] for name in dict.fromkeys(names.tolist())}
+
+
+def _beyond_chance(
+    copied: IntArray, sets: dict[str, IntArray], coincidences: Coincidences
+) -> dict[str, list[int]]:
+    """The copies and rows of each set that has too many. Pooled, the other sets would hide them."""
+    counts = {name: [int(np.isin(own, copied).sum()), len(own)] for name, own in sets.items()}
+    return {name: pair for name, pair in counts.items() if not coincidences.explain(*pair)}

@@ -1,4 +1,4 @@
-"""Which settings compete, and which of them the validation rows choose. Test rows take no part."""
+"""Which settings compete, and which of them the validation rows choose."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
@@ -8,6 +8,7 @@ from typing import NamedTuple
 from dasksub.store.manifest import Config, Entry, Manifest
 from dasksub.store.reader import Failure, StoreReader
 from dasksub.store.settings import stage_of
+from dasksub.tuning.nesting import combined, shares_of
 from dasksub.tuning.search import Rule, best_of, decide, tuned_metric
 from dasksub.tuning.states import EvaluationState
 
@@ -19,6 +20,8 @@ class TuningGroup(NamedTuple):
     can_choose: bool  # whether they all have validation rows
     winner: int | None  # None without validation rows, and until all have met them
     obstacle: str = ""  # why there can be no winner, though all have met them
+    # Under nested tuning: each choice fold's winner. `winner` is the first fold's.
+    scorers: Sequence[EvaluationState] = ()
 
 
 def evaluation_states(manifest: Manifest, store: StoreReader) -> list[EvaluationState]:
@@ -34,11 +37,19 @@ def evaluation_states(manifest: Manifest, store: StoreReader) -> list[Evaluation
         )
         for entry in manifest.entries
     ]
-    competing = (index for index, state in enumerate(states) if tests_only_best(state.config))
-    for members in _grouped(states, competing):
-        first = states[members[0]]
-        rule = Rule.of(first.config, manifest.datasets[first.entry.dataset])
-        _search([states[index] for index in members], rule)
+    shares = list(map(shares_of, states))
+    competing = [one for own in shares for one in own if tests_only_best(one.config)]
+    leaders = {}
+    for members in _grouped(competing, range(len(competing))):
+        rivals = [competing[index] for index in members]
+        first = rivals[0]
+        _search(rivals, Rule.of(first.config, manifest.datasets[first.entry.dataset]))
+        leaders[_contest(first)] = min(rivals, key=_standing)
+    for index, (state, own) in enumerate(zip(states, shares, strict=True)):
+        if state.entry.folds:
+            # Under test = "best", the first fold's winner shows the test rows of all the winners.
+            scorers = [leaders.get(_contest(one), one) for one in own if own[0].meets_test_rows]
+            states[index] = combined(state.entry, own, scorers)
     return states
 
 
@@ -49,14 +60,14 @@ def tuning_groups(
 
     ``over`` names the stages or columns to choose among besides the method's parameters.
     """
-    return [
-        TuningGroup(own, all(states[i].entry.n_validation for i in own), *_winner(states, own))
-        for own in _grouped(states, among, over)
-    ]
+    return [_choose(states, members) for members in _grouped(states, among, over)]
 
 
 def awaiting_choice(states: Sequence[EvaluationState]) -> list[TuningGroup]:
-    """The groups that will each send one setting, not yet known, to the test rows."""
+    """The groups that will each send one setting, not yet known, to the test rows.
+
+    ``states`` are `EvaluationState.shares`.
+    """
     waiting = (index for index, state in enumerate(states) if state.meets_test_rows is None)
     return [group for group in tuning_groups(states, waiting) if not group.obstacle]
 
@@ -91,8 +102,31 @@ def _grouped(
     groups = defaultdict(list)
     for index in among:
         if not states[index].entry.skipped:
-            groups[group_key(states[index].entry, states[index].config, over)].append(index)
-    return list(groups.values())
+            groups[_contest(states[index], over)].append(index)
+    # Settings that were last run before tuning was nested cannot compete with those run since.
+    return [[i for i in own if states[i].entry.folds] or own for own in groups.values()]
+
+
+def _contest(state: EvaluationState, over: Sequence[str] = ()) -> Hashable:
+    return group_key(state.entry, state.config, over), state.choice
+
+
+def _standing(state: EvaluationState) -> tuple[bool, ...]:
+    """Least for the winner; or, without one, for a setting that is at work, or else has failed."""
+    return not state.meets_test_rows, state.status != "partial", state.status != "failed"
+
+
+def _choose(states: Sequence[EvaluationState], members: list[int]) -> TuningGroup:
+    can_choose = all(states[index].entry.n_validation for index in members)
+    folds = list(zip(*(states[index].contenders for index in members), strict=True))
+    places = []
+    for rivals in folds:
+        place, obstacle = _winner(rivals)
+        if place is None:
+            return TuningGroup(members, can_choose, None, obstacle)
+        places.append(place)
+    scorers = [rivals[place] for rivals, place in zip(folds, places, strict=True)]
+    return TuningGroup(members, can_choose, members[places[0]], "", scorers * (len(folds) > 1))
 
 
 def _search(states: list[EvaluationState], rule: Rule) -> None:
@@ -107,9 +141,8 @@ def _search(states: list[EvaluationState], rule: Rule) -> None:
             state.failure = Failure(decision.obstacle, "") if decision.obstacle else state.failure
 
 
-def _winner(states: Sequence[EvaluationState], members: list[int]) -> tuple[int | None, str]:
+def _winner(own: Sequence[EvaluationState]) -> tuple[int | None, str]:
     """The choice among any settings, which may be more or fewer than one search had."""
-    own = [states[index] for index in members]
     running = [
         i for i, state in enumerate(own) if state.entry.n_validation and not state.stopped_at
     ]
@@ -119,7 +152,4 @@ def _winner(states: Sequence[EvaluationState], members: list[int]) -> tuple[int 
     size = own[running[0]].entry.n_validation if running else max(s.stopped_at or 0 for s in own)
     if not (running := running or [i for i, state in enumerate(own) if state.stopped_at == size]):
         return None, ""
-    best, obstacle = best_of(
-        [one.candidate for one in own], running, tuned_metric(own[0].config), size
-    )
-    return None if best is None else members[best], obstacle
+    return best_of([one.candidate for one in own], running, tuned_metric(own[0].config), size)

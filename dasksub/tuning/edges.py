@@ -35,9 +35,11 @@ def edges(
     found = {}
     for group in groups:
         if group.winner is not None:
-            entry, chosen = states[group.winner].entry, states[group.winner].config
-            grid = grids[group_key(entry, chosen, over)]
-            found[group.winner] = ", ".join(_at_edge(chosen, grid, over))
+            winner = states[group.winner]
+            grid = grids[group_key(winner.entry, winner.config, over)]
+            chosen = (one.config for one in group.scorers or [winner])
+            names = (name for config in chosen for name in _at_edge(config, grid, over))
+            found[group.winner] = ", ".join(dict.fromkeys(names))
     return found
 
 

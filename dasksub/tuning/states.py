@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from dasksub.folds import validation_parts
 from dasksub.store.blocks import Counts
 from dasksub.store.manifest import Config, Entry
 from dasksub.store.reader import Failure, StoreReader
@@ -26,11 +27,33 @@ class EvaluationState:
     # Under test = "best": None until the choice is made. Otherwise always True.
     meets_test_rows: bool | None = True
     demand: Demand | None = None  # of a search by halving; otherwise all validation rows are wanted
+    choice: int | None = None  # under nested tuning, the choice fold that it is a share in
+
+    @property
+    def shares(self) -> list["EvaluationState"]:
+        """What is planned: itself, or under nested tuning a state for each choice fold."""
+        return [self]
+
+    @property
+    def contenders(self) -> list["EvaluationState"]:
+        """For each choice fold, the share that stands for it in a choice."""
+        return [self]
+
+    def scorer(self, position: int) -> "EvaluationState":
+        """The share whose setting scored the test sample at this position."""
+        return self
+
+    @property
+    def validation_part(self) -> str:
+        """The name of its validation samples in the store."""
+        if self.choice is None:
+            return "validation"
+        return validation_parts(tuple(self.entry.folds))[self.choice]
 
     @property
     def candidate(self) -> Candidate:
         """The evaluation as a choice sees it."""
-        rows = self.entry.key, "validation", self.entry.n_validation, self.validation
+        rows = self.entry.key, self.validation_part, self.entry.n_validation, self.validation
         return Candidate(self.store, *rows, self.failure is not None, self.config.tie_break)
 
     @property

@@ -9,6 +9,7 @@ from dasksub.arrays import Array, FloatArray
 from dasksub.data.dataset import open_dataset
 from dasksub.errors import InputError
 from dasksub.estimators.verdict import Explanation
+from dasksub.folds import fold_numbers
 from dasksub.phrases import printable
 from dasksub.pipeline.data_spec import DataSpec
 from dasksub.pipeline.fitting import Pipeline
@@ -33,19 +34,17 @@ class Replay:
 
     def __init__(self, results: Evaluations, position: int) -> None:
         state = results.states[position]
-        self._stages, self._key = state.config.stages, state.entry.key
+        self._state, self._stages = state, state.config.stages
         dataset = results.manifest.datasets[state.entry.dataset]
         location = location_of(dataset, results.folder)
-        if open_dataset(location).fingerprint != dataset.fingerprint:
+        if (opened := open_dataset(location)).fingerprint != dataset.fingerprint:
             raise InputError(
                 f'"{printable(dataset.name)}" has changed since these results were computed, so '
                 "its samples cannot be shown. Put the old data back, or run the sweep again."
             )
         steps = tuple(_build_stage(registry.FEATURES, one) for one in self._stages["features"])
-        self._spec = DataSpec(
-            location,
-            dataset.fingerprint,
-            tuple(dataset.sample_shape),
+        self._spec = DataSpec.of(
+            opened,
             _build_stage(registry.PROTOCOLS, self._stages["protocol"]),
             tuple(_build_stage(registry.CORRUPTIONS, one) for one in self._stages["corruptions"]),
             steps,
@@ -60,7 +59,7 @@ class Replay:
 
     def explain(self, record: Array, most_atoms: int) -> ExplainedSample:
         """Fit the method again, and solve for this test sample."""
-        method, pipeline = self._method(), self._pipeline(record)
+        method, pipeline = self._method(record), self._pipeline(record)
         block = pipeline.loader.corrupted(record["row"][None], "test")
         given = block.x[0].copy()
         model = pipeline.fit_model(method)
@@ -78,7 +77,8 @@ class Replay:
         atoms = list(pipeline.loader.corrupted(rows, "train").x[order]) if len(rows) else []
         return ExplainedSample(found, given, pipeline.shape(pipeline.depth), atoms)
 
-    def _method(self) -> Any:
+    def _method(self, record: Array) -> Any:
+        scorer = self._state.scorer(int(record["position"]))
         name = self._stages["method"]["name"]
         explainable = [n for n, kind in registry.METHODS.items() if issubclass(kind, OwnEstimator)]
         if name not in explainable:
@@ -86,8 +86,8 @@ class Replay:
                 f"{printable(name)} has no code or residuals to explain a sample with. "
                 f"These have: {', '.join(explainable)}."
             )
-        method = _build_stage(registry.METHODS, self._stages["method"])
-        if self._spec.evaluation_key(method) != self._key:
+        method = _build_stage(registry.METHODS, scorer.config.stages["method"])
+        if self._spec.evaluation_key(method) != scorer.entry.key:
             raise InputError(
                 "Another version of dasksub computed this result, so its working cannot be "
                 "retraced. Run the sweep again."
@@ -95,7 +95,9 @@ class Replay:
         return method
 
     def _fold(self, record: Array) -> DataSpec:
-        return replace(self._spec, fold=int(record["position"]) % self._spec.protocol.n_folds)
+        folds = Pipeline(self._spec).loader.split.folds
+        fold = int(fold_numbers(folds)[record["position"]]) if folds else 0
+        return replace(self._spec, fold=fold)
 
     def _pipeline(self, record: Array) -> Pipeline:
         """A pipeline whose fits have not seen the sample."""

@@ -21,6 +21,7 @@ from dasksub.results.tables.points import (
 from dasksub.results.tables.text_table import TextTable
 from dasksub.results.tuned_rows import (
     best_rows,
+    chosen_settings,
     reported_rows,
     tuned_footnote,
     tuned_metrics,
@@ -33,9 +34,10 @@ def choices_table(results: Evaluations, over: Sequence[str] = ()) -> TextTable:
 
     ``over`` is as for `Results.best`.
     """
-    points, labels, settings = _widened(results, over) if over else _by_method(results)
+    points, labels = _widened(results, over) if over else _by_method(results)
+    choices = chosen_settings(results, points, over)
     whole, points = points, broken_down(results, points)
-    labels, settings = labels.loc[points[POSITION]], settings.loc[points[POSITION]]
+    labels = labels.loc[points[POSITION]]
     labels = labels.set_axis(points.index).assign(**group_labels(results, points))
     axes = [
         axis
@@ -44,8 +46,8 @@ def choices_table(results: Evaluations, over: Sequence[str] = ()) -> TextTable:
     ]
     axes = [axis for axis in axes if axis not in over]
     keys, chosen = label_tuples(labels, axes), defaultdict[Labels, list[str]](list)
-    for key, setting in zip(keys, settings, strict=True):
-        chosen[key].append(setting)
+    for key, settings in zip(keys, choices.loc[points[POSITION]], strict=True):
+        chosen[key] += settings
     rows = [[*key, _tally(filter(None, own)) or "-"] for key, own in chosen.items()]
     header, shown, absent = [*axes, "chosen"], [], []
     for name in [*(others := tuned_metrics(results)), "accuracy"]:
@@ -71,36 +73,25 @@ def choices_table(results: Evaluations, over: Sequence[str] = ()) -> TextTable:
 def choice_lines(results: Evaluations) -> list[str]:
     """A line for each tuned method, on how often each of its settings was chosen."""
     points = reported_rows(results, tune=True)
-    settings = _settings(results, points)
-    by_method = settings[settings != ""].groupby(results.labels(points)["family"], sort=False)
-    return [f"{method} chose {_tally(own, 4)}." for method, own in by_method]
+    by_method, methods = defaultdict(list), results.labels(points)["family"]
+    for method, settings in zip(methods, chosen_settings(results, points), strict=True):
+        by_method[method] += filter(None, settings)
+    return [f"{method} chose {_tally(own, 4)}." for method, own in by_method.items() if own]
 
 
-def _by_method(results: Evaluations) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
-    """The rows of each method's own choices, their labels, and what was chosen."""
+def _by_method(results: Evaluations) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The rows of each method's own choices, and their labels."""
     points, labels = labelled_points(results.undivided(), METRICS["accuracy"], [], tune=True)
     if not points["tuned"].any():
         best_rows(results)  # refuses if there is nothing to choose by
-    return points, labels, _settings(results, points)
+    return points, labels
 
 
-def _widened(
-    results: Evaluations, over: Sequence[str]
-) -> tuple[pd.DataFrame, pd.DataFrame, pd.Series]:
+def _widened(results: Evaluations, over: Sequence[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """As `_by_method`, for choices among methods or features too."""
     points = best_rows(results, over).assign(tuned=True)
-    labels, whole = results.labels(points, without=over), results.labels(points)
-    settings = whole["method"] if "method" in over else _settings(results, points)
-    if any(name.startswith("features") for name in over):
-        settings = (whole["features"] + ", " + settings).str.removesuffix(", ")
-    made = points["validation_accuracy"].notna()
-    return points, labels.assign(method=labels["family"]), settings.where(made, "")
-
-
-def _settings(results: Evaluations, points: pd.DataFrame) -> pd.Series:
-    """The parameters of each choice that has been made; elsewhere empty."""
-    made = points[points["tuned"] & points["validation_accuracy"].notna()]
-    return results.labels(made)["setting"].reindex(points.index, fill_value="")
+    labels = results.labels(points, without=over)
+    return points, labels.assign(method=labels["family"])
 
 
 def _tally(settings: Iterable[str], most: int = 10) -> str:
