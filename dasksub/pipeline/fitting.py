@@ -152,6 +152,8 @@ class Pipeline:
         loader, dtype = self.loader, self.loader.dataset.dtype
 
         def piece(rows: IntArray) -> Batch:
+            if not self.spec.corruptions_on("train"):
+                return loader.clean(rows, dtype)
             block = loader.corrupted(rows, "train")
             with np.errstate(invalid="ignore", over="ignore"):
                 stored = block.x.astype(dtype)
