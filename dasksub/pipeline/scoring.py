@@ -196,8 +196,8 @@ def _refit_each_row(
 
 
 def _step_columns(steps: Sequence[Step], states: list[Any]) -> dict[str, Any]:
-    return {
-        f"fitted_features_{name}": value
-        for step, state in zip(steps, states, strict=True)
-        for name, value in step.fitted_values(state).items()
-    }
+    values: dict[str, Any] = {}
+    for step, state in zip(steps, states, strict=True):
+        own = step.fitted_values(state)
+        values |= own if values.get("converged", True) else own | {"converged": False}
+    return {f"fitted_features_{name}": value for name, value in values.items()}

@@ -61,8 +61,12 @@ class InheritedMethod(UserMethod):
         return self._own.supports_leave_out
 
     @property
-    def takes_stored_type(self) -> bool:  # type: ignore[override]
+    def takes_stored_type(self) -> bool:
         return self._own.takes_stored_type
+
+    @property
+    def for_images(self) -> bool:
+        return self._own.for_images
 
     @property
     def scores_together(self) -> bool:

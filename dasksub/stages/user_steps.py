@@ -10,6 +10,7 @@ import numpy as np
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.stages.base import Batch, Shape
 from dasksub.stages.features import Step, flat
+from dasksub.stages.threads import caught_warnings
 from dasksub.stages.user_code.calls import StageError, calling
 from dasksub.stages.user_stage import UserEstimator
 
@@ -19,6 +20,7 @@ class FittedTransformer:
     transformer: Any
     rows: IntArray  # that it was fitted on, in rising order
     features: FloatArray  # of those rows, which `fit_transform` may make unlike any later ones
+    converged: bool
     lock: Any = field(default_factory=threading.Lock)  # it may not be safe under threads
 
     @property
@@ -26,7 +28,7 @@ class FittedTransformer:
         return self.features.shape[1:]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FittedTransformer, (self.transformer, self.rows, self.features)
+        return FittedTransformer, (self.transformer, self.rows, self.features, self.converged)
 
 
 class UserStep(UserEstimator, Step):
@@ -40,7 +42,9 @@ class UserStep(UserEstimator, Step):
         return True  # a user's imputer seldom says so
 
     def learn(self, training: Batch, classes: Array | None, stream: np.random.Generator) -> Any:
-        with calling(self, "in fit"):
+        from sklearn.exceptions import ConvergenceWarning
+
+        with calling(self, "in fit"), caught_warnings(ConvergenceWarning) as caught:
             transformer = self.build(int(stream.integers(2**31)), classes)
             if classes is None and not _fit_takes(transformer, "x"):
                 raise StageError(f"{self.title} needs labels, and clustering gives it none.")
@@ -51,7 +55,9 @@ class UserStep(UserEstimator, Step):
             else:
                 transformer.fit(self._input(training.x), *labels)
                 output = transformer.transform(self._input(training.x))
-        return FittedTransformer(transformer, training.rows, self._checked(output, training.x))
+        converged = not any(issubclass(kind, ConvergenceWarning) for kind in caught)
+        features = self._checked(output, training.x)
+        return FittedTransformer(transformer, training.rows, features, converged)
 
     def transform(self, state: Any, block: Batch, *, training: bool) -> FloatArray:
         if not training:
@@ -61,7 +67,9 @@ class UserStep(UserEstimator, Step):
         return state.features[np.searchsorted(state.rows, block.rows)]
 
     def apply(self, state: Any, x: FloatArray, *, training: bool) -> FloatArray:
-        with state.lock, calling(self, "in transform"):
+        from sklearn.exceptions import ConvergenceWarning
+
+        with state.lock, calling(self, "in transform"), caught_warnings(ConvergenceWarning):
             output = state.transformer.transform(self._input(x))
             features = np.array(self._checked(output, x))  # it may use its buffer again
         if features.shape[1:] != state.shape:
@@ -70,6 +78,9 @@ class UserStep(UserEstimator, Step):
                 f"then {features.shape[1:]}. Choose what to keep in fit, not in transform."
             )
         return features
+
+    def fitted_values(self, state: Any) -> dict[str, Any]:
+        return {"converged": state.converged}
 
     def to_sklearn(self, fitted: Any) -> Any:
         return fitted.transformer
