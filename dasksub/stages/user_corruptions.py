@@ -9,7 +9,7 @@ import numpy as np
 from dasksub.arrays import FloatArray
 from dasksub.stages.base import Batch, constructor_defaults, refuse_unknown
 from dasksub.stages.corruptions import Corruption, CorruptionContext
-from dasksub.stages.user_code.calls import StageError, calling
+from dasksub.stages.user_code.calls import StageError, call
 from dasksub.stages.user_code.code import Code
 from dasksub.stages.user_stage import UserStage
 
@@ -58,12 +58,14 @@ class UserCorruption(UserStage, Corruption):
         return super().shown | {"on"}
 
     def apply(self, block: Batch, context: CorruptionContext) -> None:
-        function, arguments = self._code.value, self._arguments()
-        with calling(self, "on a sample"):
-            for sample, stream in zip(block.x, context.streams(block.rows), strict=True):
-                sample[...] = self._checked(function(sample.copy(), stream, **arguments), sample)
+        call(self, "on a sample", lambda: self._each_sample(block, context))
         if np.isinf(block.x).any():
             raise StageError(f"{self.title} returned infinite values. Keep them finite.")
+
+    def _each_sample(self, block: Batch, context: CorruptionContext) -> None:
+        function, arguments = self._code.value, self._arguments()
+        for sample, stream in zip(block.x, context.streams(block.rows), strict=True):
+            sample[...] = self._checked(function(sample.copy(), stream, **arguments), sample)
 
     def _checked(self, output: Any, sample: FloatArray) -> FloatArray:
         if output is None:

@@ -11,7 +11,7 @@ from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.stages.base import Batch, Shape
 from dasksub.stages.features import Step, flat
 from dasksub.stages.threads import caught_warnings
-from dasksub.stages.user_code.calls import StageError, calling
+from dasksub.stages.user_code.calls import StageError, call
 from dasksub.stages.user_stage import UserEstimator
 
 
@@ -42,14 +42,17 @@ class UserStep(UserEstimator, Step):
         return True  # a user's imputer seldom says so
 
     def learn(self, training: Batch, classes: Array | None, stream: np.random.Generator) -> Any:
+        return call(self, "in fit", lambda: self._fit(training, classes, stream))
+
+    def _fit(self, training: Batch, classes: Array | None, stream: np.random.Generator) -> Any:
         from sklearn.exceptions import ConvergenceWarning
 
-        with calling(self, "in fit"), caught_warnings(ConvergenceWarning) as caught:
-            transformer = self.build(int(stream.integers(2**31)), classes)
-            if classes is None and not _fit_takes(transformer, "x"):
-                raise StageError(f"{self.title} needs labels, and clustering gives it none.")
-            takes_labels = _fit_takes(transformer, "x", "y")
-            labels = [classes[training.y]] if classes is not None and takes_labels else []
+        transformer = self.build(int(stream.integers(2**31)), classes)
+        if classes is None and not _fit_takes(transformer, "x"):
+            raise StageError(f"{self.title} needs labels, and clustering gives it none.")
+        takes_labels = _fit_takes(transformer, "x", "y")
+        labels = [classes[training.y]] if classes is not None and takes_labels else []
+        with caught_warnings(ConvergenceWarning) as caught:
             if _has_own_fit_transform(transformer):
                 output = transformer.fit_transform(self._input(training.x), *labels)
             else:
@@ -69,9 +72,13 @@ class UserStep(UserEstimator, Step):
     def apply(self, state: Any, x: FloatArray, *, training: bool) -> FloatArray:
         from sklearn.exceptions import ConvergenceWarning
 
-        with state.lock, calling(self, "in transform"), caught_warnings(ConvergenceWarning):
-            output = state.transformer.transform(self._input(x))
-            features = np.array(self._checked(output, x))  # it may use its buffer again
+        def transform() -> FloatArray:
+            with caught_warnings(ConvergenceWarning):
+                output = state.transformer.transform(self._input(x))
+            return self._checked(output, x)
+
+        with state.lock:
+            features = call(self, "in transform", transform)
         if features.shape[1:] != state.shape:
             raise StageError(
                 f"{self.title} gave features of shape {state.shape} for the training rows, and "
@@ -111,7 +118,8 @@ class UserStep(UserEstimator, Step):
                 f"{self.title} returned {kind} for {flat(is_bad).any(axis=1).sum()} of {len(x)} "
                 "samples. Look for a division by zero, or a root or logarithm of a negative number."
             )
-        return features.reshape(len(x), *(features.shape[1:] or [1]))
+        # A copy, as it may fill the same array again.
+        return features.reshape(len(x), *(features.shape[1:] or [1])).copy()
 
 
 def _fit_takes(transformer: Any, *arguments: str) -> bool:

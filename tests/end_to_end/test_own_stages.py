@@ -1,5 +1,7 @@
 """Users' classifiers, feature steps and corruptions, given as objects, against scikit-learn."""
 
+import threading
+
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
@@ -229,3 +231,13 @@ def test_labels_are_in_the_manifest_and_in_no_key(sweep_of, digits_path):
         "features": "Unit",
     }
     assert first.context != second.context
+
+
+def test_a_corruption_that_hangs_times_out_for_every_method_that_waits_on_it(run, sweep_of):
+    def stuck(x, rng):
+        threading.Event().wait()
+
+    corruptions = [{"name": stuck, "on": "train", "timeout": 0.2}, {"name": "none"}]
+    frame = run(sweep_of(corruptions=corruptions, methods=[{"name": ["knn", "svm"]}])).to_frame()
+    assert frame.status.tolist() == ["failed"] * 2 + ["complete"] * 2
+    assert frame.reason[:2].str.startswith("stuck took longer than its timeout").all()
