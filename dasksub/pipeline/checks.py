@@ -6,6 +6,7 @@ import numpy as np
 
 from dasksub.arrays import FloatArray, IntArray
 from dasksub.pipeline.data_spec import DataSpec
+from dasksub.stages.base import Shape, needs_images
 from dasksub.stages.features import Impute
 from dasksub.stages.methods import Method
 from dasksub.stages.user_code.calls import StageError
@@ -33,7 +34,13 @@ def check_method_input(
         _refuse_gaps(spec, len(spec.steps), method.title, x)
     if y is not None and (names := _users_steps(spec, len(spec.steps))):
         class_sizes = np.unique(y, return_counts=True)[1]
-        _refuse(names, method.obstacle(math.prod(x.shape[1:]), class_sizes))
+        _refuse(names, shape_obstacle(method, x.shape[1:], class_sizes))
+
+
+def shape_obstacle(method: Method, shape: Shape, class_sizes: IntArray) -> str | None:
+    """Why the method cannot train on classes of these sizes, with samples of this shape."""
+    flat = needs_images(method.title, shape) if method.for_images else None
+    return flat or method.obstacle(math.prod(shape), class_sizes)
 
 
 def _users_steps(spec: DataSpec, depth: int) -> list[str]:

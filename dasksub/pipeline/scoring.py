@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.lib.recfunctions import repack_fields
 
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.pipeline.cache import Cache
@@ -36,7 +37,7 @@ def score(
     Gives a block for each key's setting, with its share of the method's own time.
     """
     settings, loader = list(keyed.values()), pipeline.loader
-    rows, results, seconds = loader.split.scored(part)[positions], [], 0.0
+    rows, results, seconds = loader.split.scored(part)[positions], list[_Result](), 0.0
     # Under leave-one-out, all rows but the impostors' are training rows too.
     trains = ~loader.are_impostors(rows) & pipeline.spec.protocol.scores_training_rows
     if trains.any() and refits_each_row(pipeline.spec, settings[0]):
@@ -59,11 +60,20 @@ def score(
     in_order = [results[i] for i in positions[starts].argsort()]
     impostors = loader.split.impostors if part == "test" else positions[:0]
     for index, key in enumerate(keyed):
-        samples = np.concatenate([one.records(index, impostors) for one in results])
+        samples = _joined([one.records(index, impostors) for one in results])
         samples["position"] = positions
         columns = merge_columns([one.columns | one.predictions[index].columns for one in in_order])
         scored.append(ResultBlock.of(key, part, samples, columns, seconds / len(settings)))
     return scored
+
+
+def _joined(parts: list[Array]) -> Array:
+    """Records end to end, without the scores that only some refits gave."""
+    kinds = [kind.names or () for kind in {part.dtype for part in parts}]
+    if len(kinds) > 1:
+        common = [name for name in kinds[0] if all(name in names for names in kinds)]
+        parts = [repack_fields(part[common]) for part in parts]
+    return np.concatenate(parts)
 
 
 def _score_together(

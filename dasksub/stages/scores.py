@@ -128,7 +128,7 @@ def _scored(
 
     is_ordered = hasattr(estimator, "classes_")
     places = places_of(estimator.classes_, classes) if is_ordered else trained
-    values = np.array(getattr(estimator, name)(copy.deepcopy(x)), np.float64)
+    values: FloatArray = np.array(getattr(estimator, name)(copy.deepcopy(x)), np.float64)
     rows, count, leads = len(prediction), len(places), None
     if count == 2 and name != "residuals" and values.shape in ((rows,), (rows, 1)):
         values = np.column_stack([(name == "predict_proba") - values.ravel(), values.ravel()])

@@ -5,7 +5,7 @@ import inspect
 import re
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 from dasksub.arrays import Array
 from dasksub.compat.sklearn import check_parameters
@@ -35,7 +35,7 @@ class UserStage(Stage):
     @classmethod
     def of(cls, code: Code, given: dict[str, Any]) -> Self:
         """The setting, checked as far as is possible without data."""
-        stage = cls.model_construct()
+        stage = cast("Self", cls.model_construct())
         stage._code, stage._given, stage._defaults = code, dict(given), {}
         stage._check(cls.parameters_of(code))
         return stage

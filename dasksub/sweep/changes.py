@@ -13,6 +13,7 @@ from dasksub.store.reader import StoreReader
 from dasksub.sweep.plan import Plan
 from dasksub.sweep.rebuild import IDENTITY
 
+_REVISED = "this version of dasksub computes one of its stages differently; see the changelog."
 _SOURCES = {
     "source": "its",
     "features_source": "its features'",
@@ -36,6 +37,10 @@ def reasons_to_recompute(plan: Plan) -> Counter[str]:
             if look in pending and store.holds(before.key) and before.key not in current:
                 entry, method = pending.pop(look)
                 cause = _cause(method, entry, manifest, before, earlier, store)
+                dataset = plan.expansion.sources[entry.dataset].dataset
+                was = earlier.datasets[before.dataset].metadata
+                if cause == _REVISED and was and was != dataset.metadata_fingerprint():
+                    cause = "the metadata has changed."
                 reasons[f"{method.title} on {manifest.datasets[entry.dataset].name}: {cause}"] += 1
     return reasons
 
@@ -75,4 +80,4 @@ def _cause(
             f"scikit-learn {listed(sorted(others))} computed it, and new samples would come "
             f"from {method.sklearn_version}."
         )
-    return "this version of dasksub computes one of its stages differently; see the changelog."
+    return _REVISED

@@ -1,12 +1,13 @@
 """Why an evaluation cannot work, judged from the dataset's description and its split's sizes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from dasksub.data.dataset import Dataset
+from dasksub.pipeline.checks import shape_obstacle
+from dasksub.stages.base import Shape
 from dasksub.stages.corruptions import Corruption
 from dasksub.stages.features import Impute, Step
 from dasksub.stages.methods import Method
@@ -18,7 +19,7 @@ class MethodInput:
     """What reaches the methods."""
 
     class_sizes: tuple[int, ...]
-    n_features: int | None  # unknown behind a user's step
+    shape: Shape | None  # unknown behind a user's step
     has_gaps: bool
 
 
@@ -39,15 +40,12 @@ def method_input(
     n_train = sum(outline.class_sizes)
     for step in steps:
         if step.is_users:  # what follows is checked in the run, by `pipeline.checks`
-            n_features, has_gaps = None, False
-            break
+            return MethodInput(outline.class_sizes, None, has_gaps=False)
         has_gaps &= not isinstance(step, Impute)
         if obstacle := _gaps(step.name) if has_gaps else step.obstacle(shape, n_train):
             return obstacle
         shape = step.output_shape(shape)
-    else:
-        n_features = math.prod(shape)
-    return MethodInput(outline.class_sizes, n_features, has_gaps)
+    return MethodInput(outline.class_sizes, shape, has_gaps)
 
 
 def method_obstacle(method: Method, protocol: Protocol, given: MethodInput | str) -> str | None:
@@ -57,9 +55,9 @@ def method_obstacle(method: Method, protocol: Protocol, given: MethodInput | str
         return obstacle
     if given.has_gaps and not method.takes_missing_values:
         return _gaps(method.title)
-    if given.n_features is None:
+    if given.shape is None:
         return None
-    return method.obstacle(given.n_features, np.array(given.class_sizes))
+    return shape_obstacle(method, given.shape, np.array(given.class_sizes))
 
 
 def _gaps(name: str) -> str:

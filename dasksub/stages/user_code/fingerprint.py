@@ -83,7 +83,7 @@ class Fingerprint:
         # The pickles of these two hold an address or a random name.
         if kind.__module__.startswith("numba.") and hasattr(thing, "py_func"):
             return kind, thing.py_func, thing.targetoptions
-        if isinstance(thing, getattr(sys.modules.get("torch"), "Tensor", ())):
+        if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
             return kind, thing.requires_grad, thing.detach().cpu().numpy()
         return self._reduced(thing)
 

@@ -17,5 +17,5 @@ class PortablePipeline(Pipeline):
 
 def _restored(pickled: bytes) -> PortablePipeline:
     pipeline = PortablePipeline([])
-    vars(pipeline).update(pickle.loads(pickled))
+    pipeline.__dict__.update(pickle.loads(pickled))
     return pipeline
