@@ -15,7 +15,7 @@ from distributed import secede
 from dasksub.compat.cpython import frame_of, raise_in
 from dasksub.stages.base import Stage
 from dasksub.stages.threads import serial_thread
-from dasksub.stages.user_code.calls import overdue_stage
+from dasksub.stages.user_code.calls import overdue_stage, working_thread
 
 T = TypeVar("T")
 
@@ -76,9 +76,11 @@ def file_of(frame: FrameType) -> str:
 
 def _stop(thread: threading.Thread, stage: Stage | None) -> TimedOut:
     """Interrupt the thread, which works once it runs Python code, and say where it was."""
-    frames = list(traceback.walk_stack(frame)) if (frame := frame_of(thread)) else []
+    working = working_thread(thread)
+    frames = list(traceback.walk_stack(frame)) if (frame := frame_of(working)) else []
     places = [(file_of(frame), line, frame.f_code.co_name, None) for frame, line in frames[::-1]]
     stack = "".join(traceback.format_list(places))
-    raise_in(thread, _Stop)
-    thread.join(_STOPPING_SECONDS)
-    return TimedOut(f"It was at:\n{stack}", thread.is_alive(), stage)
+    for one in filter(threading.Thread.is_alive, dict.fromkeys([thread, working])):
+        raise_in(one, _Stop)
+        one.join(_STOPPING_SECONDS)
+    return TimedOut(f"It was at:\n{stack}", working.is_alive() or thread.is_alive(), stage)
