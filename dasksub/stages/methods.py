@@ -96,6 +96,10 @@ class Method(Stage):
         """Whether a few samples cost nearly as much as a few dozen, so that blocks must be wide."""
         return False
 
+    def least_block(self, n_training: int) -> int:
+        """How wide a block must be, if the method `scores_together`."""
+        return 32
+
     def obstacle(self, n_features: int, class_sizes: IntArray) -> str | None:
         return None
 
@@ -158,6 +162,9 @@ class SRC(SubspaceMethod):
     """Sparse representation: a lasso over all training rows."""
 
     name, path = "src", "dasksub:SRC"
+
+    def least_block(self, n_training: int) -> int:
+        return 256 if n_training >= 100_000 else 32  # reading so many costs as much as 30 samples
 
 
 class RobustSRC(SubspaceMethod):
