@@ -11,6 +11,10 @@ from dasksub.stages.user_code import pickling
 class PortablePipeline(Pipeline):
     """Its pickle holds the code from notebooks, scripts and files beside the sweep."""
 
+    def __sklearn_is_fitted__(self) -> bool:
+        """A user's class need not follow the conventions by which scikit-learn would tell."""
+        return True
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _restored, (pickling.dumps(vars(self))[0],)
 
