@@ -87,6 +87,9 @@ class InheritedMethod(UserMethod):
     def keyed_parameters(self) -> dict[str, Any]:
         return super().keyed_parameters() | {"computed as": self._own.identity}
 
+    def least_block(self, n_training: int) -> int:
+        return self._own.least_block(n_training)
+
     def obstacle(self, n_features: int, class_sizes: IntArray) -> str | None:
         return self._own.obstacle(n_features, class_sizes)
 

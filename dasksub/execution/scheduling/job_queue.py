@@ -84,9 +84,14 @@ class JobQueue:
         if timeout := state.job.method.timeout:  # which no block should meet through its size
             affordable = int(min(seconds, timeout / 4) / state.cost) if state.cost else 1
             return max(1, min(affordable, _GROWTH * state.largest))
+        if state.least_block > FIRST_BLOCK:
+            # Equal blocks, as many for each worker: narrow ones at the end would each cost a pass.
+            turns = max(1, round(state.job.size / (slots * state.least_block)))
+            least = max(FIRST_BLOCK, math.ceil(state.job.size / (slots * turns)))
+            return least * max(1, int(seconds / (state.cost * least)) if state.cost else 1)
         if state.cost is not None:
             # Narrow blocks raise the cost of a sample, which would make the next ones narrower.
-            least = min(FIRST_BLOCK, state.left // (2 * slots)) if state.wants_wide_blocks else 1
+            least = min(state.least_block, state.left // (2 * slots))
             return max(1, least, min(int(seconds / state.cost), _GROWTH * state.largest))
         if cost := self.costs.per_sample(state.kind):
             return max(1, int(BLOCK_SECONDS / 4 / (cost * len(state.job.keys))))

@@ -59,9 +59,13 @@ class JobState:
         return pickle.dumps(TaskPayload(job.spec, job.part, job.wanted, job.keyed_settings, keys))
 
     @cached_property
-    def wants_wide_blocks(self) -> bool:
-        together = all(setting.scores_together for setting in self.job.settings)
-        return together and not refits_each_row(self.job.spec, self.job.method)
+    def least_block(self) -> int:
+        """The samples that a block needs, to share the method's passes over the training rows."""
+        job = self.job
+        together = all(setting.scores_together for setting in job.settings)
+        if not together or refits_each_row(job.spec, job.method):
+            return 1
+        return job.method.least_block(len(Pipeline(job.spec).loader.training_rows))
 
     @property
     def kind(self) -> tuple[object, ...]:

@@ -3,6 +3,7 @@ import pytest
 import dasksub
 from dasksub.execution.scheduling.job_queue import JobQueue
 from dasksub.execution.scheduling.job_state import JobState
+from dasksub.stages.methods import SRC
 
 
 def test_work_that_is_blamed_twice_comes_back_once(sweep_of):
@@ -28,3 +29,22 @@ def test_a_slow_narrow_block_does_not_keep_the_next_ones_narrow(sweep_of, solver
     queue = JobQueue([state])
     queue.measured(state, size=3, seconds=6)
     assert queue.block_size(state, 3, slots) == size
+
+
+class Narrower(dasksub.SRC):
+    pass
+
+
+@pytest.mark.parametrize("name", ["src", f"{__name__}:Narrower"])
+@pytest.mark.parametrize(("slots", "sizes"), [(1, [67, 67, 66]), (2, [50] * 4), (3, [67, 67, 66])])
+def test_blocks_that_must_be_wide_are_so_throughout_and_equal_for_each_worker(
+    sweep_of, monkeypatch, name, slots, sizes
+):
+    monkeypatch.setattr(SRC, "least_block", lambda self, n_training: 60)
+    (job,) = dasksub.plan(sweep_of(methods=[{"name": name}])).jobs
+    state, taken = JobState(job), []
+    queue = JobQueue([state])
+    while state.left:
+        taken.append(len(state.take(queue.block_size(state, 3, slots))))
+        queue.measured(state, taken[-1], seconds=6)
+    assert taken == sizes
