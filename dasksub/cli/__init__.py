@@ -13,7 +13,7 @@ from dasksub.errors import ClusterError, InputError
 from dasksub.phrases import printable_lines
 
 _OWN_MODULE = ["demo", "init", "data", "methods", "plan", "run"]
-_READ_RESULTS = ["show", "compare", "report", "export"]
+_READ_RESULTS = ["show", "compare", "plot", "report", "export"]
 _USE_RESULTS = ["merge", "forget"]  # each in a module of its own too
 FAILED = 1
 BAD_INPUT = 2

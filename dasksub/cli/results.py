@@ -1,5 +1,6 @@
 """The commands that read results: `dasksub show`, `compare`, `plot`, `report` and `export`."""
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -44,6 +45,15 @@ _TABLE = (
         help="Show each cell's deviation or interval [unless a breakdown gets too wide].",
     ),
 )
+_PLOT_AXES = {"accuracy": "X", "heatmap": "XY"} | dict.fromkeys(
+    ["cost", "ranks", "roc", "confusion", "mistakes", "explain"], ""
+)
+_PLOTS_WITH = {
+    "metric": ["accuracy", "heatmap", "ranks"],
+    "count": ["mistakes"],
+    "row": ["explain"],
+}
+_INCHES = click.FloatRange(2, 30)
 
 
 @click.command(params=[*_SELECTION, *_TABLE])
@@ -83,6 +93,37 @@ def compare(methods: tuple[str, ...], **selection: Any) -> None:
     RESULTS is a results folder, or a sweep file that has been run.
     """
     click.echo(open_selected(**selection).compare(*methods))
+
+
+@click.command(params=[*_SELECTION, _METRIC])
+@click.argument("kind", type=click.Choice(list(_PLOT_AXES)), metavar="KIND")
+@click.argument("axes", nargs=-1, metavar="[X [Y]]")
+@click.option("--out", type=click.Path(path_type=Path), required=True, help=".pdf, .svg or .png.")
+@click.option("--width", type=_INCHES, default=3.4, show_default=True, help="In inches.")
+@click.option("--height", type=_INCHES, help="In inches [what the plot needs].")
+@click.option("--title/--no-title", default=True, help="A paper has its caption for that.")
+@click.option("--count", type=int, help="How many mistakes to show [12].")
+@click.option("--row", type=int, help="The dataset row to explain [the worst mistake].")
+def plot(kind: str, axes: tuple[str, ...], out: Path, **options: Any) -> None:
+    """Write a plot of RESULTS as PDF, SVG or PNG, at a column's width.
+
+    KIND is `accuracy X`, `heatmap X Y`, `cost`, `ranks`, `roc`, or for one evaluation `confusion`,
+    `mistakes` or `explain`. X and Y are metadata, or axes such as corruption_fraction.
+    RESULTS is a results folder, or a sweep file that has been run.
+    """
+    from dasksub.results.report.export import export_plot
+
+    if len(axes) != len(wanted := _PLOT_AXES[kind]):
+        usage = " ".join([kind, *wanted])
+        raise click.UsageError(f"Write `{usage}`, and select evaluations with --where.")
+    given = {name: value for name in _PLOTS_WITH if (value := options.pop(name)) is not None}
+    for name in given:
+        if kind not in _PLOTS_WITH[name]:
+            raise click.UsageError(f"--{name} is for {', '.join(_PLOTS_WITH[name])}, not {kind}.")
+    look = {name: options.pop(name) for name in ("width", "height", "title")}
+    draw = partial(getattr(open_selected(**options).plot, kind), *axes, **given)
+    export_plot(draw, out, takes_figure=kind in ("mistakes", "explain"), **look)
+    click.echo(f"Wrote {out}", err=True)
 
 
 @click.command(params=[*_SELECTION])

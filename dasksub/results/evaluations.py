@@ -228,9 +228,9 @@ class Evaluations:
         labels = self._names.labels(without).loc[rows["config"]].set_axis(rows.index)
         return labels.assign(dataset=list(map(self.dataset_label, rows["dataset"].tolist())))
 
-    def varying(self) -> dict[NamedStage, list[str]]:
-        """For each stage, the parameters that vary among these evaluations."""
-        return self._names.varying(self.frame["config"].unique())
+    def varying(self, rows: pd.DataFrame | None = None) -> dict[NamedStage, list[str]]:
+        """For each stage, the parameters that vary among these evaluations, or some ``rows``."""
+        return self._names.varying((self.frame if rows is None else rows)["config"].unique())
 
     def dataset_label(self, name: str) -> str:
         """A dataset's name as tables and plots give it."""

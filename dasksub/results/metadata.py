@@ -175,7 +175,8 @@ def _in_ranges(exact: Grouping, edges: list[float]) -> Grouping:
     """Ranges that each include their upper edge."""
     if not all(map(is_number, exact.values)):
         raise InputError(f'"{printable(exact.name)}" does not hold numbers, so it has no ranges.')
-    inner = [f"({text(low)}, {text(high)}]" for low, high in pairwise(edges)]
-    values = [f"up to {text(edges[0])}", *inner, f"over {text(edges[-1])}", math.nan]
+    name, ends = exact.name, list(map(text, edges))
+    inner = [f"{low} < {name} <= {high}" for low, high in pairwise(ends)]
+    values = [f"{name} <= {ends[0]}", *inner, f"{name} > {ends[-1]}", math.nan]
     places: Array = np.append(np.searchsorted(edges, exact.values[:-1]), len(values) - 1)
-    return Grouping(exact.name, values, {name: places[own] for name, own in exact.codes.items()})
+    return Grouping(name, values, {dataset: places[own] for dataset, own in exact.codes.items()})

@@ -1,14 +1,18 @@
 """Plots of results, reached as ``results.plot``."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.plots import predictions, sweeps
-from dasksub.results.plots.canvas import new_axes, new_figure
+from dasksub.results.plots import predictions, ranks, rejection, sweeps
+from dasksub.results.plots.canvas import new_figure, on_figure
 from dasksub.results.tables.single_evaluation import SingleEvaluation, one_evaluation
+
+_WIDE = 6.4  # inches, for a figure of many pictures
 
 
 class Plots:
@@ -31,18 +35,28 @@ class Plots:
         self._results = results
 
     def accuracy(
-        self, x: str, *, metric: str = "accuracy", ax: Axes | None = None, **selection: Any
+        self,
+        x: str,
+        *,
+        metric: str = "accuracy",
+        by: str | Sequence[str] | None = None,
+        ax: Axes | None = None,
+        **selection: Any,
     ) -> Axes:
         """Plot accuracy, or another metric, against any axis of the sweep.
 
-        Whatever else varies gets a line, up to 10, with the table's spread as a band.
+        Whatever else varies gets a line, up to 10, with the table's spread as a band. Each
+        test set does too if there is room, and otherwise only their mean.
 
         Parameters
         ----------
         x : str
-            A parameter, or "dataset", "method", "protocol", "corruption" or "features".
+            A parameter, a metadata column such as "test_set", or "dataset", "method", "protocol",
+            "corruption" or "features".
         metric : str, default="accuracy"
             Any metric of `Results.table`.
+        by : str or sequence of str, optional
+            Metadata to break the test samples down by, as for `Results.by`.
         ax : matplotlib.axes.Axes, optional
             Where to draw. By default, on a new pyplot figure.
         **selection
@@ -61,7 +75,7 @@ class Plots:
         >>> [label.get_text() for label in ax.get_legend().get_texts()]
         ['nsc (tuned)', 'knn']
         """
-        return sweeps.curves(self._results.filter(**selection), x, metric, ax or new_axes())
+        return _drawn(ax, sweeps.curves, self._results.filter(**selection).by(by), x, metric)
 
     def heatmap(
         self, x: str, y: str, *, metric: str = "accuracy", ax: Axes | None = None, **selection: Any
@@ -71,7 +85,7 @@ class Plots:
         Parameters
         ----------
         x, y : str
-            The parameters or stages that go across and up.
+            The parameters, stages or metadata columns that go across and up.
         metric : str, default="accuracy"
             Any metric of `Results.table`.
         ax : matplotlib.axes.Axes, optional
@@ -92,7 +106,7 @@ class Plots:
         >>> ax.images[0].get_array().shape
         (2, 2)
         """
-        return sweeps.heatmap(self._results.filter(**selection), x, y, metric, ax or new_axes())
+        return _drawn(ax, sweeps.heatmap, self._results.filter(**selection), x, y, metric)
 
     def cost(self, *, ax: Axes | None = None, **selection: Any) -> Axes:
         """Plot accuracy against the time to score a test sample, with a point for each setting.
@@ -116,7 +130,71 @@ class Plots:
         >>> results.plot.cost(corruption_fraction=0).get_xlabel()
         'Time per test sample (ms), without fitting'
         """
-        return sweeps.cost(self._results.filter(**selection), ax or new_axes())
+        return _drawn(ax, sweeps.cost, self._results.filter(**selection))
+
+    def ranks(self, *, metric: str = "accuracy", ax: Axes | None = None, **selection: Any) -> Axes:
+        """Plot each method's average rank over the datasets: a critical-difference diagram.
+
+        Bars join the methods that Wilcoxon's test, with Holm's correction, cannot tell apart.
+
+        Parameters
+        ----------
+        metric : str, default="accuracy"
+            Any metric of `Results.table`.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new pyplot figure.
+        **selection
+            As for `Results.filter`. It must leave one condition for each dataset.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> try:
+        ...     results.plot.ranks(corruption_fraction=0)
+        ... except dasksub.InputError as error:  # this sweep has one dataset
+        ...     print("two or more datasets" in str(error))
+        True
+        """
+        return _drawn(ax, ranks.ranks, self._results.filter(**selection), metric)
+
+    def roc(
+        self, *, by: str | Sequence[str] | None = None, ax: Axes | None = None, **selection: Any
+    ) -> Axes:
+        """Plot how many enrolled samples each threshold on confidence accepts, against impostors.
+
+        Whatever varies gets a line, up to 10. The protocol must have ``impostors``.
+
+        Parameters
+        ----------
+        by : str or sequence of str, optional
+            Metadata to break the test samples down by, as for `Results.by`.
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default, on a new pyplot figure.
+        **selection
+            As for `Results.filter`.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+            The axes drawn on.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> results = dasksub.open_results("results/digits")
+        >>> try:
+        ...     results.plot.roc()
+        ... except dasksub.InputError as error:  # this sweep has none
+        ...     print("impostors = 0.5" in str(error))
+        True
+        """
+        return _drawn(ax, rejection.roc, self._results.filter(**selection).by(by))
 
     def confusion(self, *, ax: Axes | None = None, **selection: Any) -> Axes:
         """Plot one evaluation's confusion matrix, coloured by the share of each class.
@@ -141,21 +219,21 @@ class Plots:
         >>> ax.get_title(loc="left")
         'digits, knn, pixels 0.3'
         """
-        return predictions.confusion(self._results, self._one(selection), ax or new_axes())
+        return _drawn(ax, predictions.confusion, *self._one(selection))
 
     def mistakes(
         self, count: int = 12, *, figure: Figure | None = None, **selection: Any
     ) -> Figure:
         """Show the test samples whose own class lost by the widest margin, as they were corrupted.
 
-        A method without residuals gives its first mistakes. This reads the dataset.
+        A method without scores gives its first mistakes. This reads the dataset.
 
         Parameters
         ----------
         count : int, default=12
             How many to show, from 1 to 120.
         figure : matplotlib.figure.Figure, optional
-            Where to draw; it is resized. By default, a new pyplot figure.
+            Where to draw; it gets the height it needs. By default, a new pyplot figure.
         **selection
             One evaluation, as for `Results.confusion`.
 
@@ -172,23 +250,22 @@ class Plots:
         >>> len(figure.axes)
         3
         """
-        one = self._one(selection)
-        return predictions.mistakes(self._results, one, count, figure or new_figure())
+        return predictions.mistakes(*self._one(selection), count, figure or new_figure(_WIDE))
 
     def explain(
         self, row: int | None = None, *, figure: Figure | None = None, **selection: Any
     ) -> Figure:
-        """Show why a subspace classifier gave one test sample its class.
+        """Show why one of our classifiers, or a subclass, gave one test sample its class.
 
-        The figure has the sample, its fit, the error set aside, the heaviest atoms and the class
-        residuals. This reads the dataset, and fits and solves again for that sample.
+        The figure has the sample, its fit, the error set aside, any pixel weights, the heaviest
+        atoms and the class residuals. This reads the dataset, and fits and solves again.
 
         Parameters
         ----------
         row : int, optional
             The sample's row in the dataset. By default, the worst mistake.
         figure : matplotlib.figure.Figure, optional
-            Where to draw; it is resized. By default, a new pyplot figure.
+            Where to draw; it gets the height it needs. By default, a new pyplot figure.
         **selection
             One evaluation, as for `Results.confusion`.
 
@@ -205,7 +282,12 @@ class Plots:
         >>> "taken for" in figure.get_suptitle()
         True
         """
-        return predictions.explain(self._results, self._one(selection), row, figure or new_figure())
+        return predictions.explain(*self._one(selection), row, figure or new_figure(_WIDE))
 
-    def _one(self, selection: dict[str, Any]) -> SingleEvaluation:
-        return one_evaluation(self._results.filter(**selection))
+    def _one(self, selection: dict[str, Any]) -> tuple[Evaluations, SingleEvaluation]:
+        selected = self._results.filter(**selection)
+        return selected, one_evaluation(selected)
+
+
+def _drawn(ax: Axes | None, plot: Callable[..., Axes], *arguments: Any) -> Axes:
+    return plot(*arguments, ax) if ax else on_figure(new_figure(), partial(plot, *arguments))

@@ -16,7 +16,9 @@ from dasksub.pipeline.fitting import Pipeline
 from dasksub.results.data_checks import location_of
 from dasksub.results.evaluations import Evaluations
 from dasksub.stages import registry
-from dasksub.stages.base import OwnEstimator
+from dasksub.stages.base import OwnEstimator, verified
+from dasksub.stages.scores import places_of
+from dasksub.sweep.rebuild import data_stages_of, method_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Replay:
 
     def __init__(self, results: Evaluations, position: int) -> None:
         state = results.states[position]
-        self._state, self._stages = state, state.config.stages
+        self._state, self._manifest, self._folder = state, results.manifest, results.folder
         dataset = results.manifest.datasets[state.entry.dataset]
         location = location_of(dataset, results.folder)
         if (opened := open_dataset(location)).fingerprint != dataset.fingerprint:
@@ -42,11 +44,11 @@ class Replay:
                 f'"{printable(dataset.name)}" has changed since these results were computed, so '
                 "its samples cannot be shown. Put the old data back, or run the sweep again."
             )
-        steps = tuple(_build_stage(registry.FEATURES, one) for one in self._stages["features"])
+        protocol, corruptions, steps = data_stages_of(self._manifest, state.config, self._folder)
         self._spec = DataSpec.of(
             opened,
-            _build_stage(registry.PROTOCOLS, self._stages["protocol"]),
-            tuple(_build_stage(registry.CORRUPTIONS, one) for one in self._stages["corruptions"]),
+            protocol,
+            corruptions,
             steps,
             steps,
             state.config.columns["seed"],
@@ -62,16 +64,26 @@ class Replay:
         method, pipeline = self._method(record), self._pipeline(record)
         block = pipeline.loader.corrupted(record["row"][None], "test")
         given = block.x[0].copy()
-        model = pipeline.fit_model(method)
-        found = model.explain(pipeline.transform(block, pipeline.depth, training=False).x)
-        residuals = np.full(len(pipeline.fit_context.classes), np.inf)
-        residuals[model.classes_] = found.residuals
+        classes, training = pipeline.fit_context.classes, pipeline.loader.training_rows
+        with verified([method]):
+            model = pipeline.fit_model(method)
+            if isinstance(method, OwnEstimator):
+                places = model.classes_
+            else:
+                model = method.to_sklearn(model)
+                places = places_of(model.classes_, classes)
+            found = model.explain(pipeline.transform(block, pipeline.depth, training=False).x)
+        residuals = np.full(len(classes), np.inf)
+        residuals[places] = found.residuals
+        # A subclass may fit on rows of its own making, which the dataset cannot show.
+        labels = pipeline.training_for(method).y
+        has_our_rows = np.array_equal(places[model.training_.labels], labels)
         found = replace(
             found,
-            prediction=-1 if found.prediction < 0 else int(model.classes_[found.prediction]),
+            prediction=-1 if found.prediction < 0 else int(places[found.prediction]),
             residuals=residuals,
-            atoms=pipeline.loader.training_rows[found.atoms],
-            atom_classes=model.classes_[found.atom_classes],
+            atoms=training[found.atoms] if has_our_rows else found.atoms[:0],
+            atom_classes=places[found.atom_classes],
         )
         rows, order = np.unique(found.atoms[:most_atoms], return_inverse=True)
         atoms = list(pipeline.loader.corrupted(rows, "train").x[order]) if len(rows) else []
@@ -79,14 +91,14 @@ class Replay:
 
     def _method(self, record: Array) -> Any:
         scorer = self._state.scorer(int(record["position"]))
-        name = self._stages["method"]["name"]
-        explainable = [n for n, kind in registry.METHODS.items() if issubclass(kind, OwnEstimator)]
-        if name not in explainable:
+        method = method_of(self._manifest, scorer.config, self._folder)
+        ours = [name for name, kind in registry.METHODS.items() if issubclass(kind, OwnEstimator)]
+        is_subclass = hasattr(method, "code") and _is_ours(method.build(0, None))
+        if not (isinstance(method, OwnEstimator) or is_subclass):
             raise InputError(
-                f"{printable(name)} has no code or residuals to explain a sample with. "
-                f"These have: {', '.join(explainable)}."
+                f"{printable(method.title)} has no code or residuals to explain a sample with. "
+                f"These have, as do their subclasses: {', '.join(ours)}."
             )
-        method = _build_stage(registry.METHODS, scorer.config.stages["method"])
         if self._spec.evaluation_key(method) != scorer.entry.key:
             raise InputError(
                 "Another version of dasksub computed this result, so its working cannot be "
@@ -109,5 +121,5 @@ class Replay:
         return pipeline
 
 
-def _build_stage(known: dict[str, Any], written: dict[str, Any]) -> Any:
-    return known[written["name"]](**{key: v for key, v in written.items() if key != "name"})
+def _is_ours(estimator: Any) -> bool:
+    return hasattr(estimator, "explain") and hasattr(estimator, "classify_grid")

@@ -4,7 +4,7 @@ import json
 import re
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -62,6 +62,33 @@ def export(
                 partial.write_text(as_markdown(text_table, caption), "utf-8")
 
 
+def export_plot(
+    draw: Callable[..., Any],
+    out: Path,
+    *,
+    takes_figure: bool,
+    width: float,
+    height: float | None,
+    title: bool,
+) -> None:
+    """Write the file of ``dasksub plot``. ``draw`` takes the figure, or its axes."""
+    from matplotlib.figure import Figure
+
+    from dasksub.results.plots import canvas, saving
+
+    if (kind := out.suffix.lower().removeprefix(".")) not in saving.FORMATS:
+        raise InputError(f"Cannot write a plot to {out}. End the name with .pdf, .svg or .png.")
+    figure = Figure((width, height or 0.75 * width), layout="constrained")
+    if takes_figure:
+        draw(figure=figure).suptitle(figure.get_suptitle() * title, fontsize=canvas.TEXT)
+    else:
+        ax = canvas.on_figure(figure, lambda ax: draw(ax=ax))
+        ax.set_title(ax.get_title("left") * title, loc="left", fontsize=canvas.TEXT)
+    figure.set_figheight(height or figure.get_figheight())
+    with replacing(out) as partial:
+        saving.save(figure, partial, kind)
+
+
 @contextmanager
 def replacing(out: Path) -> Iterator[Path]:
     """A path to write to, which becomes ``out`` only once it is whole."""
@@ -82,11 +109,11 @@ def _write_csv(results: Evaluations, file: Path) -> None:
     frame = frame_of(results)
     for name in frame:
         if name in (*results.settings, *results.breakdown) or frame[name].dtype.kind not in "bif":
-            frame[name] = [_spreadsheet_text(value) for value in frame[name].tolist()]
-    frame.rename(columns=_spreadsheet_text).to_csv(file, index=False)
+            frame[name] = [spreadsheet_text(value) for value in frame[name].tolist()]
+    frame.rename(columns=spreadsheet_text).to_csv(file, index=False)
 
 
-def _spreadsheet_text(value: Any) -> str:
+def spreadsheet_text(value: Any) -> str:
     """The value as text, with an apostrophe if a spreadsheet would run it as a formula."""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else text(value)
 

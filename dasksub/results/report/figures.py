@@ -1,78 +1,108 @@
-"""The figures that a report shows without being asked."""
+"""The figures that a report shows without being asked. They follow what the sweep varies."""
 
 import base64
 import io
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any
 
-import matplotlib
 from matplotlib.figure import Figure
 
+from dasksub.data.layout import TEST_SET
 from dasksub.errors import InputError
+from dasksub.results.breakdown import by_test_set
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.plots import canvas, predictions, sweeps
-from dasksub.results.tables.points import AXES, contenders, first_few, label_tuples
+from dasksub.results.labels import label_column
+from dasksub.results.plots import canvas, predictions, ranks, rejection, sweeps
+from dasksub.results.plots.saving import save
+from dasksub.results.report.answer import Answer
+from dasksub.results.report.leading import hardest, leading_settings, like
+from dasksub.results.tables.points import AXES, contenders
 from dasksub.results.tables.single_evaluation import one_evaluation
-from dasksub.results.tuned_rows import reported_rows
 
 Draw = Callable[[Figure], Any]
-_MOST_SWEEP_FIGURES, _MOST_EVALUATIONS, _MOST_MISTAKES = 14, 4, 12
+_MOST_FIGURES, _MOST_EVALUATIONS, _MOST_MISTAKES = 24, 4, 12
+_FEW_DATASETS = 3  # that each get a plot of cost
 _CONTEXT = AXES[1:-1]  # all but the dataset and the method
 
 
 def sweep_figures(results: Evaluations) -> list[str]:
-    """Figures over the sweep's axes as data URLs, taking each dataset in turn up to a limit."""
-    complete = results.frame[results.frame["status"] == "complete"]
-    if complete.empty:
-        return []
-    names = complete["dataset"].unique()
-    by_dataset = [_for_dataset(results.filter(dataset=name)) for name in names]
-    turns = (draw for turn in zip_longest(*by_dataset) for draw in turn if draw)
-    draws = list(islice(turns, _MOST_SWEEP_FIGURES))
-    if len(names) > 1:
-        overview = _like_the_first(results, _held_fixed(results))
-        draws.insert(0, _on_axes(sweeps.curves, overview, "dataset", "accuracy"))
-    return _rendered(draws)[0]
+    """Figures over the sweep's axes as data URLs: of all datasets, and then of each in turn."""
+    frame = results.frame
+    names = frame["dataset"][frame["status"] == "complete"].unique()
+    each = [results.filter(dataset=name) for name in names]
+    each = [own.restricted(own.frame.index[own.frame["n_test"] > 0]) for own in each]
+    kinds = [_over_conditions, _over_parameters, *([_cost] if len(names) <= _FEW_DATASETS else [])]
+    turns = (turn for kind in kinds for turn in zip_longest(*map(kind, each)))
+    draws = chain(_over_datasets(results) if len(names) > 1 else (), *turns)
+    return _rendered(islice(filter(None, draws), _MOST_FIGURES))[0]
 
 
 def error_figures(results: Evaluations, *, samples: bool) -> tuple[list[str], list[str]]:
-    """Confusion and mistakes of the first few evaluations, and why any are missing."""
-    points = reported_rows(results, tune=True)
-    points = points[points["status"] == "complete"].drop_duplicates(["dataset", "method"])
-    keys = label_tuples(points, ["dataset", "method"])
-    shown, draws = first_few(keys, ("dataset", "method"), _MOST_EVALUATIONS), []
-    for position in points.index[[key in shown for key in keys]]:
-        one = one_evaluation(results.restricted([position]))
-        draws.append(_on_axes(predictions.confusion, results, one))
+    """The leaders' confusion and mistakes in the hardest condition, and why any are missing."""
+    is_by_test_set = by_test_set(results).breakdown == [TEST_SET]
+    results, draws = results if is_by_test_set else results.by([]), []
+    for position, values in Answer(results).hardest(_MOST_EVALUATIONS):
+        own = results.filter(**values)
+        one = one_evaluation(own, position)
+        draws.append(_on_axes(predictions.confusion, own, one))
         if samples:
-            draws.append(partial(predictions.mistakes, results, one, _MOST_MISTAKES))
+            draws.append(partial(predictions.mistakes, own, one, _MOST_MISTAKES))
     return _rendered(draws)
 
 
-def _for_dataset(results: Evaluations) -> Iterator[Draw]:
-    results = results.restricted(results.frame.index[results.frame["n_test"] > 0])
+def _over_datasets(results: Evaluations) -> Iterator[Draw]:
+    """Ranks and accuracies, under the sweep's first condition and under its hardest."""
+    fixed = _held_fixed(results)
+    conditions = [like(results, fixed, one) for one in (_first(results), hardest(results, fixed))]
+    for own in conditions[
+        : 1 if conditions[0].frame.index.equals(conditions[1].frame.index) else 2
+    ]:
+        yield _on_axes(partial(ranks.ranks, pick=True), own, "accuracy")
+        yield _on_axes(sweeps.curves, leading_settings(own, []), "dataset", "accuracy")
+
+
+def _over_conditions(results: Evaluations) -> Iterator[Draw]:
+    leaders, fixed = leading_settings(results, []), _held_fixed(results)
+    for x in by_test_set(results).breakdown[:1]:
+        yield _on_axes(sweeps.curves, like(leaders, fixed, _first(leaders)), x, "accuracy")
     for stage in ("corruption", "features", "protocol"):
-        own = _like_the_first(results, [other for other in _held_fixed(results) if other != stage])
+        own = like(leaders, [other for other in fixed if other != stage], _first(leaders))
         for x in _axes_of(own, stage):
             yield _on_axes(sweeps.curves, own, x, "accuracy")
+    if results.holds("protocol_impostors"):
+        own = leaders.restricted(leaders.frame.index[leaders.frame["protocol_impostors"].notna()])
+        yield _on_axes(rejection.roc, like(own, fixed, _first(own)))
     if results.holds("reconstruction_error"):
         yield from _reconstructions(results)
-    first = _like_the_first(results, _CONTEXT)
-    if first.frame["config"].nunique() > 1:
-        yield _on_axes(sweeps.cost, first)
+
+
+def _over_parameters(results: Evaluations) -> Iterator[Draw]:
+    """Each method over one or two of its parameters, with the others at their best."""
+    first = like(results, _CONTEXT, _first(results))
+    column = label_column("method") if label_column("method") in first.frame else "method"
     for (stage, method), names in first.varying().items():
         if stage == "method" and (names := [name for name in names if name != "source"]):
-            own = first.filter(method=method)
+            own = first.filter(**{column: method})
             # Only the chosen setting may have met the test rows.
-            is_tested = (own.frame["status"] != "skipped").all()
-            own = own.filter(**{name: own.frame[name].iloc[0] for name in names[2:]})
-            plot = sweeps.curves if len(names) == 1 else sweeps.heatmap
-            yield _on_axes(
-                plot, own, *names[:2], "accuracy" if is_tested else "validation_accuracy"
+            is_tested = not own.frame["status"].isin(["skipped", "stopped"]).any()
+            metric = (
+                "accuracy"
+                if is_tested or not own.frame["n_validation"].any()
+                else "validation_accuracy"
             )
+            best = own.frame.loc[own.frame[metric].fillna(-1).idxmax()]
+            own = own.filter(**{name: best[name] for name in names[2:] if name in own.frame})
+            plot = sweeps.curves if len(names) == 1 else sweeps.heatmap
+            yield _on_axes(plot, own.undivided(), *names[:2], metric)
+
+
+def _cost(results: Evaluations) -> Iterator[Draw]:
+    first = like(results, _CONTEXT, _first(results))
+    if first.frame["config"].nunique() > 1:
+        yield _on_axes(sweeps.cost, first if first.breakdown in ([], [TEST_SET]) else first.by([]))
 
 
 def _reconstructions(results: Evaluations) -> Iterator[Draw]:
@@ -80,9 +110,8 @@ def _reconstructions(results: Evaluations) -> Iterator[Draw]:
     results = results.restricted(frame.index[frame["reconstruction_error"].notna()])
     shapes_the_fit = frame.filter(regex="^corruption.*_on$").isin(["train", "both"]).any(axis=None)
     for stage in ("corruption", "features") if shapes_the_fit else ("features",):
-        own = _like_the_first(
-            results, [other for other in _CONTEXT if other not in (stage, "features")]
-        )
+        fixed = [other for other in _CONTEXT if other not in (stage, "features")]
+        own = like(results, fixed, _first(results))
         for x in _axes_of(own, stage):
             yield _on_axes(sweeps.curves, own, x, "reconstruction_error")
 
@@ -101,31 +130,28 @@ def _held_fixed(results: Evaluations) -> list[str]:
     return [axis for axis in _CONTEXT if axis != competing]
 
 
-def _like_the_first(results: Evaluations, axes: Sequence[str]) -> Evaluations:
-    """The evaluations that agree, along these axes, with the first finished one."""
-    frame = results.frame
-    labels = results.labels(frame)[list(axes)]
-    first = labels.loc[(frame["status"] == "complete").idxmax()]
-    return results.restricted(frame.index[(labels == first).all(axis=1)])
+def _first(results: Evaluations) -> int:
+    """The first finished evaluation."""
+    return int((results.frame["status"] == "complete").idxmax())
 
 
 def _on_axes(plot: Callable[..., Any], *arguments: Any) -> Draw:
-    return lambda figure: plot(*arguments, figure.add_subplot())
+    return lambda figure: canvas.on_figure(figure, partial(plot, *arguments))
 
 
-def _rendered(draws: list[Draw]) -> tuple[list[str], list[str]]:
+def _rendered(draws: Iterable[Draw]) -> tuple[list[str], list[str]]:
     """Each figure as a data URL, and the reasons for those that cannot be drawn."""
     figures, reasons = [], []
     for draw in draws:
-        figure, svg = Figure(canvas.SIZE, layout="constrained"), io.BytesIO()
+        figure, svg = Figure((canvas.WIDTH, 4), layout="constrained"), io.BytesIO()
         try:
-            draw(figure)
+            # The browser sets the text, so a glyph that matplotlib's font lacks is no loss.
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Glyph")
+                draw(figure)
+                save(figure, svg, "svg", text_as_text=True)
         except InputError as reason:
             reasons.append(str(reason))
             continue
-        # The browser sets the text, so a glyph that matplotlib's font lacks is no loss.
-        with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph")
-            figure.savefig(svg, format="svg", metadata=dict.fromkeys(["Date", "Creator"]))
         figures.append(f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}")
     return figures, list(dict.fromkeys(reasons))

@@ -1,7 +1,7 @@
 """Whether one method beats another by more than noise."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -54,9 +54,11 @@ class Comparison:
     True
     """
 
-    def __init__(self, results: Evaluations, selectors: Sequence[Selector]) -> None:
+    def __init__(
+        self, results: Evaluations, selectors: Sequence[Selector], _picked: Collection[str] = ()
+    ) -> None:
         self._results = results = by_test_set(results)
-        self._pairing, self._counter = Pairing(results, selectors), PairCounter(results)
+        self._pairing, self._counter = Pairing(results, selectors, _picked), PairCounter(results)
         self._axes = [*self._pairing.axes, *results.breakdown]
         # Across datasets, one with several test sets counts once, by its mean.
         self._others = [axis for axis in self._axes[1:] if axis != TEST_SET]

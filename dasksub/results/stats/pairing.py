@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dasksub.errors import InputError
@@ -10,6 +10,7 @@ from dasksub.results.evaluations import Evaluations
 from dasksub.results.labels import label_column
 from dasksub.results.parameter_values import listing
 from dasksub.results.selection import described, selector
+from dasksub.results.tables.leaders import PICKED
 from dasksub.results.tables.points import AXES, Labels, contenders, label_tuples
 from dasksub.results.tuned_rows import TUNED, reported_rows, tuned_footnote
 
@@ -31,11 +32,13 @@ class Pairing:
     """The pairs that some selectors ask for.
 
     Evaluations meet where they agree in all but the method and the stages that all selectors
-    name.
+    name. A ``picked`` method has one setting under each condition, picked by test accuracy.
     """
 
-    def __init__(self, results: Evaluations, selectors: Sequence[Selector]) -> None:
-        self._results = results
+    def __init__(
+        self, results: Evaluations, selectors: Sequence[Selector], picked: Collection[str] = ()
+    ) -> None:
+        self._results, self._picked = results, picked
         wanted = _selections(results, selectors)
         self._named_stages = [
             axis for axis in AXES[1:-1] if all(_names_stage(one, axis) for one in wanted)
@@ -105,6 +108,7 @@ class Pairing:
         }
         tuned = labels["family"] + (f" {described(fixed)} {TUNED}" if fixed else f" {TUNED}")
         names = labels["method"].mask(points["tuned"], tuned)
+        names = names.mask(labels["family"].isin(self._picked), labels["family"] + PICKED)
         for axis in self._named_stages:
             names += ", " + labels[axis].replace("none", f"no {axis}")
         side: _Side = defaultdict(lambda: defaultdict(dict))

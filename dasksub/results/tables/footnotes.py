@@ -12,6 +12,7 @@ from dasksub.sweep.split_checks import one_for_each_split
 from dasksub.tuning.states import NOT_CHOSEN
 
 _PARTICULARS = re.compile(r'"[^"]*"|\d[\d,.]*')
+_NARROWING = {f"protocol_{name}" for name in ("classes", "impostors", "train_rows", "test_rows")}
 
 
 class DistinctFailure(NamedTuple):
@@ -33,13 +34,19 @@ def status_line(results: Evaluations) -> str:
 
 
 def _untrained(results: Evaluations) -> list[str]:
-    frame = results.frame.reindex(columns=["dataset", "protocol", "protocol_classes"])
-    whole = (frame["protocol"] == "predefined") & frame["protocol_classes"].isna()
+    """The classes that some fit is tested on but lacks. An older check does not list them."""
+    manifest, untrained = results.manifest, defaultdict(list)
+    entries = (manifest.entries[index] for index in results.frame.index)
+    for name, entry in one_for_each_split(manifest, entries).items():
+        dataset, columns = manifest.datasets[entry.dataset], manifest.configs[entry.config].columns
+        is_whole = columns["protocol"] == "predefined" and not _NARROWING & columns.keys()
+        known = dataset.untrained if is_whole else []
+        untrained[dataset.name] += manifest.splits.get(name, {}).get("untrained", known)
     return [
         f"In {results.dataset_label(name)}, test samples of classes that never train count as "
-        f"wrong: {listing(classes, 4)}."
-        for name in frame["dataset"][whole].unique()
-        if (classes := results.datasets[name].untrained)
+        f"wrong: {listing(dict.fromkeys(classes), 4)}."
+        for name, classes in untrained.items()
+        if classes
     ]
 
 
@@ -67,20 +74,27 @@ def _split_warnings(results: Evaluations, values: bool) -> list[str]:
             continue
         name = results.dataset_label(manifest.datasets[entry.dataset].name)
         protocol = manifest.configs[entry.config].columns["protocol"]
-        copied[name, protocol].append((check["copies"], entry.n_test))
-        if ends := check["far_ranges"]:
+        copied[name, protocol].append(
+            (check["copies"], entry.n_test, check.get("copied_test_sets", {}))
+        )
+        far = {"the test rows": check["far_ranges"]} if check["far_ranges"] else {}
+        far |= {f'the test set "{n}"': ends for n, ends in check.get("far_test_sets", {}).items()}
+        for rows, ends in far.items():
             spans = ": {2:.4g} to {3:.4g} against {0:.4g} to {1:.4g}".format(*ends) * values
             lines.append(
-                f"In {name}, the range of the test rows is far from that of the training rows"
+                f"In {name}, the range of {rows} is far from that of the training rows"
                 f"{spans}. Import both on one scale."
             )
     for (name, protocol), counts in copied.items():
-        copies, tested = max(counts, key=lambda count: count[0] / count[1])
+        copies, tested, of_sets = max(counts, key=lambda count: count[0] / count[1])
         if copies:
+            sets = [f"{n} ({own:,} of {size:,})" for n, (own, size) in of_sets.items() if own]
+            differ = len({count[:2] for count in counts}) > 1
+            where = f" They are in {listing(sets, 4)}." if sets else ""
             lines.append(
-                f"In {name} under {protocol}, {'up to ' * (len(set(counts)) > 1)}{copies:,} of "
+                f"In {name} under {protocol}, {'up to ' * differ}{copies:,} of "
                 f"{tested:,} test rows are exact copies of training rows, which can overstate "
-                "the accuracy."
+                f"the accuracy.{where}"
             )
     return list(dict.fromkeys(map(printable, lines)))
 
@@ -106,10 +120,15 @@ def failures(results: Evaluations) -> list[DistinctFailure]:
     labels, groups = results.labels(failed), defaultdict(list)
     for index in failed.index:
         groups[results.states[index].failure].append(index)
+    whole = results.labels(results.frame)
+    varying = [axis for axis in ("protocol", "corruption", "features") if whole[axis].nunique() > 1]
+    labels = labels.replace({axis: {"none": f"no {axis}"} for axis in varying})
     found = []
     for failure, members in groups.items():
         methods, datasets = (listing(labels[a][members].unique(), 4) for a in ("method", "dataset"))
         where = f"{counted(len(members), 'evaluation')} of {methods} on {datasets}"
+        conditions = [listing(labels[axis][members].unique(), 4) for axis in varying]
+        where += f", under {'; '.join(conditions)}" if conditions else ""
         found.append(DistinctFailure(where, *failure))  # type: ignore[misc]
     return found
 

@@ -11,8 +11,10 @@ from dasksub.results.breakdown import GROUP, POSITION
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.metrics import Metric
 from dasksub.results.tables.cells import Cell, denoised
+from dasksub.results.tables.points import axes_of
 
-_LOWER_IS_BETTER = ("reconstruction_error", "seconds_per_sample")
+PICKED = " (best on test rows)"
+LOWER_IS_BETTER = ("reconstruction_error", "seconds_per_sample")
 _MOST_TESTED = 5000  # evaluations whose samples are read for one table
 
 
@@ -42,7 +44,7 @@ def standings(
     ):
         if is_done:
             met[condition][key][repeat] = where
-    sign = 1 if metric.name in _LOWER_IS_BETTER else -1
+    sign = 1 if metric.name in LOWER_IS_BETTER else -1
     can_test = metric.name == "accuracy" and points[POSITION].nunique() <= _MOST_TESTED
     tester = _Tester(results) if can_test and any(len(own) > 1 for own in met.values()) else None
     found = {}
@@ -54,6 +56,25 @@ def standings(
         tied = tester.tied(contenders[ranked[0]], others) if tester else None
         found[condition] = Standing(ranked, best, tied)
     return found
+
+
+def best_settings(
+    results: Evaluations, points: pd.DataFrame, labels: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each method's points at its best setting under each condition, by their ``value``.
+
+    That is a choice on test rows, so where there was one the method's label says so.
+    """
+    rivals = [*axes_of(results)[:-1], "family"]
+    means = labels.assign(value=points["value"])
+    means["value"] = means.groupby([*rivals, "method"])["value"].transform("mean").fillna(-np.inf)
+    each = means.groupby(rivals)
+    best = labels["method"].loc[each["value"].transform("idxmax")].to_numpy()
+    named = labels["method"].mask(
+        each["method"].transform("nunique") > 1, labels["family"] + PICKED
+    )
+    kept = labels["method"] == best
+    return points[kept], labels.assign(method=named)[kept]
 
 
 class _Tester:

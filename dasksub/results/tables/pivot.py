@@ -152,8 +152,8 @@ def build_table(
         title(results, measure, labels, [*rows, *columns]),
         tuple(rows),
         tuple(columns),
-        _sorted(results, row_keys, rows, points),
-        _sorted(results, column_keys, columns, points),
+        in_table_order(results, row_keys, rows, points),
+        in_table_order(results, column_keys, columns, points),
         cells,
         bool(named),
         footnotes=[
@@ -188,7 +188,7 @@ def _spare_axis(named: Sequence[str]) -> str:
     raise InputError("Every axis is on one side of the table. Leave one for the other side.")
 
 
-def _sorted(
+def in_table_order(
     results: Evaluations, keys: list[Labels], axes: Sequence[str], points: pd.DataFrame
 ) -> list[Labels]:
     """Names keep the sweep's order, a parameter's values ascend, and metadata has its own order."""

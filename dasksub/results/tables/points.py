@@ -14,6 +14,7 @@ from dasksub.errors import InputError, suggest
 from dasksub.phrases import printable
 from dasksub.results.breakdown import GROUP, POSITION, broken_down, by_test_set
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.labels import label_column
 from dasksub.results.metrics import Metric, why_missing
 from dasksub.results.parameter_values import in_order, is_absent, text
 from dasksub.results.selection import described
@@ -94,7 +95,8 @@ def group_label(name: str, value: object, is_divided: bool = True) -> str:
     """A metadata value's label. Unless ``is_divided``, none of the test samples has a value."""
     if is_absent(value):
         return MISSING if is_divided else UNDIVIDED
-    return text(value) if name == TEST_SET else f"{name}={text(value)}"
+    is_range = f"{name} <= " in text(value) or text(value).startswith(f"{name} > ")
+    return text(value) if name == TEST_SET or is_range else f"{name}={text(value)}"
 
 
 def mean_label(test_sets: Sequence[object]) -> str:
@@ -130,15 +132,28 @@ def contenders(labels: pd.DataFrame) -> str:
 
 def title(results: Evaluations, metric: Metric, labels: pd.DataFrame, shown: Sequence[str]) -> str:
     """The metric, and whatever is the same throughout."""
+    facts = shared_facts(results, labels, shown)
+    return f"{metric.title}: {facts}" if facts else metric.title
+
+
+def shared_facts(results: Evaluations, labels: pd.DataFrame, shown: Sequence[str]) -> str:
+    """What all the points have in common, apart from the axes that are ``shown`` anyway."""
     same = [a for a in axes_of(results) if a not in (*shown, "seed") and labels[a].nunique() == 1]
     facts = [labels[axis].iloc[0] for axis in same]
     facts = [fact for fact in facts if fact not in ("none", UNDIVIDED)]
     # Labels spell out the settings, except those of a tuned method.
     spelt = AXES if labels["method"].str.endswith(TUNED).any() else ("dataset", *results.settings)
-    spelt = (*spelt, *results.breakdown)
+    spelt = (*spelt, *results.breakdown, *map(label_column, AXES))
     selection = {name: value for name, value in results.selection.items() if name not in spelt}
-    facts += [described(selection)] if selection else []
-    return f"{metric.title}: {', '.join(facts)}" if facts else metric.title
+    return ", ".join(facts + ([described(selection)] if selection else []))
+
+
+def over_test_sets(points: pd.DataFrame, labels: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The points with each evaluation's mean in place of its test sets, for a plot with no room."""
+    if not points[IS_MEAN].any():
+        return points, labels
+    kept = points[IS_MEAN] | ~points[POSITION].isin(points[POSITION][points[IS_MEAN]])
+    return points[kept], labels[kept].assign(**{TEST_SET: "mean over the test sets"})
 
 
 def first_few(keys: list[Labels], axes: Labels, most: int) -> list[Labels]:

@@ -12,7 +12,7 @@ from dasksub.results.labels import label_column
 from dasksub.results.parameter_values import in_order, listing, text
 from dasksub.results.selection import described
 from dasksub.results.tables.points import AXES
-from dasksub.results.tuned_rows import reported_rows
+from dasksub.results.tuned_rows import TUNED, reported_rows
 
 NO_CLASS = "(none)"
 
@@ -24,19 +24,20 @@ class SingleEvaluation(NamedTuple):
     title: str
 
 
-def one_evaluation(results: Evaluations) -> SingleEvaluation:
+def one_evaluation(results: Evaluations, position: int | None = None) -> SingleEvaluation:
     """The one setting that the selection leaves, in its first finished repeat.
 
-    Validation rows choose among a method's settings if there are any.
+    Validation rows choose among a method's settings if there are any. A ``position`` names the
+    evaluation outright.
     """
     points = reported_rows(results, tune=True)
+    points = points if position is None else points.loc[[position]]
     points = points[points["status"] == "complete"]
     if points.empty:
         raise InputError("No evaluation in this selection is complete. `show` says why.")
     points = points[points["repeat"] == points["repeat"].min()]
     if len(points) > 1:
-        left = results.restricted(points.index)
-        names = [*AXES, *(name for own in left.varying().values() for name in own)]
+        names = [*AXES, *(name for own in results.varying(points).values() for name in own)]
         values = {name: points.get(label_column(name), points[name]) for name in names}
         choices = [
             f"{name} ({listing(in_order(own.tolist()), 8)})"
@@ -44,7 +45,10 @@ def one_evaluation(results: Evaluations) -> SingleEvaluation:
             if own.nunique(dropna=False) > 1
         ]
         raise InputError(f"This takes one evaluation. Select by {'; '.join(choices)}.")
-    facts = [*results.labels(points).iloc[0][["dataset", "method", "corruption", "features"]]]
+    labels = results.labels(points).iloc[0].to_dict()
+    if points["tuned"].iloc[0] and results.states[points.index[0]].entry.folds:
+        labels["method"] = f"{labels['family']} {TUNED}"  # each fold has a setting of its own
+    facts = [labels[axis] for axis in ("dataset", "method", "corruption", "features")]
     if any(entry.repeat for entry in results.manifest.entries):
         facts.append(f"repeat {points['repeat'].iloc[0]}")
     if of_samples := {n: v for n, v in results.selection.items() if n in results.metadata}:
@@ -55,10 +59,14 @@ def one_evaluation(results: Evaluations) -> SingleEvaluation:
 
 
 def confusion(results: Evaluations, position: int) -> pd.DataFrame:
-    """Labels by predictions, with a last column if for some samples no class was singled out."""
+    """Labels by predictions, with a last column for samples with no class. Impostors are out."""
     classes, records = results.classes(position), results.records(position)
     counts = np.zeros((len(classes), len(classes) + 1), np.int64)
     np.add.at(counts, (records["label"], records["prediction"]), 1)
+    outcomes = results.outcomes(position, whole=True)
+    if "impostor" in (outcomes.dtype.names or ()):
+        enrolled = np.setdiff1d(range(len(classes)), outcomes["label"][outcomes["impostor"]])
+        classes, counts = [classes[one] for one in enrolled], counts[enrolled][:, [*enrolled, -1]]
     predictions = [*classes, NO_CLASS] if counts[:, -1].any() else classes
     return pd.DataFrame(
         counts[:, : len(predictions)],

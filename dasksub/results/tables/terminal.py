@@ -35,7 +35,7 @@ def print_results(
     print(_plain_text(tables, _footnote_lines(results, metric, full=full), full=full))
     for failure in footnotes.failures(results):
         print("", *wrapped([f"Failed: {failure.where}"], terminal_width()), sep="\n")
-        for line in (failure.traceback or failure.summary).splitlines():
+        for line in (*failure.summary.splitlines(), *failure.traceback.splitlines()):
             print(f"  {printable(line.expandtabs())}")
 
 

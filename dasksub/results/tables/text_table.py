@@ -81,16 +81,20 @@ class TextTable:
             blocks.append(wrapped(notes, layout.width))
         return "\n\n".join(map("\n".join, blocks))
 
-    def _repr_html_(self) -> str:
-        body = [list(map(escaped, row)) for row in self.rows]
+    def in_html(self) -> tuple[list[str], list[list[str]], str]:
+        """The HTML of each heading, of each cell with its emphasis, and of the footnotes."""
+        header, *body = [list(map(escaped, row)) for row in (self.header, *self.rows)]
         for (row, column), kind in self.emphasis.items():
             body[row][column] = f"<{_TAGS[kind]}>{body[row][column]}</{_TAGS[kind]}>"
-        header = _html_row(list(map(escaped, self.header)), "th")
+        notes = self.notes({BEST: "Bold", TIED: "Underlined"})
+        return header, body, "<br>".join(map(escaped, notes))
+
+    def _repr_html_(self) -> str:
+        header, body, footnotes = self.in_html()
         rows = "\n".join(_html_row(row, "td") for row in body)
-        footnotes = "<br>".join(map(escaped, self.notes({BEST: "Bold", TIED: "Underlined"})))
         return (
             f'<div class="grid {NOT_MATHEMATICS}"><table>'
-            f"<caption>{escaped(self.title)}</caption>\n<thead>{header}</thead>\n"
+            f"<caption>{escaped(self.title)}</caption>\n<thead>{_html_row(header, 'th')}</thead>\n"
             f"<tbody>{rows}</tbody></table><p><small>{footnotes}</small></p></div>"
         )
 

@@ -40,7 +40,7 @@ def test_a_report_is_whole_and_needs_nothing_else(study, cli, tmp_path):
     ]
     assert all(words in page.words for words in [*wanted, study.datasets["digits"].fingerprint])
     drawn = " ".join(page.figures)
-    assert all(word in drawn for word in ["corruption_fraction", "Time per", "prediction", "worst"])
+    assert all(word in drawn for word in ["Fraction corr", "Time per", "Predicted", "worst"])
 
 
 def test_names_and_tracebacks_stay_text(planted, dataset_named, tmp_path):
