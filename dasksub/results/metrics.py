@@ -33,7 +33,6 @@ class Metric(NamedTuple):
     formula: Callable[[Array], float] | None = None  # of samples, if the frame does not hold it
     noun: str = ""  # its name in a sentence
     over_classes: bool = False  # a mean over them, which misleads if max_test leaves one out
-    why_absent: str = _UNSCORED_CLASS
 
     @property
     def part(self) -> str:
@@ -45,9 +44,9 @@ class Metric(NamedTuple):
     ) -> tuple[float, str]:
         """One evaluation's value, or NaN and the reason. ``records`` may be some of its samples."""
         assert self.formula
-        own = _samples(results, index, self.part) if records is None else records
-        if self.over_classes and not _has_every_class(results, index, own):
+        if self.over_classes and not _has_every_class(results, index):
             return math.nan, _UNSCORED_CLASS
+        own = results.records(index, self.part, impostors=True) if records is None else records
         try:
             return self.formula(own), ""
         except Undefined as reason:
@@ -58,18 +57,12 @@ class Metric(NamedTuple):
         return self.outcome(results, index, records)[0]
 
 
-def _samples(results: Evaluations, index: int, part: str) -> Array:
-    key = results.states[index].entry.key
-    return results.store.samples(key, part, results.part_size(index, part))
-
-
-def _has_every_class(results: Evaluations, index: int, some: Array) -> bool:
+def _has_every_class(results: Evaluations, index: int) -> bool:
     """Whether every class of the test rows was scored, despite max_test."""
     entry, columns = results.states[index].entry, results.states[index].config.columns
     if entry.n_test < columns.get("protocol_max_test", math.inf):
         return True
-    whole = some if len(some) == entry.n_test else _samples(results, index, "test")
-    n_scored = len(np.unique(without_impostors(whole)["label"]))
+    n_scored = len(np.unique(without_impostors(results.outcomes(index, whole=True))["label"]))
     if n_scored == len(columns.get("protocol_classes") or results.classes(index)):
         return True
     check = results.checks.split(entry)
@@ -133,14 +126,14 @@ def measured(results: Evaluations, rows: pd.DataFrame, metric: Metric) -> pd.Ser
     return rows[metric.name].where(finished)
 
 
-def why_missing(
-    points: pd.DataFrame, metric: Metric, results: Evaluations | None = None
-) -> list[str]:
+def why_missing(points: pd.DataFrame, metric: Metric, results: Evaluations) -> list[str]:
     """A sentence for each reason why a finished evaluation has no ``value``."""
-    if not metric.formula or results is None:
+    if not metric.formula:
         return []
     lacking, methods = points[_finished(points, metric) & points["value"].isna()], defaultdict(list)
-    for index, method in dict(zip(lacking.index, lacking["method"], strict=True)).items():
+    for index, method in dict(
+        zip(lacking.index, results.labels(lacking)["family"], strict=True)
+    ).items():
         # Where all of its samples have a value, a breakdown has left too few.
         too_few = "the rows lack impostors or others." if "reject" in metric.name else ONE_CLASS
         methods[metric.outcome(results, index)[1] or too_few].append(method)
@@ -159,14 +152,3 @@ def _finished(rows: pd.DataFrame, metric: Metric) -> pd.Series:
 def has_residuals(records: Array) -> bool:
     """Whether these records have class residuals, as only the subspace classifiers' do."""
     return "residuals" in (records.dtype.names or ())
-
-
-def top_k(records: Array, k: int) -> float:
-    """The top-k accuracy, or NaN."""
-    try:
-        return metrics.top_k(records, k)
-    except Undefined:
-        return math.nan
-
-
-balanced_accuracy, recall = METRICS["balanced_accuracy"].of_records, metrics.recall

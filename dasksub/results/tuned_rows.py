@@ -20,7 +20,6 @@ from dasksub.tuning.edges import edges
 from dasksub.tuning.nesting import combined
 
 TUNED = "(tuned)"
-TUNED_FOOTNOTE = "Tuned: the setting was chosen on validation rows, in each repeat."
 _OUTCOMES = ["accuracy", "validation_accuracy", "nmi", "reconstruction_error", "seconds_per_sample"]
 
 
@@ -109,12 +108,13 @@ def _nesting(results: Evaluations) -> str:
 
 def why_unchosen(results: Evaluations) -> list[str]:
     """A sentence for each reason why validation rows, though scored, chose no setting."""
+    if not tuned_metrics(results):
+        return []
     methods = defaultdict(list)
-    for group in (
-        tuning_groups(results.states, results.frame.index) if tuned_metrics(results) else []
-    ):
+    for group in tuning_groups(results.states, results.frame.index):
         if group.obstacle:
-            methods[group.obstacle].append(results.frame["method"][group.candidates[0]])
+            first = results.frame.loc[group.candidates[:1]]
+            methods[group.obstacle].append(results.labels(first)["family"].item())
     return [f"For {listing(dict.fromkeys(own), 4)}, {reason}" for reason, own in methods.items()]
 
 

@@ -33,10 +33,9 @@ class Candidate(NamedTuple):
 
     def measure(self, formula: Callable[[Array], Any], size: int) -> Any:
         """A function of these rows' samples, all of which must be stored."""
-        known, place = _MEASURED.setdefault(self.store, {}), (self.key, self.part, size, formula)
-        if place not in known:
-            known[place] = formula(self.store.samples(self.key, self.part, size))
-        return known[place]
+        return self._once(
+            size, formula, lambda: formula(self.store.samples(self.key, self.part, size))
+        )
 
     def so_far(self, metric: str) -> float:
         """The metric on whatever is stored, for a run's progress; NaN if it has no value yet."""
@@ -57,6 +56,17 @@ class Candidate(NamedTuple):
 
     def merit(self, metric: str, size: int) -> float:
         """The metric on these rows, less the last bits, which would hide a tie."""
-        if metric == "accuracy" and size == self.size:
-            return round(self.counts.accuracy, 12)
-        return round(self.measure(TUNABLE[metric], size), 12)
+        if metric != "accuracy":
+            return round(self.measure(TUNABLE[metric], size), 12)
+        if size == self.size:
+            return self.counts.accuracy
+        # The blocks of a round end with its rows, so that their counts tell and none is read.
+        return self._once(
+            size, "counts", lambda: self.store.counts(self.key, self.part, size).accuracy
+        )
+
+    def _once(self, size: int, name: object, compute: Callable[[], Any]) -> Any:
+        known, place = _MEASURED.setdefault(self.store, {}), (self.key, self.part, size, name)
+        if place not in known:
+            known[place] = compute()
+        return known[place]

@@ -60,8 +60,10 @@ class Reordered:
     def __init__(self, samples: list[Any], seed: int) -> None:
         self._samples, self._order = samples, np.random.default_rng(seed).permutation(N_VALIDATION)
 
-    def samples(self, key: int, part: str, size: int) -> Any:
-        return self._samples[key][self._order[:size]]
+    def counts(self, key: int, part: str, size: int) -> Any:
+        from dasksub.store.blocks import Counts
+
+        return Counts.of(self._samples[key][self._order[:size]], 0)
 
 
 def loss(folder: Path, name: str) -> list[object]:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dasksub.results.breakdown import POSITION, broken_down, values_of
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.metrics import METRICS
+from dasksub.results.metrics import METRICS, Metric
 from dasksub.results.parameter_values import listing
 from dasksub.results.tables.cells import legend, summarise
 from dasksub.results.tables.points import (
@@ -50,21 +50,15 @@ def choices_table(results: Evaluations, over: Sequence[str] = ()) -> TextTable:
         chosen[key] += settings
     rows = [[*key, _tally(filter(None, own)) or "-"] for key, own in chosen.items()]
     header, shown, absent = [*axes, "chosen"], [], []
-    for name in [*(others := tuned_metrics(results)), "accuracy"]:
-        for metric in METRICS[f"validation_{name}"], METRICS[name]:
-            if (
-                metric.name == "validation_accuracy"
-                and others
-                and results.frame["protocol_tune_on"].notna().all()
-            ):
-                continue
-            valued = points.assign(value=values_of(results, points, whole, metric))
-            cells, is_test = summarise(valued, keys, metric), metric.part == "test"
-            for row, key in zip(rows, chosen, strict=True):
-                row.append(str(cells[key]) if is_test else cells[key].brief)
-            header.append(f"{metric.part} {metric.noun or 'accuracy'}" if others else metric.part)
-            shown += cells.values() if is_test else []
-            absent += why_absent(results, valued, metric)
+    others = tuned_metrics(results)
+    for metric in _figures(results, others):
+        valued = points.assign(value=values_of(results, points, whole, metric))
+        cells, is_test = summarise(valued, keys, metric), metric.part == "test"
+        for row, key in zip(rows, chosen, strict=True):
+            row.append(str(cells[key]) if is_test else cells[key].brief.rstrip("^"))
+        header.append(f"{metric.part} {metric.noun or 'accuracy'}" if others else metric.part)
+        shown += cells.values() if is_test else []
+        absent += why_absent(results, valued, metric)
     footnotes = [*legend(shown), tuned_footnote(results), *why_unchosen(results), *absent]
     title = f"The chosen settings and their {'figures' if others else 'accuracy'} (%)"
     return TextTable(title, header, rows, len(axes), footnotes)
@@ -77,6 +71,15 @@ def choice_lines(results: Evaluations) -> list[str]:
     for method, settings in zip(methods, chosen_settings(results, points), strict=True):
         by_method[method] += filter(None, settings)
     return [f"{method} chose {_tally(own, 4)}." for method, own in by_method.items() if own]
+
+
+def _figures(results: Evaluations, others: list[str]) -> list[Metric]:
+    """Each metric that chose, on both parts, and in any case the test accuracy."""
+    by_accuracy = not others or results.frame["protocol_tune_on"].isna().any()
+    names = [name for one in others for name in (f"validation_{one}", one)]
+    return [
+        METRICS[name] for name in (*names, *["validation_accuracy"] * bool(by_accuracy), "accuracy")
+    ]
 
 
 def _by_method(results: Evaluations) -> tuple[pd.DataFrame, pd.DataFrame]:
