@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from dasksub.errors import InputError, suggest
 from dasksub.stages import registry
@@ -41,6 +41,13 @@ class Chain(tuple[Any, ...]):
         return self
 
 
+class Grid(NamedTuple):
+    """A block's settings, counted and not yet built, so that too many are refused at once."""
+
+    size: int
+    build: Callable[[], list[Any]]
+
+
 class Blocks:
     """Unfolds the blocks of a sweep in ``folder``. No block may hold the keys ``misplaced``."""
 
@@ -50,18 +57,23 @@ class Blocks:
 
     def settings(self, kind: str, block: TomlTable) -> list[Any]:
         """A stage for each name, and each combination of the values."""
+        return self.grid(kind, block).build()
+
+    def grid(self, kind: str, block: TomlTable) -> Grid:
+        """The block's `settings`, before they are built."""
         return _each_name(block, partial(self._settings, kind))
 
-    def chains(self, kind: str, block: TomlTable) -> list[Chain]:
-        """As `settings`, for a kind of stage that may be chained or absent."""
+    def chains(self, kind: str, block: TomlTable) -> Grid:
+        """As `grid`, for a kind of stage that may be chained or absent."""
         return _each_name(block, partial(self._chains, kind))
 
-    def _chains(self, kind: str, block: TomlTable) -> list[Chain]:
+    def _chains(self, kind: str, block: TomlTable) -> Grid:
         if "steps" not in block:
             if not (isinstance(block.get("name"), str) and block["name"] == "none"):
-                return [Chain([one]).with_label(one.label) for one in self._settings(kind, block)]
+                size, build = self._settings(kind, block)
+                return Grid(size, lambda: [Chain([one]).with_label(one.label) for one in build()])
             refuse_unknown("none", block, dict.fromkeys(["name", "on", "label"]))
-            return [Chain().with_label(label_of(block))]
+            return Grid(1, lambda: [Chain().with_label(label_of(block))])
         steps = block["steps"]
         shared = {
             key: value for key, value in block.items() if key not in ("steps", "label", "draws")
@@ -70,14 +82,18 @@ class Blocks:
         refuse_unknown("a chain", shared, dict.fromkeys(allowed), noun="key")
         if not isinstance(steps, list) or not all(isinstance(step, dict) for step in steps):
             raise ValueError('steps must be a list of tables, as in steps = [{name = "..."}].')
-        axes = {str(place): self.chains(kind, shared | step) for place, step in enumerate(steps)}
-        combinations = _combinations(axes, draws_of(block), self._seed, "this chain")
-        return [
-            Chain(itertools.chain(*links)).with_label(label_of(block) or _joined_label(links))
-            for links in (list(one.values()) for one in combinations)
-        ]
+        grids, draws = [self.chains(kind, shared | step) for step in steps], draws_of(block)
 
-    def _settings(self, kind: str, block: TomlTable) -> list[Any]:
+        def chained() -> list[Chain]:
+            axes = {str(place): grid.build() for place, grid in enumerate(grids)}
+            return [
+                Chain(itertools.chain(*links)).with_label(label_of(block) or _joined_label(links))
+                for links in (list(one.values()) for one in _combinations(axes, draws, self._seed))
+            ]
+
+        return Grid(_size([grid.size for grid in grids], draws, "this chain"), chained)
+
+    def _settings(self, kind: str, block: TomlTable) -> Grid:
         name, known = block.get("name"), _KNOWN[kind]
         users = next((one for one in known.values() if one.is_users), None)
         if users and (is_import_path(name) or not is_plain(name)):
@@ -93,7 +109,7 @@ class Blocks:
             lambda given: known[name](**given), block, options, _refuse_object, self._seed
         )
 
-    def _users_settings(self, kind: type[UserStage], block: TomlTable) -> list[Any]:
+    def _users_settings(self, kind: type[UserStage], block: TomlTable) -> Grid:
         code = self._load(block["name"])
         # A parameter of one of these names is the user's code's to obey.
         options = {"label", "draws", "timeout"} - kind.parameters_of(code).keys()
@@ -128,7 +144,7 @@ def _joined_label(links: Sequence[Chain]) -> str | None:
     return "+".join(filter(None, (one.label or "+".join(s.title for s in one) for one in links)))
 
 
-def _each_name(block: TomlTable, unfold: Callable[[TomlTable], list[Any]]) -> list[Any]:
+def _each_name(block: TomlTable, unfold: Callable[[TomlTable], Grid]) -> Grid:
     """A list of names is an axis too. They share the parameters, and each may have its label."""
     if not (isinstance(names := block.get("name"), list) and names):
         return unfold(block)
@@ -137,7 +153,10 @@ def _each_name(block: TomlTable, unfold: Callable[[TomlTable], list[Any]]) -> li
         each = [one | {"label": label} for one, label in zip(each, labels, strict=True)]
     elif isinstance(labels, str) and len(names) > 1:
         raise ValueError(f"its {len(names)} names need a list of {len(names)} labels, not one.")
-    return [setting for one in each for setting in unfold(one)]
+    grids = list(map(unfold, each))
+    return Grid(
+        sum(grid.size for grid in grids), lambda: [one for grid in grids for one in grid.build()]
+    )
 
 
 def _with_options(
@@ -146,15 +165,23 @@ def _with_options(
     options: set[str],
     load: Callable[[str, Any], Any],
     seed: int,
-) -> list[Any]:
+) -> Grid:
     """The block's stages. Its ``options`` are no parameters, and ``load`` takes its objects."""
     own = {key: value for key, value in block.items() if key in options}
     label, timeout = label_of(own), _seconds(own.get("timeout"))
     axes = _axes(
         {key: value for key, value in block.items() if key not in ("name", *options)}, load
     )
-    grid = _combinations(with_ranges(axes, build), draws_of(own), seed, "this block")
-    return [build(given).with_label(label).with_timeout(timeout) for given in grid]
+    axes, draws = with_ranges(axes, build), draws_of(own)
+
+    def stages() -> list[Stage]:
+        combinations = _combinations(axes, draws, seed)
+        # A list that runs out of bounds does so at one end, so the ends are built first.
+        first, *last = map(build, [combinations[0], *combinations[1:][-1:]])
+        built = [first, *map(build, combinations[1:-1]), *last]
+        return [stage.with_label(label).with_timeout(timeout) for stage in built]
+
+    return Grid(_size(list(map(len, axes.values())), draws, "this block"), stages)
 
 
 def _axes(block: TomlTable, load: Callable[[str, Any], Any]) -> dict[str, list[Any]]:
@@ -167,11 +194,14 @@ def _axes(block: TomlTable, load: Callable[[str, Any], Any]) -> dict[str, list[A
     return axes
 
 
-def _combinations(
-    axes: dict[str, list[Any]], draws: int | None, seed: int, what: str
-) -> list[TomlTable]:
-    size = math.prod(map(len, axes.values()))
-    check_size(min(size, draws or size), what)
+def _size(lengths: list[int], draws: int | None, what: str) -> int:
+    """How many `_combinations` axes of these lengths have at most. Too many are refused."""
+    whole = math.prod(lengths)
+    check_size(size := min(whole, draws or whole), what)
+    return size
+
+
+def _combinations(axes: dict[str, list[Any]], draws: int | None, seed: int) -> list[TomlTable]:
     if draws:
         return drawn(axes, draws, seed, _spelling)
     return [dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values())]

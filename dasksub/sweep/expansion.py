@@ -1,9 +1,8 @@
 """A sweep unfolded into evaluations, each with its key and, if it cannot work, the reason."""
 
 import itertools
-import math
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence, Sized
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import NamedTuple, TypeVar
@@ -15,7 +14,7 @@ from dasksub.stages.features import Step
 from dasksub.stages.methods import Method
 from dasksub.store.manifest import Entry, Manifest
 from dasksub.sweep import columns
-from dasksub.sweep.blocks import Chain, check_size
+from dasksub.sweep.blocks import Chain
 from dasksub.sweep.file import Sweep
 from dasksub.sweep.obstacles import MethodInput, method_input, method_obstacle
 from dasksub.sweep.origin import origin_of
@@ -40,13 +39,11 @@ class Expansion:
 
 def expand(sweep: Sweep) -> Expansion:
     """List the sweep's evaluations, which reads none of the datasets' samples."""
+    sources = open_sources(sweep)
     protocols = _distinct(sweep.protocols, lambda one: (one.name, repr(one.parameters)))
     corruptions = _distinct(sweep.corruptions, _identities)
     chains = _distinct(sweep.features, _identities)
     methods = _distinct(itertools.chain(*sweep.methods), lambda method: method.identity)
-    axes: tuple[Sized, ...] = (sweep.datasets, protocols, corruptions, chains, methods)
-    check_size(sweep.repeats * math.prod(map(len, axes)), sweep.label)
-    sources = open_sources(sweep)
 
     parts = (
         columns.protocol_columns(protocols),

@@ -1,7 +1,7 @@
 """The sweep file: read, checked, and with every list unfolded into settings."""
 
-import itertools
-from collections.abc import Callable, Mapping
+import math
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -16,7 +16,7 @@ from dasksub.stages.methods import Method
 from dasksub.stages.protocols import Protocol
 from dasksub.stages.sklearn_objects import is_plain
 from dasksub.stages.user_code.loading import name_of
-from dasksub.sweep.blocks import Blocks, Chain, label_of
+from dasksub.sweep.blocks import Blocks, Chain, Grid, check_size, label_of
 from dasksub.sweep.reading import TomlTable, as_toml_would, faults_at, read_toml
 
 SweepLike = str | PathLike[str] | Mapping[str, Any]
@@ -72,22 +72,29 @@ def _parse(written: TomlTable, label: str, folder: Path) -> Sweep:
         if "://" in outline.results:
             raise ValueError("results must be a folder on this machine, not a URL.")
 
-    def blocks(section: str, unfold: Callable[[TomlTable], list[Any]]) -> list[list[Any]]:
-        unfolded = []
+    stages = Blocks(folder, _Outline.model_fields, outline.seed)
+    readers: dict[str, Callable[[TomlTable], Grid]] = {
+        "datasets": _dataset,
+        "protocol": lambda one: stages.grid("protocol", {"name": "predefined"} | one),
+        "corruptions": partial(stages.chains, "corruption"),
+        "features": partial(stages.chains, "feature step"),
+        "methods": partial(stages.grid, "method"),
+    }
+
+    def grids(section: str) -> Iterator[Grid]:
         for index, block in enumerate(getattr(outline, section)):
             place = f"{section}[{index}]" if isinstance(written.get(section), list) else section
             table = block if isinstance(block, dict) else {"name": block}  # a dataset's path
-            with faults_at(f"{label}, {place}", table):
-                unfolded.append(unfold(table))
-        return unfolded
+            yield _placed(readers[section], table, f"{label}, {place}")
 
-    def joined(section: str, unfold: Callable[[TomlTable], list[Any]]) -> list[Any]:
-        return list(itertools.chain(*blocks(section, unfold))) or [Chain()]
+    sections = {section: list(grids(section)) for section in readers}
+    sizes = [sum(grid.size for grid in own) or 1 for own in sections.values()]
+    check_size(outline.repeats * math.prod(sizes), label)
 
-    stages, datasets = (
-        Blocks(folder, _Outline.model_fields, outline.seed),
-        joined("datasets", _dataset),
-    )
+    def joined(section: str) -> list[Any]:
+        return [one for grid in sections[section] for one in grid.build()] or [Chain()]
+
+    datasets = joined("datasets")
     return Sweep(
         label,
         folder,
@@ -97,18 +104,25 @@ def _parse(written: TomlTable, label: str, folder: Path) -> Sweep:
         [label for _, label in datasets],
         outline.seed,
         outline.repeats,
-        joined("protocol", lambda one: stages.settings("protocol", {"name": "predefined"} | one)),
-        joined("corruptions", partial(stages.chains, "corruption")),
-        joined("features", partial(stages.chains, "feature step")),
-        blocks("methods", partial(stages.settings, "method")),
+        joined("protocol"),
+        joined("corruptions"),
+        joined("features"),
+        [grid.build() for grid in sections["methods"]],
     )
 
 
-def _dataset(block: TomlTable) -> list[tuple[str, str | None]]:
+def _placed(read: Callable[[TomlTable], Grid], block: TomlTable, place: str) -> Grid:
+    """The block's grid. A fault in reading it, or later in building it, names its place."""
+    with faults_at(place, block):
+        size, build = read(block)
+    return Grid(size, faults_at(place, block)(build))
+
+
+def _dataset(block: TomlTable) -> Grid:
     refuse_unknown("a dataset", block, {"name": ..., "label": ...}, noun="key")
     if not isinstance(block.get("name"), str):
         raise ValueError('a dataset is a path, or {name = "its path", label = "..."}.')
-    return [(block["name"], label_of(block))]
+    return Grid(1, lambda: [(block["name"], label_of(block))])
 
 
 def _with_names(value: Any) -> Any:

@@ -7,7 +7,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
-from dasksub import InputError
+from dasksub import NSC, InputError
 from dasksub.sweep.draws import drawn
 from dasksub.sweep.file import load_sweep
 
@@ -104,6 +104,23 @@ def test_a_huge_grid_can_be_sampled_and_is_otherwise_refused():
     for draws in {}, {"draws": 10**9}:
         with pytest.raises(InputError, match="the limit is 200,000"):
             settings(name="svm", **grid, **draws)
+
+
+@pytest.mark.parametrize(
+    ("keys", "last", "message"),
+    [
+        ({"repeats": 2}, 1, "makes 398,000 evaluations"),
+        ({"features": {"steps": [{"name": "pca", "rank": [2, 3]}]}}, 1, "398,000"),
+        ({}, -1, r"methods: .*alpha.*-1"),
+    ],
+)
+def test_a_large_block_is_refused_before_its_settings_are_built(monkeypatch, keys, last, message):
+    checked, check = [], NSC.check_parameters
+    monkeypatch.setattr(NSC, "check_parameters", lambda one: checked.append(one) or check(one))
+    block = {"name": "nsc", "alpha": [*range(2, 200), last], "rank": list(range(1, 1001))}
+    with pytest.raises(InputError, match=message):
+        load(methods=block, **keys)
+    assert len(checked) <= 2
 
 
 @pytest.mark.parametrize(
