@@ -9,6 +9,7 @@ import numba
 from numba.extending import register_jitable
 
 from dasksub.compat import numba as compat
+from dasksub.compat.numba_cache import guard_cache
 
 # Enough to vectorise sums, while infinities and NaN keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
@@ -22,7 +23,7 @@ def kernel(function: Callable[..., Any]) -> Any:
     compat.tag_cache_entry(function, _SOURCE_HASH)
     options: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
     try:
-        return numba.njit(cache=True, **options)(function)
+        return guard_cache(numba.njit(cache=True, **options)(function))
     except RuntimeError:  # neither the install nor the home folder is writable
         return numba.njit(**options)(function)
 

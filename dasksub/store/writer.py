@@ -2,16 +2,19 @@
 
 import json
 import os
+import socket
+import zlib
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
-from filelock import FileLock, Timeout
+from filelock import Timeout
 
 from dasksub.data.dataset import Dataset
 from dasksub.errors import InputError
+from dasksub.locks import file_lock
 from dasksub.store import layout
 from dasksub.store.blocks import Record, ResultBlock
 from dasksub.store.manifest import DatasetInfo, Manifest
@@ -139,11 +142,11 @@ class StoreWriter:
 def writing(folder: Path) -> Iterator[StoreWriter]:
     """Create or open the store, under a lock that the system drops if this process dies."""
     _refuse_foreign(folder)
-    lock = FileLock(folder / layout.LOCK, blocking=False)
     with _saving(folder):
         folder.mkdir(parents=True, exist_ok=True)
+        lock = file_lock(folder / layout.LOCK)
         try:
-            lock.acquire()
+            lock.acquire(blocking=False)
         except Timeout:
             raise InputError(
                 f"Another run is writing to {folder}. Wait for it to end, or give this sweep "
@@ -206,7 +209,8 @@ def _synced(file: Path, mode: str) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def _replacing(file: Path) -> Iterator[IO[bytes]]:
-    partial = file.with_name(".partial")
+    # Named by host, as the lock holds only within one on some file systems.
+    partial = file.with_name(f".partial-{zlib.crc32(socket.gethostname().encode()):08x}")
     with _synced(partial, "wb") as stream:
         yield stream
     partial.replace(file)

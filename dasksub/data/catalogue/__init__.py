@@ -10,6 +10,7 @@ from dasksub.data.catalogue.entry import CatalogueEntry
 from dasksub.data.catalogue.image_sets import IMAGE_SETS
 from dasksub.data.catalogue.uci import UCI_SETS
 from dasksub.errors import InputError, suggest
+from dasksub.locks import file_lock
 from dasksub.paths import is_zarr_with, user_path
 
 if TYPE_CHECKING:
@@ -71,8 +72,6 @@ def fetch(
         overwrite = True
     if path.exists() and not (out or overwrite):
         return path
-    from filelock import FileLock
-
     from dasksub.data.catalogue.building import build
 
     originals = user_path(folder) if folder else None
@@ -80,7 +79,7 @@ def fetch(
         build(entry, originals, downloads, out, overwrite, progress)
         return user_path(out)
     path.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(path.with_name(f".{name}.lock")):  # two sweeps may want it at the same time
+    with file_lock(path.with_name(f".{name}.lock")):  # two sweeps may want it at the same time
         if overwrite or not path.exists():
             build(entry, originals, downloads, path, overwrite, progress)
     return path
