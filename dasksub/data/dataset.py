@@ -29,11 +29,19 @@ if TYPE_CHECKING:
 _CHUNKS_AT_ONCE = 8  # fetched side by side from an object store
 # fsspec's names, by file system. On a Linux disk "created" is the ctime, which no copy preserves.
 _FILE_TIMES = ("mtime", "created", "ETag", "etag", "LastModified", "Last-Modified", "updated")
+# An "@" in the path stays, unless a password with a slash may end there. In abfs it is no login.
+_LOGIN = re.compile(
+    r"(?<!abfs)(?<!abfss)://[^/?]*@|(?<=s3)://[^/?]*:[^?]*@|://[^/?:\[]*:(?!:|\d{1,5}/)[^?]*@"
+)
 _REPAIR = "Restore the folder from a copy, or import the data again with --overwrite."
 
 
 class Unreachable(InputError):
     """The dataset is absent or cannot be read from here, which says nothing of its content."""
+
+
+class ReadFailed(Unreachable):
+    """The server or the network failed, and a later read may succeed."""
 
 
 @dataclass(frozen=True)
@@ -494,7 +502,7 @@ def open_dataset(location: str | Path) -> Dataset:
 
 def redact_url(location: str) -> str:
     """A location fit to show or store: a URL loses its user, password and query."""
-    return re.sub(r"://[^?]*@", "://", location).split("?")[0] if "://" in location else location
+    return _LOGIN.sub("://", location).split("?")[0] if "://" in location else location
 
 
 def _locate(location: str) -> tuple[fsspec.AbstractFileSystem, str]:
@@ -515,4 +523,7 @@ def _unreadable(location: str, error: Exception) -> InputError:
     fix = "Check the location and your access to it; credentials come from the environment."
     if isinstance(error, ImportError):
         fix = "Install the package for this kind of URL; for S3: pip install s3fs"
-    return Unreachable(f"Cannot read {redact_url(location)}: {cause.rstrip('.')}. {fix}")
+    kind = (
+        Unreachable if isinstance(error, ImportError | PermissionError | ValueError) else ReadFailed
+    )
+    return kind(f"Cannot read {redact_url(location)}: {cause.rstrip('.')}. {fix}")

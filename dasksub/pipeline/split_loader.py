@@ -30,7 +30,7 @@ def _reading() -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise DatasetError(str(error)) from None
+        raise DatasetError(str(error)) from error
 
 
 class SplitLoader:

@@ -15,6 +15,7 @@ from scipy import sparse
 from dasksub import InputError, open_dataset, save_dataset
 from dasksub.data.block import SampleBlock
 from dasksub.data.block_writer import Description, write_dataset
+from dasksub.data.dataset import redact_url
 
 X = np.random.default_rng(0).integers(256, size=(50, 4, 3), dtype=np.uint8)
 Y = np.arange(50) % 3
@@ -115,6 +116,22 @@ def test_messages_hold_no_secret(url):
         open_dataset(url)
     assert "host/a" in str(caught.value)
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "shown"),
+    [
+        ("s3://bucket/data@v2/x.zarr", None),
+        ("https://host:8080/a@b/x.zarr", None),
+        ("zip://x.zarr::s3://bucket/a@b.zip", None),
+        ("abfs://box@account.example/x.zarr", None),
+        ("https://me:hunter2@host/a@b/x.zarr?key=1", "https://host/a@b/x.zarr"),
+        ("s3://key:12/hunter2@bucket/x.zarr", "s3://bucket/x.zarr"),
+        ("ftp://me:hun/ter2@host/x.zarr", "ftp://host/x.zarr"),
+    ],
+)
+def test_a_url_loses_its_secrets_and_keeps_its_path(url, shown):
+    assert redact_url(url) == (shown or url)
 
 
 def test_only_a_dataset_is_replaced_and_only_when_asked(chunked):

@@ -58,3 +58,12 @@ def test_a_bad_file_is_named(content, message, cli, tmp_path):
         path.write_bytes(content)
     shown = cli("show", path)
     assert shown.exit_code == 2 and message in shown.output and str(path) in shown.output
+
+
+def test_results_behind_a_link_find_their_dataset(run, sweep_of, tmp_path):
+    (real := tmp_path / "far/away/real").mkdir(parents=True)
+    (tmp_path / "link").symlink_to(real)
+    run(sweep_of(results=tmp_path / "link/results"))
+    for folder in (tmp_path / "link", real):
+        figure = dasksub.open_results(folder / "results").plot.mistakes(1)
+        assert any(ax.images for ax in figure.axes)

@@ -2,18 +2,20 @@
 
 import pickle
 import socket
+import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, wraps
 from importlib import import_module
-from typing import Any, Self, TypeVar
+from typing import Any, ParamSpec, Self, TypeVar
 
 import dask
 from dask.utils import format_time, parse_bytes
 from distributed import get_worker, worker_client
 
+from dasksub.data.dataset import ReadFailed
 from dasksub.errors import MEMORY_ADVICE
 from dasksub.execution.worker.runs import Run
 from dasksub.execution.worker.timeouts import TimedOut, file_of, supervised
@@ -31,7 +33,9 @@ from dasksub.stages.user_code.freshness import IMPORTING, OtherCode
 from dasksub.store.blocks import ResultBlock
 from dasksub.timing import stopwatch
 
+P = ParamSpec("P")
 T = TypeVar("T")
+_PAUSES = (1, 2, 4, 8, 15, 30)  # seconds
 
 
 class TaskError(Exception):
@@ -74,38 +78,56 @@ class BlockResults:
     seconds: float  # what a like block would take again
 
 
+def _patient(task: Callable[P, T]) -> Callable[P, T]:
+    """The task, explained, and tried again for a minute while its dataset cannot be read."""
+
+    @wraps(task)
+    def retrying(*arguments: P.args, **options: P.kwargs) -> T:
+        with explaining():
+            for seconds in _PAUSES:
+                try:
+                    return task(*arguments, **options)
+                except DatasetError as error:
+                    if not isinstance(error.__cause__, ReadFailed):
+                        raise
+                time.sleep(seconds)
+            return task(*arguments, **options)
+
+    return retrying
+
+
+@_patient
 def fit_stage(run: Run, pickled_payload: bytes, step: int | None, *fits: bytes) -> bytes:
     """Fit one feature step, or with ``step=None`` the method. As bytes, dask knows its size."""
-    with explaining():
-        payload = _unpickled(pickled_payload)
-        spec, method = payload.spec, payload.method
-        stages = [corruption for corruption, _ in spec.corruptions_on("train")]
-        fitted = [*spec.steps, method] if step is None else spec.steps[: step + 1]
-        with _working(run, payload, [*stages, *fitted], fits) as (pipeline, watched):
-            if step is None:
-                read = partial(pipeline.training, pipeline.depth)  # which is not the method's time
-                fit = watched(partial(pipeline.fit_model, method), "fit", method.timeout, read)
-            elif pipeline.spreads_fit(step):
-                with _on_cluster():
-                    fit = pipeline.fit_step(step)
-            else:
-                fit = watched(partial(pipeline.fit_step, step), "fit", None)
-            return pickling.dumps(fit)[0]
+    payload = _unpickled(pickled_payload)
+    spec, method = payload.spec, payload.method
+    stages = [corruption for corruption, _ in spec.corruptions_on("train")]
+    fitted = [*spec.steps, method] if step is None else spec.steps[: step + 1]
+    with _working(run, payload, [*stages, *fitted], fits) as (pipeline, watched):
+        if step is None:
+            read = partial(pipeline.training, pipeline.depth)  # which is not the method's time
+            fit = watched(partial(pipeline.fit_model, method), "fit", method.timeout, read)
+        elif pipeline.spreads_fit(step):
+            with _on_cluster():
+                fit = pipeline.fit_step(step)
+        else:
+            fit = watched(partial(pipeline.fit_step, step), "fit", None)
+        return pickling.dumps(fit)[0]
 
 
+@_patient
 def score_block(run: Run, pickled_payload: bytes, positions: bytes, *fits: bytes) -> BlockResults:
-    with explaining():
-        payload = _unpickled(pickled_payload)
-        stages = [*payload.spec.corruptions, *payload.spec.steps, payload.method]
-        request = payload.settings, payload.part, pickle.loads(positions), payload.wanted
-        with _working(run, payload, stages, fits) as (pipeline, watched):
+    payload = _unpickled(pickled_payload)
+    stages = [*payload.spec.corruptions, *payload.spec.steps, payload.method]
+    request = payload.settings, payload.part, pickle.loads(positions), payload.wanted
+    with _working(run, payload, stages, fits) as (pipeline, watched):
 
-            def timed() -> BlockResults:
-                with stopwatch() as elapsed:
-                    blocks = score(pipeline, *request)
-                return BlockResults(blocks, elapsed.seconds)
+        def timed() -> BlockResults:
+            with stopwatch() as elapsed:
+                blocks = score(pipeline, *request)
+            return BlockResults(blocks, elapsed.seconds)
 
-            return watched(timed, "block", payload.method.timeout)
+        return watched(timed, "block", payload.method.timeout)
 
 
 def _unpickled(pickled_payload: bytes) -> TaskPayload:

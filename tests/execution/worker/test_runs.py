@@ -1,10 +1,13 @@
 """A run's files on workers that outlive it, and datasets that they cannot see."""
 
+import errno
 import pickle
 import shutil
+import threading
 from pathlib import Path
 
 import dask
+import fsspec
 import numpy as np
 import pytest
 from distributed import Client
@@ -14,7 +17,7 @@ from dasksub.errors import InputError
 from dasksub.execution.clusters.connection import Connection
 from dasksub.execution.scheduling import dataset_sender
 from dasksub.execution.scheduling.submission import Submitter
-from dasksub.execution.worker import dataset_copies
+from dasksub.execution.worker import dataset_copies, tasks
 from dasksub.shared import is_mapped, shared
 from tests.execution.runs import until
 
@@ -107,3 +110,22 @@ def test_only_that_very_dataset_counts_as_seen(tmp_path):
     assert not is_seen(save("d", [[1], [2]], metadata={"subject": [1, 2]}))
     shutil.rmtree(tmp_path / "b/x/c")
     assert not is_seen(same)
+
+
+def test_a_run_outlasts_a_server_that_fails_for_a_while(run, sweep_of, monkeypatch, tmp_path):
+    files, failures = type(fsspec.filesystem("memory")), []
+    fsspec.filesystem("memory").put(str(sweep_of()["datasets"][0]), tmp_path.name, recursive=True)
+
+    def cat_ranges(self, paths, *arguments, read=files.cat_ranges, **options):
+        if failures and threading.current_thread() is not threading.main_thread():
+            return [failures.pop()] * len(paths)
+        return read(self, paths, *arguments, **options)
+
+    monkeypatch.setattr(files, "cat_ranges", cat_ranges)
+    monkeypatch.setattr(tasks, "_PAUSES", [0, 0, 0])
+    sweep = sweep_of(datasets=[f"memory://{tmp_path.name}"])
+    failures += [OSError(errno.EBUSY, "Slow down")] * 100
+    with pytest.raises(InputError, match=r"cannot use the dataset. Cannot read memory.*Slow down"):
+        run(sweep)
+    failures[3:] = []
+    assert run(sweep).to_frame()["status"].tolist() == ["complete"] and not failures
