@@ -27,7 +27,9 @@ export DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE=False DASK_LOGGING__DISTRIBUTED=w
 if [[ $INTERFACE ]]; then
     shared+=(--interface "$INTERFACE")
 else
-    host=(--host "$(hostname)")
+    # Debian and Ubuntu map a host's own name to loopback; then take its first real address.
+    here=$({ hostname -i; hostname -I; } | tr ' ' '\n' | grep -Em1 -v '^(127\.|$)|:')
+    host=(--host "${here:-127.0.0.1}")
 fi
 # private_pages gives the scheduler's pages a secret, and takes the workers' pages away.
 # The tls preload keeps one closed connection from breaking another.

@@ -11,6 +11,7 @@ from dasksub.store.reader import StoreReader
 from dasksub.store.writer import writing
 from dasksub.sweep.expansion import expand
 from dasksub.sweep.file import SweepLike, load_sweep
+from dasksub.sweep.footprint import footprint
 from dasksub.sweep.plan import Plan, retrying
 from dasksub.sweep.split_checks import with_split_checks
 
@@ -78,7 +79,8 @@ def run(
     client : distributed.Client, optional
         Run on this client's cluster, and leave it open.
     workers : int, optional
-        Run on this many local processes, which last for the call. By default, one a core.
+        Run on this many local processes, which last for the call. By default, one a core, or as
+        many as fit in memory.
     scheduler : str, optional
         Run on the dask scheduler at this address.
     tls : tuple of three paths, optional
@@ -140,7 +142,7 @@ def run_sweep(
             manifest = with_split_checks(now.expansion)
         writer.declare(manifest, [source.dataset for source in expansion.sources])
         if now.jobs:
-            with connect(target) as connection:
+            with connect(target, footprint(now)) as connection:
                 from dasksub.execution.run import execute  # a finished sweep needs no dask
 
                 computed = execute(now, writer, connection, fail_fast=fail_fast, progress=progress)

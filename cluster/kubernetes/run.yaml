@@ -5,6 +5,11 @@ metadata:
   name: dasksub-run
 spec:
   backoffLimit: 6
+  podFailurePolicy:
+    rules:
+      - {action: Ignore, onPodConditions: [{type: DisruptionTarget, status: "True"}]}
+      # Bad input stays bad, however often it is tried.
+      - {action: FailJob, onExitCodes: {containerName: client, operator: In, values: [2]}}
   template:
     metadata:
       labels: {app: dasksub, role: client}
@@ -27,6 +32,10 @@ spec:
             - --tls-ca-file=/tls/tls.crt
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
+          env:
+            - {name: DASKSUB_CACHE, value: /study/cache}  # catalogue sets outlast the pod
+            # The scheduler's pod may start later, and one that cannot be joined is bad input.
+            - {name: DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT, value: 10min}
           envFrom:
             - secretRef: {name: dasksub-s3, optional: true}  # AWS_ACCESS_KEY_ID and the like
           resources:

@@ -16,7 +16,7 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
       volumes:
         - {name: tls, secret: {secretName: dasksub-tls, defaultMode: 0440}}
-        - {name: work, persistentVolumeClaim: {claimName: dasksub-work}}
+        - {name: scratch, emptyDir: {}}  # copies of datasets, and shared files
       containers:
         - name: worker
           image: dasksub:0.1.0
@@ -45,4 +45,4 @@ spec:
             limits: {memory: 4Gi}
           volumeMounts:
             - {name: tls, mountPath: /tls, readOnly: true}
-            - {name: work, mountPath: /study, readOnly: true}
+            - {name: scratch, mountPath: /tmp}

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 _CLUSTER_OPTIONS = (
-    click.option("--workers", type=click.IntRange(min=1), help="Local processes [one a core]."),
+    click.option("--workers", type=click.IntRange(min=1), help="Local processes [as fit memory]."),
     click.option("--cluster", metavar="FILE", help="Start the cluster of this profile."),
     click.option("--scheduler", metavar="ADDRESS", help="Use a dask scheduler that already runs."),
     click.option("--tls-ca-file", metavar="FILE", help="That scheduler's certificate authority."),

@@ -20,11 +20,13 @@ from distributed.node import ServerNode
 from dasksub.memory import own_memory
 
 
-def add_survey(dask_scheduler: Any) -> None:
+def add_survey(name: str, client_id: str, dask_scheduler: Any) -> None:
     """Add a request for each worker's `WorkerInfo`. Sending code each time would flood the log.
 
     The public ``identity`` serves if this fails, but does not tell which tasks run or wait.
+    The request goes with `remove_survey`, or else with the client.
     """
+    from distributed import SchedulerPlugin
     from distributed.metrics import time
 
     def keys(tasks: Any) -> list[str]:
@@ -53,13 +55,30 @@ def add_survey(dask_scheduler: Any) -> None:
         answering = {worker for worker in workers if time() - worker.last_seen <= patience}
         return [describe(worker, answering) for worker in workers]
 
-    dask_scheduler.handlers["dasksub_survey"] = survey
+    class Removal(SchedulerPlugin):
+        def remove_client(self, scheduler: Any, client: str) -> None:
+            if client == client_id:
+                self.remove()
+
+        def remove(self) -> None:
+            dask_scheduler.handlers.pop(name)
+            dask_scheduler.remove_plugin(name)
+
+    dask_scheduler.handlers[name] = survey
+    dask_scheduler.add_plugin(Removal(), name=name)
 
 
-def locate_pages(dask_scheduler: Any) -> tuple[str, str, int, str]:
-    """The scheduler's host, the address and port of its pages, and their token if they have one."""
+def remove_survey(name: str, dask_scheduler: Any) -> None:
+    if plugin := dask_scheduler.plugins.get(name):
+        plugin.remove()
+
+
+def locate_pages(dask_scheduler: Any) -> tuple[str, str, int, str] | None:
+    """The scheduler's host, and its dashboard's address, port and token. None if it has none."""
     import socket
 
+    if not any(hasattr(app, "app_paths") for app in dask_scheduler.http_application.applications):
+        return None
     server, token = dask_scheduler.http_server, getattr(dask_scheduler, "dasksub_token", "")
     return socket.gethostname(), server.address, server.port, token
 

@@ -51,12 +51,13 @@ class _Reporter:
         self._tracker = ProgressTracker(plan.manifest)
         dashboard = Dashboard(connection, writer.folder)
         self._listeners: list[Listener] = [dashboard]
-        self._terminal = Terminal()
+        self._terminal, self._speaks = Terminal(), speaks
         if speaks:
             self._listeners.append(self._terminal)
             for line in dashboard.directions():
                 self._terminal.say(line)
         self._slow: list[SubmittedTask] = []
+        self._pass_on_messages()
         connection.start_workers()
         self.monitor = WorkerMonitor(connection.client)
         self._start = self._due = time.monotonic()
@@ -66,13 +67,20 @@ class _Reporter:
         interrupts.check()
         self.monitor.refresh()
         self._connection.adapt(self.monitor)
+        self._pass_on_messages()
         if (now := time.monotonic()) >= self._due:
             self._report(ended=False)
             self._due = now + max(_REPORT_SECONDS, (time.monotonic() - now) / _WATCHING_SHARE)
 
     def close(self) -> None:
-        with closing(self._terminal):
+        with closing(self.monitor), closing(self._terminal):
             self._report(ended=True)
+
+    def _pass_on_messages(self) -> None:
+        while self._connection.messages:
+            message = self._connection.messages.popleft()
+            if self._speaks:
+                self._terminal.say(message)
 
     def _report(self, *, ended: bool) -> None:
         seconds, workers = time.monotonic() - self._start, len(self.monitor.threads)

@@ -22,6 +22,6 @@ def scratch_of(run: str, worker: Any = None) -> Scratch:
     size = dask.config.get("dasksub.scratch-size", None)
     try:
         budget = None if size is None else parse_bytes(size)
-    except ValueError:
+    except (ValueError, OverflowError):
         raise InputError(f'DASK_DASKSUB__SCRATCH_SIZE is "{size}". Write it as "8GB".') from None
     return Scratch(run, os.path.expandvars(str(root)) if root else None, budget)

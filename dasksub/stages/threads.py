@@ -10,6 +10,10 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+# For a new process's environment. threadpoolctl cannot limit macOS's Accelerate, which has VECLIB.
+ONE_THREAD = {f"{name}_NUM_THREADS": "1" for name in ("OMP", "MKL", "OPENBLAS", "NUMBA")} | {
+    "VECLIB_MAXIMUM_THREADS": "1"
+}
 _collecting = threading.local()
 
 

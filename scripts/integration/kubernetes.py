@@ -9,7 +9,7 @@ from distributed.cli import dask_scheduler, dask_worker
 from harness import ROOT, prove
 
 from dasksub import __version__
-from dasksub.cli import run
+from dasksub.cli import BAD_INPUT, run
 from dasksub.execution import private_pages
 
 FILES = sorted((ROOT / "cluster/kubernetes").glob("*.yaml"))
@@ -39,4 +39,24 @@ def the_containers_run_commands_that_exist() -> None:
         assert mounted == {volume["name"] for volume in pod["volumes"]}
 
 
-prove(the_manifests_match_the_schema, the_containers_run_commands_that_exist)
+def only_the_client_needs_the_volume_and_bad_input_is_not_retried() -> None:
+    claim, job = (
+        next(one["spec"] for one in OBJECTS if one["kind"] == kind)
+        for kind in ("PersistentVolumeClaim", "Job")
+    )
+    assert claim["accessModes"] == ["ReadWriteOnce"]  # or fsGroup would be skipped
+    (pod,) = (one for one in PODS if "persistentVolumeClaim" in str(one["volumes"]))
+    (client,) = pod["containers"]
+    settings = {one["name"]: one["value"] for one in client["env"]}
+    mounts = {one["name"]: one["mountPath"] for one in client["volumeMounts"]}
+    assert Path(settings["DASKSUB_CACHE"]).is_relative_to(mounts["work"])
+    (rule,) = (one for one in job["podFailurePolicy"]["rules"] if one["action"] == "FailJob")
+    codes = {"containerName": client["name"], "operator": "In", "values": [BAD_INPUT]}
+    assert rule["onExitCodes"] == codes
+
+
+prove(
+    the_manifests_match_the_schema,
+    the_containers_run_commands_that_exist,
+    only_the_client_needs_the_volume_and_bad_input_is_not_retried,
+)

@@ -13,12 +13,13 @@ from dasksub.execution.clusters import worker_monitor
 from dasksub.execution.remote import by_value
 from dasksub.execution.scheduling.result_collector import ResultCollector
 from dasksub.execution.scheduling.submission import SubmittedTask
+from tests.execution.runs import until
 
 LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
 
 
 def test_scheduler_handlers_and_worker_state_serve_the_survey(client):
-    client.run_on_scheduler(by_value(internals.add_survey))
+    client.run_on_scheduler(by_value(internals.add_survey), "dasksub_survey", client.id)
     held = client.submit(int, key="held")
     held.result()
     found = client.sync(client.scheduler.dasksub_survey, patience=60)
@@ -27,14 +28,26 @@ def test_scheduler_handlers_and_worker_state_serve_the_survey(client):
     assert all(one.python.startswith(worker_monitor.PYTHON) for one in workers)
     silent = client.sync(client.scheduler.dasksub_survey, patience=-1)
     assert {worker["status"] for worker in silent} == {"silent"}
+    client.run_on_scheduler(by_value(internals.remove_survey), "dasksub_survey")
 
 
-def cannot_add(dask_scheduler):
+def test_no_handler_of_ours_stays_on_a_users_scheduler(client, sweep_of, work_of):
+    scheduler = client.cluster.scheduler
+    before = {*scheduler.handlers, *scheduler.plugins}
+    work_of(sweep_of())
+    assert {*scheduler.handlers, *scheduler.plugins} == before
+    with Client(scheduler.address, set_as_default=False) as vanishing:
+        worker_monitor.WorkerMonitor(vanishing)
+        assert set(scheduler.handlers) - before
+    until(lambda: {*scheduler.handlers, *scheduler.plugins} == before, 30)
+
+
+def cannot_add(name, client_id, dask_scheduler):
     raise AttributeError("handlers")
 
 
-def adds_a_broken_one(dask_scheduler):
-    dask_scheduler.handlers["dasksub_survey"] = lambda patience: dask_scheduler.absent
+def adds_a_broken_one(name, client_id, dask_scheduler):
+    dask_scheduler.handlers[name] = lambda patience: dask_scheduler.absent
 
 
 @pytest.mark.parametrize("add_survey", [cannot_add, adds_a_broken_one])

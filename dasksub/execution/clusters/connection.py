@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import dask
 from distributed import Client
@@ -43,6 +43,10 @@ class Connection:
     login: str = ""  # the scheduler's host, if ssh knows it by another name
     run: str = field(default_factory=lambda: uuid.uuid4().hex)  # names its files on each host
     messages: deque[str] = field(default_factory=deque)  # for the run to print
+
+    def saying(self, *messages: str) -> Self:
+        self.messages.extend(filter(None, messages))
+        return self
 
 
 def give_up_without_workers(monitor: WorkerMonitor) -> None:

@@ -10,9 +10,9 @@ from multiprocessing import forkserver, get_context, resource_tracker
 
 from dasksub.compat.cpython import fork_server_is_free, kill_fork_server
 from dasksub.execution.interrupts import SIGNALS
+from dasksub.stages.threads import ONE_THREAD
 
 WARM_UP = "dasksub.execution.clusters.local_preload"
-_LIBRARIES = ("OMP", "MKL", "OPENBLAS", "NUMBA")
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def wait_until_warm() -> None:
 
 @contextmanager
 def _worker_environment() -> Iterator[None]:
-    settings = {f"{library}_NUM_THREADS": "1" for library in _LIBRARIES} | {
+    settings = ONE_THREAD | {
         "PYTHONHASHSEED": "6640",  # as dask would set it, and leave it
         "PYTHONPATH": os.pathsep.join(map(str, sys.path)),  # the client's modules, and no others
         "PYTHONSAFEPATH": "1",

@@ -112,7 +112,8 @@ class JobScaler:
                 self._drop(job)
                 self._submit_at = time.monotonic() + _RETRY_SECONDS  # it may be a limit on jobs
                 if not cluster.worker_spec and not self._last_seen:
-                    said = str(error).rpartition("stderr:")[2].strip()
+                    output, _, errors = str(error).rpartition("stderr:")
+                    said = errors.strip() or output.rpartition("stdout:")[2].strip()
                     raise InputError(f"The batch system refused our job: {said}") from None
 
     def adapt(self, monitor: WorkerMonitor) -> None:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from dasksub.errors import InputError
 from dasksub.execution import interrupts
 from dasksub.execution.clusters.fork_server import worker_source
+from dasksub.execution.clusters.open_files import raise_limit
 from dasksub.execution.clusters.profiles import (
     BatchProfile,
     ExistingScheduler,
@@ -15,16 +16,23 @@ from dasksub.execution.clusters.profiles import (
     SSHProfile,
     Target,
 )
+from dasksub.sweep.footprint import Footprint
 
 if TYPE_CHECKING:
     from dasksub.execution.clusters.connection import Connection
 
 
 @contextmanager
-def connect(target: Target) -> Iterator["Connection"]:
-    """Start or join the target's cluster, and end what was started. A user's client stays."""
+def connect(target: Target, need: Footprint | None = None) -> Iterator["Connection"]:
+    """Start or join the target's cluster, and end what was started. A user's client stays.
+
+    Where the number of workers is open, there are as many as have memory for the ``need``.
+    """
+    need = need or Footprint()
     with ExitStack() as stack:
-        # First of all, so that the workers' imports overlap with ours.
+        if isinstance(target, LocalProfile | BatchProfile):  # whose scheduler is in this process
+            raise_limit()
+        # Before all else, so that the workers' imports overlap with ours.
         start_method = (
             stack.enter_context(worker_source()) if isinstance(target, LocalProfile) else ""
         )
@@ -34,17 +42,17 @@ def connect(target: Target) -> Iterator["Connection"]:
         if isinstance(target, LocalProfile):
             from dasksub.execution.clusters.local import launch_local
 
-            started = launch_local(target, start_method)
+            started = launch_local(target, need, start_method)
         elif isinstance(target, BatchProfile):
             _require("dask_jobqueue", "jobqueue", target)
             from dasksub.execution.clusters.batch import launch_batch
 
-            started = launch_batch(target)
+            started = launch_batch(target, need)
         elif isinstance(target, SSHProfile):
             _require("asyncssh", "ssh", target)
             from dasksub.execution.clusters.ssh import launch_ssh
 
-            started = launch_ssh(target)
+            started = launch_ssh(target, need)
         elif isinstance(target, ExistingScheduler):
             from dasksub.execution.clusters.existing import join
 

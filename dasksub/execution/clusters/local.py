@@ -9,10 +9,7 @@ from functools import partial
 
 import dask
 import psutil
-from dask.system import CPU_COUNT
-from dask.utils import parse_bytes
 from distributed import LocalCluster, Nanny
-from distributed.system import MEMORY_LIMIT
 
 from dasksub.errors import ClusterError
 from dasksub.execution import interrupts, private_pages
@@ -28,15 +25,16 @@ from dasksub.execution.clusters.connection import (
 )
 from dasksub.execution.clusters.fork_server import WARM_UP, wait_until_warm
 from dasksub.execution.clusters.profiles import LocalProfile
+from dasksub.execution.clusters.sizing import size_local
 from dasksub.execution.scratch_settings import scratch_of
 from dasksub.execution.tls import Security
+from dasksub.sweep.footprint import Footprint
 
 
 @contextmanager
-def launch_local(profile: LocalProfile, start_method: str) -> Iterator[Connection]:
-    """One single-threaded process a core. Loopback is shared on a login node, hence TLS."""
-    workers = profile.workers or CPU_COUNT
-    memory = parse_bytes(profile.memory) if profile.memory else MEMORY_LIMIT
+def launch_local(profile: LocalProfile, need: Footprint, start_method: str) -> Iterator[Connection]:
+    """Single-threaded processes. Loopback is shared on a login node, hence TLS."""
+    workers, memory_limit, message = size_local(profile, need)
     scratch = scratch_of(run := uuid.uuid4().hex)
     scratch.clear_abandoned()
     settings = SETTINGS | {
@@ -50,7 +48,7 @@ def launch_local(profile: LocalProfile, start_method: str) -> Iterator[Connectio
         cluster = LocalCluster(
             n_workers=0,
             threads_per_worker=1,
-            memory_limit=memory // workers,
+            memory_limit=memory_limit,
             host=LOOPBACK,
             protocol="tls://",
             security=Security.temporary(),
@@ -64,9 +62,9 @@ def launch_local(profile: LocalProfile, start_method: str) -> Iterator[Connectio
             with client_of(cluster) as client:
                 start_workers = partial(_start_workers, cluster, workers, start_method)
                 waiting = "Workers are restarting."
-                yield Connection(
-                    client, "local", start_workers, give_up_without_workers, waiting, run=run
-                )
+                adapt = give_up_without_workers
+                connection = Connection(client, "local", start_workers, adapt, waiting, run=run)
+                yield connection.saying(message)
         finally:
             if cluster.workers:
                 cluster.sync(_end_workers, list(cluster.workers.values()))

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, TypeAlias
 
@@ -33,12 +34,13 @@ Count = Annotated[int, Field(ge=1)]
 def _is_size(text: str) -> str:
     from dask.utils import parse_bytes  # slow to import, and seldom needed
 
-    if parse_bytes(text) < 100e6:
-        raise ValueError("too little")
-    return text
+    with suppress(OverflowError):
+        if 100e6 <= parse_bytes(text) < 2**60:
+            return text
+    raise ValueError("out of range")
 
 
-def _seconds(walltime: str) -> int:
+def clock_seconds(walltime: str) -> int:
     hours, minutes, seconds = map(int, walltime.split(":"))
     return 3600 * hours + 60 * minutes + seconds
 
@@ -70,14 +72,10 @@ class BatchProfile(ClusterProfile):
     folder: str = "dasksub-jobs"
     options: dict[str, Any] = {}  # for dask-jobqueue
 
-    @property
-    def wall_seconds(self) -> int | None:
-        return _seconds(self.walltime) if self.walltime else None
-
     @field_validator("walltime")
     @classmethod
     def _long_enough(cls, walltime: str | None) -> str | None:
-        if walltime and _seconds(walltime) < 60:
+        if walltime and clock_seconds(walltime) < 60:
             raise ValueError("under a minute")
         return walltime
 

@@ -1,7 +1,6 @@
 """A scheduler and workers on hosts that we can log in to, through dask's SSHCluster."""
 
 import asyncio
-import ipaddress
 import json
 import shlex
 import sys
@@ -19,6 +18,7 @@ from dasksub import __version__
 from dasksub.errors import ClusterError, InputError
 from dasksub.execution import interrupts, private_pages, tls
 from dasksub.execution.clusters import ssh_preload
+from dasksub.execution.clusters.addresses import is_loopback
 from dasksub.execution.clusters.connection import (
     PRIVATE_HTTP,
     SETTINGS,
@@ -27,7 +27,10 @@ from dasksub.execution.clusters.connection import (
     give_up_without_workers,
 )
 from dasksub.execution.clusters.profiles import SSHProfile
+from dasksub.execution.clusters.sizing import Sizing, size_ssh
 from dasksub.execution.tls import Security, key_settings
+from dasksub.memory import Allowance
+from dasksub.sweep.footprint import Footprint
 
 _LOGIN_SECONDS = 20
 _PRELOADS = [ssh_preload.__name__, tls.__name__]
@@ -36,7 +39,7 @@ HostFacts = dict[str, dict[str, Any]]  # by host, as `ssh_preload.arrive` report
 
 
 @contextmanager
-def launch_ssh(profile: SSHProfile) -> Iterator[Connection]:
+def launch_ssh(profile: SSHProfile, need: Footprint) -> Iterator[Connection]:
     head, security = profile.scheduler or profile.hosts[0], Security.temporary()
     keys = f"/tmp/dasksub-{uuid.uuid4().hex}"
     login = {"connect_timeout": _LOGIN_SECONDS, "keepalive_interval": 30} | profile.options
@@ -53,7 +56,8 @@ def launch_ssh(profile: SSHProfile) -> Iterator[Connection]:
         "interface": profile.interface,
     }
     scheduler_options = shared | _scheduler_options(profile, head, facts)
-    worker_options = shared | _worker_options(profile, facts)
+    sizing = _size(profile, need, facts)
+    worker_options = shared | _worker_options(sizing)
     with dask.config.set(SETTINGS):
         try:
             with interrupts.interruptible():
@@ -80,7 +84,7 @@ def launch_ssh(profile: SSHProfile) -> Iterator[Connection]:
                 waiting = "Workers are restarting."
                 yield Connection(
                     client, "ssh", adapt=give_up_without_workers, waiting=waiting, login=head
-                )
+                ).saying(sizing.message)
         finally:
             cluster.sync(_hang_up, processes)
             cluster.close()
@@ -88,8 +92,8 @@ def launch_ssh(profile: SSHProfile) -> Iterator[Connection]:
 
 def _scheduler_options(profile: SSHProfile, head: str, facts: HostFacts) -> dict[str, Any]:
     address = facts[head]["address"]
-    spread = not all(_is_loopback(host["address"]) for host in facts.values())
-    if spread and _is_loopback(address) and not profile.interface:
+    spread = not all(is_loopback(host["address"]) for host in facts.values())
+    if spread and is_loopback(address) and not profile.interface:
         raise InputError(
             f'{profile.label}: other hosts cannot reach a scheduler on "{head}". '
             "Name that host as they know it, or set interface."
@@ -99,12 +103,18 @@ def _scheduler_options(profile: SSHProfile, head: str, facts: HostFacts) -> dict
     return {"host": host, "port": 0, "dashboard": True, "preload": preloads}
 
 
-def _worker_options(profile: SSHProfile, facts: HostFacts) -> dict[str, Any]:
-    workers = profile.workers or min(facts[host]["cores"] for host in profile.hosts)
+def _size(profile: SSHProfile, need: Footprint, facts: HostFacts) -> Sizing:
+    """The workers of each host, which the smallest decides."""
+    cores = min(facts[host]["cores"] for host in profile.hosts)
+    limit, free = (min(facts[host][name] for host in profile.hosts) for name in ("memory", "free"))
+    return size_ssh(profile, need, cores, Allowance(limit, free, "the smallest host has"))
+
+
+def _worker_options(sizing: Sizing) -> dict[str, Any]:
     return {
-        "n_workers": workers,
+        "n_workers": sizing.workers,
         "nthreads": 1,
-        "memory_limit": min(facts[host]["memory"] for host in profile.hosts) // workers,
+        "memory_limit": sizing.memory_limit,
         "death_timeout": 60,
         "preload": private_pages.preloads("worker"),
         "preload_nanny": _PRELOADS,
@@ -139,8 +149,8 @@ async def _visit(
         said = str(done.stderr).strip().rpartition("\n")[2]
         raise InputError(f"{place}, {python} cannot run dasksub ({said}). {fix}")
     facts = json.loads(str(done.stdout).splitlines()[-1])  # a login script may print too
-    if facts["version"] != __version__:
-        raise InputError(f"{place}, dasksub is version {facts['version']}. {fix}")
+    if facts["version"] != __version__ or "free" not in facts:
+        raise InputError(f"{place}, dasksub is another, of version {facts['version']}. {fix}")
     return facts
 
 
@@ -158,7 +168,3 @@ async def _hang_up(processes: list[Any]) -> None:
     for process in processes:
         process.proc = None  # or dask would signal it through a closed channel
         await process.close()
-
-
-def _is_loopback(address: str) -> bool:
-    return ipaddress.ip_address(address).is_loopback

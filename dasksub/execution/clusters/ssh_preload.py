@@ -12,13 +12,16 @@ from pathlib import Path
 from typing import Any
 
 from dasksub import __version__
+from dasksub.execution.clusters.open_files import raise_limit
 from dasksub.execution.tls import store_keys
+from dasksub.stages.threads import ONE_THREAD
 
 
 def arrive() -> None:
     """Store the key from standard input, where no other user sees it, and describe this host."""
     from dask.system import CPU_COUNT
-    from distributed.system import MEMORY_LIMIT
+
+    from dasksub.memory import allowance
 
     order = json.load(sys.stdin)
     folder = Path(order["folder"])
@@ -27,12 +30,15 @@ def arrive() -> None:
         raise SystemExit(f"{folder} belongs to another user")
     store_keys(folder, order["cert"], order["key"])
     address = os.environ["SSH_CONNECTION"].split()[2]
-    facts = {"version": __version__, "address": address, "cores": CPU_COUNT, "memory": MEMORY_LIMIT}
-    print(json.dumps(facts))
+    limit, free, _ = allowance()
+    facts = {"version": __version__, "address": address, "cores": CPU_COUNT}
+    print(json.dumps(facts | {"memory": limit, "free": free}))
 
 
 def dask_setup(server: Any) -> None:
     """Tie this process to the client's link. dask calls it in the scheduler and each nanny."""
+    raise_limit()
+    os.environ.update(ONE_THREAD)  # for the workers, which are yet to start
     _watch(Path(server.security.tls_ca_file).parent)
 
 

@@ -3,15 +3,16 @@
 import asyncio
 import sys
 import time
+import uuid
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from dask.utils import format_bytes
 from distributed import Client
 
-from dasksub.compat.dask import add_survey
+from dasksub.compat.dask import add_survey, remove_survey
 from dasksub.errors import MEMORY_ADVICE, ClusterError, InputError
 from dasksub.execution import interrupts
 from dasksub.execution.remote import by_value
@@ -20,7 +21,7 @@ SCHEDULER_LOST = "Lost the scheduler. Finished samples are stored; run again to 
 PYTHON = "{}.{}".format(*sys.version_info)
 STALL_SECONDS = 10.0
 SILENT_SECONDS = 20.0
-_REFRESH_SECONDS = 0.5
+_REFRESH_SECONDS, _PARTING_SECONDS = 0.5, 3
 
 
 class WorkerInfo(NamedTuple):
@@ -83,12 +84,22 @@ class WorkerMonitor:
         self._restarted: set[str] = set()
         self._asked = self._had_workers = time.monotonic()
         self._answer: Future[Any] | None = None
-        self._has_survey = False
+        self._has_survey, self._request = False, f"dasksub_survey_{uuid.uuid4().hex}"
         with interrupts.interruptible():
             with suppress(AttributeError, ImportError):
-                client.run_on_scheduler(by_value(add_survey))
+                client.run_on_scheduler(by_value(add_survey), self._request, client.id)
                 self._has_survey = True
-            self._note(self._ask())
+            try:
+                self._note(self._ask())
+            except BaseException:
+                self.close()
+                raise
+
+    def close(self) -> None:
+        """Take our request from a scheduler that may go on."""
+        if not self.is_cut_off:
+            call = self._client.run_on_scheduler, by_value(remove_survey), self._request
+            wait([in_background(self._client, *call)], _PARTING_SECONDS)
 
     @property
     def seconds_without_workers(self) -> float:
@@ -121,7 +132,7 @@ class WorkerMonitor:
         """Ask through our own request or, if this dask has broken that, through the public one."""
         with suppress(AttributeError, LookupError, ValueError):
             if self._has_survey:
-                found = await scheduler.dasksub_survey(patience=SILENT_SECONDS)
+                found = await getattr(scheduler, self._request)(patience=SILENT_SECONDS)
                 return [WorkerInfo(**worker) for worker in found]
         self._has_survey = False
         return [

@@ -53,9 +53,14 @@ class Dashboard:
     def directions(self) -> list[str]:
         """Lines for the user. dask's own link names the wrong host for pages on loopback."""
         try:
-            host, bound, port, token = self._client.run_on_scheduler(by_value(locate_pages))
-            private = ipaddress.ip_address(bound).is_loopback
-            link = format_dashboard_link(LOOPBACK, port) if private else self._client.dashboard_link
+            if not (pages := self._client.run_on_scheduler(by_value(locate_pages))):
+                return []
+            (host, bound, port, token), link = pages, self._client.dashboard_link
+            # A link without the pages' own port is a proxy's, as under dask-gateway.
+            private = ipaddress.ip_address(bound).is_loopback and bool(
+                re.search(rf"\b{port}\b", link)
+            )
+            link = format_dashboard_link(LOOPBACK, port) if private else link
         except Exception:
             return []
         if self.has_tab:

@@ -18,7 +18,7 @@ def test_a_profile_from_python_may_use_pythons_types():
     options = {"pair": ("host", 0)}
     given = {"jobs": np.int64(3), "folder": Path("logs"), "walltime": None, "options": options}
     profile = load_profile(SLURM | given)
-    assert (profile.jobs, profile.folder, profile.wall_seconds) == (3, "logs", None)
+    assert (profile.jobs, profile.folder, profile.walltime) == (3, "logs", None)
     assert profile.options == options
 
 
@@ -41,6 +41,8 @@ def test_a_profile_from_python_may_use_pythons_types():
         ({"cluster": SLURM | {"queue": "a"}}, r"under \[options\]"),
         ({"cluster": SLURM | {"memory": 8}}, "a size with its unit"),
         ({"cluster": SLURM | {"memory": "8"}}, "a size with its unit"),
+        ({"cluster": SLURM | {"memory": "1e999GB"}}, "a size with its unit"),
+        ({"cluster": SLURM | {"memory": "nanGB"}}, "a size with its unit"),
         ({"cluster": SLURM | {"walltime": "30:00"}}, 'like "02:00:00"'),
         ({"cluster": SLURM | {"walltime": "00:00:59"}}, 'like "02:00:00"'),
     ],

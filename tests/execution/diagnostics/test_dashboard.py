@@ -97,3 +97,13 @@ def test_a_run_goes_on_without_the_tab(sweep_of, client, monkeypatch, capsys):
 def test_a_scheduler_without_a_dashboard_is_left_in_peace():
     scheduler = SimpleNamespace(http_application=RoutingApplication())
     assert add_tab("<p>", scheduler) is False
+
+
+def test_the_address_is_a_proxys_if_there_is_one_and_absent_without_pages(
+    client, tmp_path, monkeypatch
+):
+    board = dashboard.Dashboard(Connection(client, "scheduler"), tmp_path)
+    monkeypatch.setattr(type(client.cluster), "dashboard_link", "https://hub/clusters/me/status")
+    assert board.directions() == ["Dashboard: https://hub/clusters/me/dasksub"]
+    monkeypatch.setattr(client.cluster.scheduler, "http_application", RoutingApplication())
+    assert board.directions() == []
