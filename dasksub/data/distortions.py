@@ -78,11 +78,11 @@ def motion_blur(x: FloatArray, streams: Streams, strength: float) -> FloatArray:
     reach = len(steps)
     padded = np.pad(x, [(0, 0), (reach, reach), (0, reach), (0, 0)], "edge")
     windows = np.lib.stride_tricks.sliding_window_view(padded, (height, width), axis=(1, 2))
-    total = sum(
+    shifted = (
         weight * windows[np.arange(len(x)), reach + down, right]
         for weight, down, right in zip(weights / weights.sum(), downs.T, rights.T, strict=True)
     )
-    return np.moveaxis(total, 1, -1)
+    return np.moveaxis(sum(shifted, np.zeros((), x.dtype)), 1, -1)
 
 
 def shear(x: FloatArray, streams: Streams, strength: float) -> FloatArray:
@@ -148,8 +148,8 @@ def zigzag(x: FloatArray, streams: Streams, strength: float) -> FloatArray:
 
 def canny_edges(x: FloatArray, streams: Streams, strength: float) -> FloatArray:
     """Below strength 1 the edges are blended in; above it they come from a wider blur."""
-    edges = canny(x.mean(axis=3), sigma=max(strength, 1))[..., None]
-    return edges.repeat(x.shape[3], 3) if strength >= 1 else x + strength * (edges - x)
+    share, edges = min(strength, 1), canny(x.mean(axis=3), sigma=max(strength, 1))[..., None]
+    return (1 - share) * x + share * edges
 
 
 DISTORTIONS: dict[str, Callable[[FloatArray, Streams, float], FloatArray]] = {

@@ -51,7 +51,10 @@ def add_background(
 
 
 def photo_patch(
-    rng: np.random.Generator, shape: tuple[int, ...], folder: str | Path | None = None
+    rng: np.random.Generator,
+    shape: tuple[int, ...],
+    folder: str | Path | None = None,
+    most_glare: float = _MOST_GLARE,
 ) -> FloatArray:
     """A random piece of a photograph, in [0, 1]. Flat or glaring pieces are drawn again."""
     height, width = shape[:2]
@@ -61,7 +64,7 @@ def photo_patch(
         top = int(down * (photo.shape[0] - height + 1))
         left = int(right * (photo.shape[1] - width + 1))
         patch = photo[top : top + height, left : left + width] / np.float32(255)
-        is_glaring = np.count_nonzero(patch > _GLARE) > _MOST_GLARE * patch.size
+        is_glaring = np.count_nonzero(patch > _GLARE) > most_glare * patch.size
         if not is_glaring and patch.std(axis=(0, 1)).max() >= _MIN_CONTRAST:
             break
     if patch.ndim < len(shape):

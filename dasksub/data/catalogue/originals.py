@@ -146,8 +146,8 @@ def _is_original(path: Path, file: OriginalFile) -> bool:
 
 def _matches(stream: IO[bytes], checksum: str) -> bool:
     algorithm, _, digits = checksum.rpartition(":")
-    digest = hashlib.file_digest(stream, algorithm or "sha256")  # type: ignore[arg-type]
-    return digest.hexdigest() == digits
+    digest = hashlib.file_digest(stream, algorithm or "sha256")  # type: ignore[call-overload]
+    return bool(digest.hexdigest() == digits)
 
 
 def _holds_files(folder: Path, content: Unpacked) -> bool:

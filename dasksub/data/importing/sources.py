@@ -78,7 +78,7 @@ def _check_flags(sources: list[InputSource], formats: list[Format], options: Imp
     if options.order and not options.shape:
         raise InputError("--order says how to fill the --shape. Give both, or neither.")
     if options.no_labels and (options.label or options.y):
-        flag = "--label" if options.label else "--y"
-        raise InputError(f"{flag} contradicts --no-labels. Give one of them.")
+        other = "--label" if options.label else "--y"
+        raise InputError(f"{other} contradicts --no-labels. Give one of them.")
     if options.no_labels and sources[-1].part:
         raise InputError("Parts need labels. With --no-labels, give every file as a SOURCE.")
