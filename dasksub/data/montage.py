@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from dasksub.arrays import FloatArray, IntArray
+from dasksub.data.block import block_rows
 from dasksub.data.dataset import Dataset
 from dasksub.data.layout import TEST_SET
 from dasksub.data.names import natural_key
@@ -77,7 +78,9 @@ def _choose(dataset: Dataset, groups: list[IntArray], count: int, test_sets: lis
 def _tiles(dataset: Dataset, grid: IntArray) -> FloatArray:
     """Each cell's picture, from 0 to 1: (rows, columns, height, width, channels)."""
     is_table = len(dataset.sample_shape) == 1
-    shown = np.stack([_picture(dataset.read([row])[0]) for row in grid[grid != _EMPTY]])
+    rows = grid[grid != _EMPTY]
+    batches = np.array_split(rows, math.ceil(len(rows) / block_rows(dataset.sample_shape)))
+    shown = np.stack([_picture(sample) for own in batches for sample in dataset.read(own)])
     axes = 0 if is_table else None  # a table's features each have a range of their own
     low, high = np.fmin.reduce(shown, axis=axes), np.fmax.reduce(shown, axis=axes)
     tiles = np.full((*grid.shape, *shown.shape[1:]), np.nan, np.float32)

@@ -54,6 +54,13 @@ def test_metadata_is_never_a_feature(form, load, file, small_batches):
     assert "age: 3 values from 31 to 40, missing in 1" in got.said
 
 
+def test_likely_slips_in_metadata_are_noted(load, file):
+    table = file(TABLE.replace("bob,NA", "Ann,unknown"))
+    said = load(table, "--metadata", "1-3").said
+    assert '"ann" and "Ann" are spelled differently' in said
+    assert 'line 4: "unknown" makes all of column 2 ("age") text' in said
+
+
 def test_metadata_from_variables(load):
     np.savez("a.npz", x=IMAGES, a=Y, subject=np.arange(12) // 4)
     got = load("a.npz", "--metadata", "subject")

@@ -8,7 +8,7 @@ from dasksub.data.importing.job import ImportJob
 from dasksub.data.importing.names import PART_WORDS
 from dasksub.data.importing.tables.column_stats import FEW_VALUES, CodedBatch, ColumnStats
 from dasksub.data.importing.tables.header import plain_name
-from dasksub.data.limits import MAX_CATEGORIES
+from dasksub.data.limits import MAX_CATEGORIES, MAX_CLASSES
 from dasksub.errors import InputError
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -99,6 +99,8 @@ def assign_roles(
                 note_lookalikes(stats, column, job)
             elif suspicion := _suspicion(stats, column):
                 suspects.setdefault(suspicion, []).append(column)
+    for column in sorted(columns.metadata):
+        _note_odd_metadata(stats, column, job)
     for reason, group in dropped.items():
         job.note(f"Dropped {columns.titles(group)}, {reason}.")
     for suspicion, group in suspects.items():
@@ -120,6 +122,14 @@ def note_lookalikes(stats: ColumnStats, column: int, job: ImportJob) -> None:
                 "differently and count as two values."
             )
             return
+
+
+def _note_odd_metadata(stats: ColumnStats, column: int, job: ImportJob) -> None:
+    if stats.n_numbers[column] > stats.n_texts[column] > 0:
+        place, value = stats.first_text[column]
+        job.note(f'{place}: "{value[:60]}" makes all of {stats.columns.title(column)} text.')
+    elif stats.n_texts[column] and len(stats.words[column].words) <= MAX_CLASSES:
+        note_lookalikes(stats, column, job)
 
 
 def _leak(
