@@ -230,6 +230,11 @@ def fetch(names: tuple[str, ...], folder: Path | None, out: str | None, overwrit
     help="A folder of photographs for bg-img and bg-img-rot.",
 )
 @click.option(
+    "--stretch",
+    is_flag=True,
+    help="Give each patch full contrast, which makes those two about as hard as the published.",
+)
+@click.option(
     "--split",
     nargs=3,
     type=click.IntRange(0),
@@ -243,6 +248,7 @@ def variant(
     out: str,
     seed: int,
     backgrounds: Path | None,
+    stretch: bool,
     split: tuple[int, int, int] | None,
     overwrite: bool,
 ) -> None:
@@ -257,6 +263,6 @@ def variant(
     by_name = catalogue.is_name(base)
     with progress_bar() as progress:
         source = open_dataset(catalogue.fetch(base, progress=progress) if by_name else base)
-        variation = Variation(kind, seed, backgrounds, split)
+        variation = Variation(kind, seed, backgrounds, split, stretch)
         dataset = write_variation(source, variation, out, overwrite=overwrite, progress=progress)
     describe(dataset)

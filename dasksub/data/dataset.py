@@ -234,12 +234,16 @@ class Dataset:
 
         return pd.DataFrame(self.metadata_arrays(columns), pd.RangeIndex(self.n_samples))
 
-    def metadata_arrays(self, columns: Iterable[str] | None = None) -> dict[str, Array]:
-        """The same as numpy arrays, with None for missing text. This does not import pandas."""
-        found = {}
+    def metadata_arrays(
+        self, columns: Iterable[str] | None = None, rows: slice = slice(None)
+    ) -> dict[str, Array]:
+        """The same as numpy arrays, with None for missing text. Only ``rows`` are read."""
+        found, (start, stop, step) = {}, rows.indices(self.n_samples)
         for name, array in self._columns(columns).items():
-            chunks = self._chunks(array, range(len(array.sizes)))
-            values = found[name] = np.concatenate(list(chunks))[: self.n_samples]
+            first, skipped = divmod(start, array.chunk_rows)
+            chunks = self._chunks(array, range(first, math.ceil(stop / array.chunk_rows)))
+            values = np.concatenate([np.empty(0, array.dtype), *chunks])
+            values = found[name] = values[skipped:][: max(stop - start, 0) : step].copy()
             if values.dtype.hasobject:
                 values[values == ""] = None
         return found

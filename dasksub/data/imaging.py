@@ -72,6 +72,13 @@ def photo_patch(
     return patch
 
 
+def stretch(images: FloatArray) -> FloatArray:
+    """Each image from 0 to 1. A flat one becomes 0."""
+    axes = tuple(range(1, images.ndim))
+    images = images - images.min(axis=axes, keepdims=True)
+    return images / images.max(axis=axes, keepdims=True).clip(1e-6)
+
+
 def photo_files(folder: str | Path) -> list[Path]:
     """The images in and below ``folder``, in natural order."""
     found = [

@@ -28,18 +28,14 @@ def patches(folder, **rule):
     return np.stack([imaging.photo_patch(rng, (28, 28), folder, **rule) for _ in range(count)])
 
 
-def stretched(images):
-    images = images - images.min(axis=(1, 2), keepdims=True)
-    return images / images.max(axis=(1, 2), keepdims=True).clip(1e-6)
-
-
 def main(folder=None):
     mnist = dasksub.open_dataset(catalogue.fetch("mnist"))
     rows = np.random.default_rng(0).permutation(mnist.n_samples)[: N_TRAIN + N_TEST]
     digits, labels = mnist.read(rows) / np.float32(255), mnist.labels()[rows]
     turned = imaging.rotate(digits, np.random.default_rng(2).uniform(0, 360, len(rows)), 0)
     glaring = patches(folder, most_glare=1)
-    recipes = {"ours": patches(folder), "glare kept": glaring, "and stretched": stretched(glaring)}
+    stretched = imaging.stretch(glaring)
+    recipes = {"default": patches(folder), "glare kept": glaring, "--stretch": stretched}
     print(f"{'':<16}{'bg-img':>12}{'bg-img-rot':>12}")
     for name, behind in recipes.items():
         errors = [error(np.maximum(x, behind), labels) for x in (digits, turned)]

@@ -48,6 +48,8 @@ def test_a_column_comes_back(given, stored, kind, monkeypatch):
     saved = save_dataset("a.zarr", X[:3], Y[:3], metadata={"own": given})
     assert cells(saved.metadata()["own"]) == stored
     assert saved.metadata()["own"].dtype.kind == kind
+    for rows in (np.s_[1:], np.s_[2:9], np.s_[:1], np.s_[3:]):
+        assert cells(saved.metadata_arrays(rows=rows)["own"]) == stored[rows]
     assert [value or None for value in cells(xr.open_zarr("a.zarr").own.values)] == [
         value or None for value in stored
     ]

@@ -42,6 +42,7 @@ class Variation:
     seed: int = 0
     backgrounds: Path | None = None
     split: tuple[int, int, int] | None = None
+    stretch: bool = False
 
     @property
     def on_photos(self) -> bool:
@@ -66,6 +67,11 @@ class Variation:
 
     def _backgrounds(self, rows: IntArray, shape: tuple[int, ...]) -> FloatArray:
         streams = row_streams(rows, self.seed, "background")
+        if self.stretch:
+            patches = [
+                imaging.photo_patch(rng, shape, self.backgrounds, most_glare=1) for rng in streams
+            ]
+            return imaging.stretch(np.stack(patches))
         if self.on_photos:
             return np.stack([imaging.photo_patch(rng, shape, self.backgrounds) for rng in streams])
         return np.stack([rng.random(shape, np.float32) for rng in streams])
@@ -89,6 +95,8 @@ def write_variation(
         recreation=True,
         notes=[f'Re-creation of "{variation.kind}" from {name}, with seed {variation.seed}.'],
     )
+    if variation.stretch:
+        description.notes.append("Each patch of a photograph spans the whole range.")
     return write_dataset(out, _blocks(base, variation, progress), description, overwrite=overwrite)
 
 
@@ -108,8 +116,9 @@ def _check(base: Dataset, variation: Variation) -> None:
         raise InputError(f"{shown} has named test sets already. Give a base with one test part.")
     if base.n_missing:
         raise InputError(f"{shown} has missing pixels. Fill them in before making a variation.")
-    if variation.backgrounds and not variation.on_photos:
-        raise InputError(f"{variation.kind} uses no photographs. Leave out --backgrounds.")
+    if (variation.backgrounds or variation.stretch) and not variation.on_photos:
+        flag = "--stretch" if variation.stretch else "--backgrounds"
+        raise InputError(f"{variation.kind} uses no photographs. Leave out {flag}.")
     if (split := variation.split) and (sum(split) > base.n_samples or not (split[0] and split[2])):
         raise InputError(
             f"--split needs training and test samples, and {shown} has {base.n_samples:,} in all. "

@@ -117,6 +117,13 @@ def test_own_photographs_and_a_copy_stays_a_recreation(vary, load):
     assert load("v.zarr").dataset.recreation
 
 
+def test_stretched_patches_span_the_whole_range(vary, data):
+    x = vary("bg-img", "--stretch")[1]
+    assert np.median(x.min(axis=(1, 2))) == 0 < np.median(vary("bg-img")[1].min(axis=(1, 2)))
+    assert (x.max(axis=(1, 2)) == 255).all()
+    assert "--stretch" in data("variant", "base.zarr", "rot", "--stretch", "--out=w", status=2)
+
+
 def test_what_cannot_be_varied(vary, data):
     save_dataset("flat.zarr", BARS.reshape(60, -1), Y)
     out = ["--out", "v.zarr"]
