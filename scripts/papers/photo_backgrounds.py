@@ -10,12 +10,13 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVC
 
 import dasksub
+from dasksub.arrays import FloatArray, IntArray
 from dasksub.data import catalogue, imaging
 
 N_TRAIN, N_TEST = 10_000, 4_000
 
 
-def error(images, labels):
+def error(images: FloatArray, labels: IntArray) -> float:
     """In percent. One matrix product gives the kernel far sooner than libsvm would."""
     x = images.reshape(len(images), -1)
     kernel = rbf_kernel(x, x[:N_TRAIN], gamma=1 / x.var(axis=0).sum())
@@ -23,12 +24,12 @@ def error(images, labels):
     return 100 * (1 - model.score(kernel[N_TRAIN:], labels[N_TRAIN:]))
 
 
-def patches(folder, **rule):
+def patches(folder: str | None, **rule: float) -> FloatArray:
     rng, count = np.random.default_rng(1), N_TRAIN + N_TEST
     return np.stack([imaging.photo_patch(rng, (28, 28), folder, **rule) for _ in range(count)])
 
 
-def main(folder=None):
+def main(folder: str | None = None) -> None:
     mnist = dasksub.open_dataset(catalogue.fetch("mnist"))
     rows = np.random.default_rng(0).permutation(mnist.n_samples)[: N_TRAIN + N_TEST]
     digits, labels = mnist.read(rows) / np.float32(255), mnist.labels()[rows]
