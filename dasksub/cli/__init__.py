@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import signal
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -33,6 +35,7 @@ class _LazyGroup(click.Group):
         return import_module(f"dasksub.cli.{cmd_name}").command if is_known else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        _write_utf8()
         # At the default, collections take a fifth of a short command's time, its exit included.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
@@ -50,6 +53,14 @@ class _LazyGroup(click.Group):
             ctx.exit(INTERRUPTED)
         finally:
             signal.signal(signal.SIGTERM, before)
+
+
+def _write_utf8() -> None:
+    """Files and pipes get UTF-8. Windows would give them cp1252, which has no Greek label."""
+    for stream in sys.stdout, sys.stderr:
+        if isinstance(stream, io.TextIOWrapper):
+            encoding = stream.encoding if stream.isatty() else "utf-8"
+            stream.reconfigure(encoding=encoding, errors="backslashreplace")
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,13 +1,13 @@
 """`dasksub init`."""
 
 import json
-import shlex
 from importlib.resources import files
 from pathlib import Path
 
 import click
 
 from dasksub.errors import InputError
+from dasksub.paths import shell_word
 
 
 @click.command("init")
@@ -28,7 +28,7 @@ def command(sweep: Path) -> None:
         text = text.replace(placeholder, json.dumps(value, ensure_ascii=False))
     sweep.parent.mkdir(parents=True, exist_ok=True)
     sweep.write_text(text, "utf-8")
-    click.echo(f"Wrote {sweep}. Check its `datasets`, then: dasksub run {shlex.quote(str(sweep))}")
+    click.echo(f"Wrote {sweep}. Check its `datasets`, then: dasksub run {shell_word(sweep)}")
 
 
 def _describe(path: Path) -> tuple[bool, bool]:

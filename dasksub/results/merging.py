@@ -1,7 +1,6 @@
 """Joining the results folders of several people or machines."""
 
 import json
-import os
 import warnings
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from dasksub.data.dataset import open_dataset
 from dasksub.errors import InputError
-from dasksub.paths import user_path
+from dasksub.paths import stored_path, user_path
 from dasksub.results.data_checks import location_of
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.opening import read_results
@@ -172,11 +171,11 @@ def _moved(manifest: Manifest, old: Path, new: Path, found: dict[object, str]) -
             return dataset
         if not Path(location).exists():
             location = found.get(_content(dataset), location)
-        return replace(dataset, location=os.path.relpath(location, new))
+        return replace(dataset, location=stored_path(location, new))
 
     origin = manifest.origin
     if origin:
-        origin = origin._replace(folder=os.path.relpath((old / origin.folder).resolve(), new))
+        origin = origin._replace(folder=stored_path((old / origin.folder).resolve(), new))
     return replace(manifest, datasets=list(map(moved, manifest.datasets)), origin=origin)
 
 

@@ -1,8 +1,6 @@
 """From what the user names, a results folder or a sweep file, to its records and its manifest."""
 
 import json
-import os
-import shlex
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from operator import attrgetter
@@ -12,7 +10,7 @@ from typing import Any
 from dasksub.data import catalogue
 from dasksub.data.dataset import open_dataset
 from dasksub.errors import InputError
-from dasksub.paths import user_path
+from dasksub.paths import shell_word, stored_path, user_path
 from dasksub.results.data_checks import location_of
 from dasksub.results.frame import without_clashes
 from dasksub.store.layout import MARKER
@@ -28,7 +26,7 @@ def read_results(path: Path, every_sweep: bool) -> tuple[StoreReader, Manifest]:
         store = StoreReader(path.resolve())
         return store, merged(store.manifests(latest_only=not every_sweep))
     file = _SweepFile(path)
-    run = f"dasksub run {shlex.quote(str(path))}"
+    run = f"dasksub run {shell_word(path)}"
     if not (file.results / MARKER).exists():
         raise InputError(f"{path} has no results at {file.results} yet. Run: {run}")
     store = StoreReader(file.results)
@@ -38,7 +36,7 @@ def read_results(path: Path, every_sweep: bool) -> tuple[StoreReader, Manifest]:
         return store, manifest
     raise InputError(
         f"{path} has not been run as it stands now. Run: {run}\nFor the sweep that ran last, "
-        f"give the folder in its place: {shlex.quote(str(file.results))}"
+        f"give the folder in its place: {shell_word(file.results)}"
     )
 
 
@@ -74,7 +72,7 @@ class _SweepFile:
         if not best or not self._is_certain(best, possible):
             return None
         datasets = [
-            replace(one, location=os.path.relpath(self._paths[place], self.results))
+            replace(one, location=stored_path(self._paths[place], self.results))
             if place in self._paths
             else one
             for place, one in enumerate(best.datasets)

@@ -1,6 +1,6 @@
 """What a sweep asked for: the names and parameters that go with the stored keys."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 class DatasetInfo:
     name: str
     fingerprint: str
-    location: str  # relative to the results folder unless it is a URL; never with secrets
+    location: str  # a URL without secrets, or a `stored_path` from the results folder
     classes: list[Any]
     sample_shape: list[int]
     recreation: bool
@@ -78,12 +78,19 @@ class Manifest:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Manifest":
+        datasets = [DatasetInfo(**dataset) for dataset in stored["datasets"]]
+        origin = stored.get("origin")
         return cls(
-            [DatasetInfo(**dataset) for dataset in stored["datasets"]],
+            [replace(one, location=_with_slashes(one.location)) for one in datasets],
             [Config(**config) for config in stored["configs"]],
             [Entry(*entry[:8], *map(tuple, entry[8:])) for entry in stored["entries"]],
             stored["sweep"],
-            origin=Origin(*stored["origin"]) if stored.get("origin") else None,
+            origin=Origin(_with_slashes(origin[0]), origin[1]) if origin else None,
             splits=stored.get("splits", {}),
             code=stored.get("code", {}),
         )
+
+
+def _with_slashes(path: str) -> str:
+    """Release 0.1 stored backslashes on Windows, which no other system reads as separators."""
+    return path if "/" in path else path.replace("\\", "/")

@@ -5,6 +5,7 @@ from modulefinder import ModuleFinder
 from pathlib import Path
 from typing import Any
 
+from dasksub.paths import stored_path
 from dasksub.store.manifest import Origin
 
 
@@ -12,7 +13,7 @@ def origin_of(written: dict[str, Any], folder: Path, results: Path) -> Origin:
     """Of a sweep in ``folder``. This runs none of the user's code."""
     names = _import_paths([written.get(key) for key in ("methods", "features", "corruptions")])
     hashes = {name: _code_hash(name, folder) for name in names}
-    place = os.path.relpath(folder.resolve(), results.resolve())
+    place = stored_path(folder.resolve(), results.resolve())
     return Origin(place, {name: code for name, code in hashes.items() if code})
 
 

@@ -1,14 +1,12 @@
 """The datasets that a sweep names."""
 
-import os
-import shlex
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 
 from dasksub.data import catalogue
 from dasksub.data.dataset import Dataset, open_dataset, redact_url
 from dasksub.errors import InputError, suggest
-from dasksub.paths import user_path
+from dasksub.paths import shell_word, stored_path, user_path
 from dasksub.store.manifest import DatasetInfo
 from dasksub.sweep.file import Sweep
 
@@ -25,7 +23,7 @@ class NamedDataset:
         return DatasetInfo(
             self.name,
             dataset.fingerprint,
-            redact_url(location) if "://" in location else os.path.relpath(location, results),
+            redact_url(location) if "://" in location else stored_path(location, results),
             dataset.classes.tolist(),
             list(dataset.sample_shape),
             dataset.recreation,
@@ -57,7 +55,8 @@ def _open(given: str, folder: Path) -> NamedDataset:
         return NamedDataset(PurePosixPath(redact_url(given)).stem, open_dataset(given))
     path = folder / user_path(given)
     if path.is_file():
-        command = f"dasksub data import {shlex.quote(given)} --out {shlex.quote(path.stem)}.zarr"
+        out = shell_word(f"{path.stem}.zarr")
+        command = f"dasksub data import {shell_word(given)} --out {out}"
         raise InputError(f"{given} is a file, and a sweep reads datasets. Make one with: {command}")
     if given == path.stem and not (path / "zarr.json").exists():
         if given not in catalogue.NAMES:

@@ -87,7 +87,7 @@ class Study:
         x, y = load_digits(return_X_y=True)
         test = x[-N_TEST:], y[-N_TEST:]
         dasksub.save_dataset(self.folder / "digits.zarr", x[:-N_TEST], y[:-N_TEST], test=test)
-        slow = f'name = "subjects:Centroids"\nfolder = "{self.folder}"\npower = [1, 2]'
+        slow = f'name = "subjects:Centroids"\nfolder = "{self.folder.as_posix()}"\npower = [1, 2]'
         methods = ['name = "knn"', slow, *(f'name = "subjects:{name}"' for name in extra_methods)]
         blocks = "".join(f"[[methods]]\n{method}\n" for method in methods)
         self.sweep.write_text(f'results = "results"\ndatasets = ["{dataset}"]\n{blocks}')
