@@ -70,8 +70,14 @@ def command() -> None:
 @_repeated("--test", "[NAME=]SOURCE", "Samples for the test part, or for a named test set.")
 @_repeated("--validation", "SOURCE", "Samples for the validation part.")
 @click.option("--no-labels", is_flag=True, help="The samples have none; for dasksub predict.")
+@click.option("--drop-unlabelled", is_flag=True, help="Leave out samples whose label is missing.")
 @overwrite_option
-@click.option("--shape", metavar="HxW", callback=_size, help="Make images of flat samples.")
+@click.option(
+    "--shape",
+    metavar="HxW",
+    callback=_size,
+    help="Make images of flat samples. HxWx3 is colour, and 3xHxW colour plane by plane.",
+)
 @click.option(
     "--order",
     type=click.Choice(["rows", "columns"]),
@@ -96,12 +102,16 @@ def command() -> None:
     type=click.Choice(["rows", "columns"]),
     help="Arrays: whether samples lie along the first or the last axis.",
 )
+@click.option(
+    "--first-index", type=click.IntRange(0, 1), help="LIBSVM: the number of the first feature."
+)
 @click.option("--glob", metavar="PATTERN", help="Images: the files to take, as in '*.pgm'.")
 @click.option(
     "--pattern",
     metavar="REGEX",
     help="Images: a name's group (?P<label>...) is its class, and other groups are metadata.",
 )
+@click.option("--skip-unreadable", is_flag=True, help="Images: leave out damaged or absent files.")
 @click.option("--resize", metavar="HxW", callback=_size, help="Images: give all this size.")
 @click.option("--grey", "--gray", is_flag=True, default=None, help="Images: discard colour.")
 def import_command(
@@ -114,13 +124,15 @@ def import_command(
 ) -> None:
     """Turn tables, arrays, idx files, folders of images or other datasets into a dataset.
 
-    A SOURCE may also be a name in the catalogue. COL is a name from the header, a number
-    from 1, or "last".
+    A SOURCE may also be a name in the catalogue, a file of labels for the SOURCE before it, or a
+    table that names the images in a folder. COL is a name from the header, a number from 1,
+    or "last".
     """
     from dasksub.cli.data_view import describe, progress_bar
     from dasksub.data.importing.importer import import_dataset
     from dasksub.data.importing.job import ImportOptions
 
+    assumptions: list[str] = []
     with progress_bar() as progress:
 
         def located(text: str) -> str | Path:
@@ -135,8 +147,14 @@ def import_command(
             validation=list(map(located, validation)),
             overwrite=overwrite,
             progress=progress,
+            on_assumption=assumptions.append,
         )
     describe(dataset)
+    if assumptions:
+        picture = str(Path(out).with_suffix(".png"))
+        show = " ".join(f'"{word}"' if " " in word else word for word in (out, "--out", picture))
+        for line in [f"Look at the images: dasksub data show {show}", *assumptions]:
+            click.echo(printable(line))
 
 
 @command.command()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dasksub.arrays import Array, IntArray
+from dasksub.arrays import Array, BoolArray, IntArray
 from dasksub.data.limits import check_size
 from dasksub.errors import InputError
 
@@ -29,7 +29,7 @@ class SampleBlock:
     part: int | IntArray | None = None  # position in PARTS, for the block or for each row
     metadata: Mapping[str, Array] = field(default_factory=dict)
 
-    def take(self, rows: slice) -> "SampleBlock":
+    def take(self, rows: slice | BoolArray) -> "SampleBlock":
         return SampleBlock(
             self.x[rows],
             None if self.y is None else self.y[rows],

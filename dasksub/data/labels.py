@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,23 @@ def typed_labels(names: Sequence[str]) -> list[Any]:
         if all(number.is_integer() and abs(number) < 2**53 for number in numbers):
             return [int(number) for number in numbers]
     return list(names)
+
+
+def is_missing(labels: Array) -> BoolArray:
+    """Which labels are None, NaN or blank."""
+    if labels.dtype.kind in "biuf":
+        return np.isnan(labels)
+    values = labels.tolist()
+    with suppress(TypeError):  # lists cannot be hashed
+        if not any(map(_is_gap, set(values))):
+            return np.zeros(len(values), bool)
+    return np.array([_is_gap(_hashable(value)) for value in values], bool)
+
+
+def _is_gap(label: Any) -> bool:
+    if isinstance(label, str | bytes):
+        return not label.strip()
+    return str(label) in {"None", "nan", "<NA>", "NaT"}
 
 
 class LabelCoder:
@@ -95,7 +113,7 @@ def _plain(label: Any) -> int | str:
         return label
     if isinstance(label, int | float) and abs(label) < 2**63 and label % 1 == 0:
         return int(label)
-    if str(label).strip() in {"", "None", "nan", "<NA>", "NaT"}:
+    if _is_gap(label):
         raise ValueError("the label is missing. Give every sample a label, or remove this one.")
     raise ValueError(
         f"the label {label!r} is neither an integer nor text. Labels name classes; "

@@ -1,7 +1,9 @@
 """A user's settings, from a TOML file or a dict, and sentences about what is wrong with them."""
 
 import json
+import re
 import tomllib
+import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike, fspath
@@ -34,11 +36,21 @@ def read_toml(path: Path, noun: str, if_absent: str) -> TomlTable:
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save the {noun} as UTF-8.") from None
     except ValueError as error:
-        raise InputError(
-            f"{path} is not valid TOML: {error}. Text needs straight quotes, a number a digit "
-            "before its point, and a path forward slashes."
-        ) from None
+        hint = _toml_hint(path.read_text(encoding="utf-8-sig"), str(error))
+        raise InputError(f"{path} is not valid TOML: {error}. {hint}") from None
     raise InputError(f"{path} is over 10 MB, too large for a {noun}. Is it the data?")
+
+
+def _toml_hint(text: str, error: str) -> str:
+    """Name the character at fault if it is not ASCII, since it may be invisible."""
+    if place := re.search(r"line (\d+), column (\d+)\)$", error):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not (found.isascii() or found.isalpha()):
+            name = f"U+{ord(found):04X} {unicodedata.name(found, '')}".strip()
+            return f"There stands {name}. Type plain spaces, straight quotes and a plain minus."
+    return (
+        "Text needs straight quotes, a number a digit before its point, and a path forward slashes."
+    )
 
 
 def as_toml_would(value: Any) -> Any:

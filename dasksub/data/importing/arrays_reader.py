@@ -1,5 +1,7 @@
 """Blocks of samples from NumPy, MATLAB, netCDF, HDF5 and zarr files."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -14,13 +16,15 @@ from dasksub.data.importing.arrays.choice import (
     VariablePair,
     choose_pairs,
     choose_samples,
+    is_complete,
     sample_axis,
 )
 from dasksub.data.importing.arrays.variable import SampleReader, Variable
 from dasksub.data.importing.files import reading
 from dasksub.data.importing.formats import format_of
-from dasksub.data.importing.job import ImportJob, InputSource
+from dasksub.data.importing.job import ImportJob, ImportOptions, InputSource
 from dasksub.data.importing.names import PART_WORDS
+from dasksub.data.importing.unflattening import has_leading_channels
 from dasksub.data.layout import PARTS
 from dasksub.errors import InputError
 from dasksub.phrases import listed
@@ -39,16 +43,16 @@ class _LabelledArray:
 def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
     """The samples of every source, in one dtype that holds them all."""
     with ExitStack() as open_files:
+        files = {}
+        for source in sources:
+            with reading(source.path):
+                opened = format_of(source.path).module.open_variables(source.path, job)
+                files[source] = open_files.enter_context(opened)
         found: list[_LabelledArray] = []
-        for group in _groups(sources):
-            variables: list[Variable] = []
-            for path in (source.path for source in group):
-                with reading(path):
-                    opened = format_of(path).module.open_variables(path, job)
-                    variables += open_files.enter_context(opened)
-            with reading(group[0].path):
+        for source, variables in _groups(files, job.options):
+            with reading(source.path):
                 found += (_unlabelled if job.options.no_labels else _labelled)(
-                    variables, group[0], job
+                    variables, source, job
                 )
         job.n_samples = sum(item.x.shape[0] for item in found)
         dtype = np.result_type(*(item.dtype for item in found))
@@ -56,13 +60,33 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
             yield from array_blocks(item.x, item.y, item.source, dtype, item.part, item.metadata)
 
 
-def _groups(sources: list[InputSource]) -> list[list[InputSource]]:
-    """Each file stands alone, but a part's files of one array each belong together."""
-    groups: dict[object, list[InputSource]] = {}
-    for source in sources:
-        alone = source.path.suffix.lower() != ".npy"
-        groups.setdefault(source if alone else source.part, []).append(source)
-    return list(groups.values())
+def _groups(
+    files: dict[InputSource, list[Variable]], options: ImportOptions
+) -> Iterator[tuple[InputSource, list[Variable]]]:
+    """The variables that belong together, each time with the file that holds the samples.
+
+    A file without both samples and labels is joined with the others of its part.
+    """
+    groups: list[list[InputSource]] = []
+    joined: dict[int | None, list[InputSource]] = {}
+    for source, variables in files.items():
+        has_samples = any(len(one.shape) > 1 and not one.is_vector for one in variables)
+        if not options.no_labels and is_complete(variables, options):
+            groups.append([source])
+        elif source.part in joined and not (options.no_labels and has_samples):
+            joined[source.part].append(source)
+        else:
+            groups.append([source])
+            joined[source.part] = groups[-1]
+    for group in groups:
+        names = Counter(variable.name for source in group for variable in files[source])
+        variables = [
+            replace(one, name=f"{source.path.stem}/{one.name}") if names[one.name] > 1 else one
+            for source in group
+            for one in files[source]
+        ]
+        most = (max((math.prod(one.shape) for one in files[s]), default=0) for s in group)
+        yield max(zip(most, group, strict=True), key=lambda pair: pair[0])[1], variables
 
 
 def _labelled(
@@ -102,24 +126,20 @@ def _labelled(
 def _unlabelled(
     variables: list[Variable], source: InputSource, job: ImportJob
 ) -> list[_LabelledArray]:
-    name, found = str(source.path), []
+    name = str(source.path)
     beside = MetadataVariables(variables, name, job.options)
-    chosen = choose_samples(beside.others, name, job.options, source.path.suffix.lower() == ".npy")
-    for variable in chosen:
-        axis = len(variable.shape) - 1 if job.options.samples == "columns" else 0
-        x = SampleReader(variable, _axis_order(variable, axis, job), name)
-        job.note(f"Samples from {variable}, along axis {axis + 1} (--samples changes that).")
-        found.append(
-            _LabelledArray(x, variable.dtype, None, name, None, beside.columns(x.shape[0]))
-        )
-    if unused := [one for one in beside.others if all(one is not x for x in chosen)]:
+    chosen = choose_samples(beside.others, name, job.options)
+    axis = len(chosen.shape) - 1 if job.options.samples == "columns" else 0
+    x = SampleReader(chosen, _axis_order(chosen, axis, job), name)
+    job.note(f"Samples from {chosen}, along axis {axis + 1} (--samples changes that).")
+    if unused := [one for one in beside.others if one is not chosen]:
         job.note(f"Not used: {listed(unused)}.")
-    return found
+    return [_LabelledArray(x, chosen.dtype, None, name, source.part, beside.columns(x.shape[0]))]
 
 
 def _axis_order(x: Variable, samples: int, job: ImportJob) -> list[int]:
     others = [axis for axis in range(len(x.shape)) if axis != samples]
-    if len(others) == 3 and x.shape[others[0]] in (1, 3) and x.shape[others[2]] > 4:
+    if has_leading_channels(tuple(x.shape[axis] for axis in others)):
         job.note(f"The channels of {x.name} were moved from the first axis to the last.")
         others = [*others[1:], others[0]]
     return [samples, *others]
@@ -159,9 +179,9 @@ def _split_matrix(variables: list[Variable], source: InputSource, job: ImportJob
     if len(matrices) != 1 or not column or job.options.y:
         raise InputError(
             f"{source.path} holds {listed(variables)}. For labels in an array of their own, use "
-            "--y NAME, or give both .npy files. For labels in a column of a matrix, use --label "
-            "with its number or last, and --x NAME if there are several matrices. For samples "
-            "without labels, use --no-labels."
+            "--y NAME, or give their file after this one. For labels in a column of a matrix, use "
+            "--label with its number or last, and --x NAME if there are several matrices. For "
+            "samples without labels, use --no-labels."
         )
     matrix = matrices[0].whole().T if job.options.samples == "columns" else matrices[0].whole()
     width = matrix.shape[1]

@@ -19,20 +19,6 @@ _WHITE = 255
 _FAR_FACTOR = 3
 
 
-def unflattened(block: SampleBlock, shape: tuple[int, ...], order: str) -> SampleBlock:
-    """What ``--shape`` makes of a block."""
-    if shape == block.x.shape[1:]:
-        return block
-    if math.prod(shape) != block.x[0].size:
-        raise InputError(
-            f"{block.source} has {block.x[0].size:,} features, but --shape {shape_text(shape)} "
-            f"needs {math.prod(shape):,}. Correct the shape, or import without it to see what "
-            "is dropped or encoded."
-        )
-    x = np.reshape(block.x, (len(block.x), *shape), order="C" if order == "rows" else "F")
-    return replace(block, x=x)
-
-
 class CommonForm:
     """The form of the dataset's samples, from the first block that each reader gives."""
 

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,12 +16,13 @@ from unlzw3 import unlzw
 from dasksub.data.limits import MAX_LINE
 from dasksub.errors import InputError
 
+FROM_PYTHON = 'dasksub.save_dataset("data.zarr", x, y)'
 _BATCH_CHARACTERS = 2**20
-_UNPACK: dict[str, Callable[[Path], Any]] = {
-    ".gz": gzip.open,
-    ".bz2": bz2.open,
-    ".xz": lzma.open,
-    ".z": lambda path: io.BytesIO(unlzw(path.read_bytes())),
+_UNPACK: dict[bytes, Callable[[Path], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ": lzma.open,
+    rb"\x1f\x9d": lambda path: io.BytesIO(unlzw(path.read_bytes())),
 }
 
 
@@ -39,20 +41,31 @@ def reading(path: object) -> Iterator[None]:
     except Exception as error:
         cause = str(error).rstrip(".") or type(error).__name__
         raise InputError(
-            f"Cannot read {path}: {cause}. Check that it is complete and of the kind that its "
-            "name says, or get a new copy."
+            f"Cannot read {path}: {cause}. Check that it is complete, or get a new copy."
         ) from error
 
 
+def first_bytes(path: Path) -> bytes:
+    """Enough of a file, as it is stored, to hold any signature."""
+    with path.open("rb") as file:
+        return file.read(32)
+
+
+def zip_members(path: Path) -> list[str]:
+    """The files in a zip archive, without those that macOS adds. Empty for any other file."""
+    if not first_bytes(path).startswith(b"PK\3\4"):
+        return []
+    with zipfile.ZipFile(path) as archive:
+        return [n for n in archive.namelist() if not n.startswith("__MACOSX") and n[-1] != "/"]
+
+
 def open_unpacked(path: Path) -> IO[bytes]:
-    """The bytes of a plain or compressed file."""
-    if _is_zipped_table(path):
+    """The bytes of a plain or compressed file, or of the one file in a zip archive."""
+    if len(members := zip_members(path)) == 1:
         with zipfile.ZipFile(path) as archive:
-            names = [n for n in archive.namelist() if not n.startswith("__MACOSX") and n[-1] != "/"]
-            if len(names) != 1:
-                raise InputError(f"{path} holds {len(names)} files. Unpack it, and import those.")
-            return archive.open(names[0])
-    unpack = _UNPACK.get(path.suffix.lower())
+            return archive.open(members[0])
+    start = first_bytes(path)
+    unpack = next((how for signature, how in _UNPACK.items() if re.match(signature, start)), None)
     return unpack(path) if unpack else path.open("rb")
 
 
@@ -82,9 +95,5 @@ def split_lines(batch: str) -> list[str]:
 
 def inner_suffix(path: Path) -> str:
     """``.csv`` for ``a.CSV`` and for ``a.csv.gz``."""
-    packed = path.suffix.lower() in _UNPACK or _is_zipped_table(path)
+    packed = path.suffix.lower() in (".gz", ".bz2", ".xz", ".z", ".zip")
     return (path.with_suffix("") if packed else path).suffix.lower()
-
-
-def _is_zipped_table(path: Path) -> bool:
-    return path.name.lower().endswith((".csv.zip", ".tsv.zip", ".txt.zip", ".arff.zip"))

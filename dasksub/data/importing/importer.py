@@ -1,6 +1,7 @@
 """From a user's files to a dataset: choose the reader, shape the samples, check the labels."""
 
 import heapq
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +14,7 @@ from dasksub.data.block import SampleBlock
 from dasksub.data.block_writer import Description, write_dataset
 from dasksub.data.dataset import Dataset
 from dasksub.data.feature_names import feature_matcher
-from dasksub.data.importing.conforming import CommonForm, unflattened
+from dasksub.data.importing.conforming import CommonForm
 from dasksub.data.importing.job import (
     ImportJob,
     ImportOptions,
@@ -22,10 +23,14 @@ from dasksub.data.importing.job import (
     WrongGuess,
     no_progress,
 )
+from dasksub.data.importing.label_files import with_labels
 from dasksub.data.importing.sources import Paths, SourceGroup, TestPaths, grouped, with_parts
+from dasksub.data.importing.unflattening import assume_upright, unflattened
+from dasksub.data.labels import is_missing
 from dasksub.data.layout import TEST_SET, TRAIN
 from dasksub.errors import InputError
 from dasksub.paths import user_path
+from dasksub.phrases import counted
 
 
 def import_dataset(
@@ -37,11 +42,18 @@ def import_dataset(
     validation: Paths = (),
     overwrite: bool = False,
     progress: ProgressCallback = no_progress,
+    on_assumption: Callable[[str], object] = str,
 ) -> Dataset:
-    """Do what ``dasksub data import`` does."""
+    """Do what ``dasksub data import`` does.
+
+    ``on_assumption`` gets the remedy for each thing that was assumed of the images' layout.
+    """
     job = ImportJob(options or ImportOptions(), user_path(out).resolve().parent, progress)
     all_sources = with_parts(sources, validation, test)
-    return write_blocks(out, lambda: read_sources(all_sources, job), job, overwrite)
+    dataset = write_blocks(out, lambda: read_sources(all_sources, job), job, overwrite)
+    for remedy in job.assumptions:
+        on_assumption(remedy)
+    return dataset
 
 
 def write_blocks(
@@ -75,8 +87,9 @@ def read_sources(sources: list[InputSource], job: ImportJob) -> Iterator[SampleB
                 yield position[source.path], piece
 
     merged = heapq.merge(*map(finished, range(len(readers)), readers), key=lambda pair: pair[0])
+    blocks: Iterable[SampleBlock] = (block for _, block in merged)
     done = 0
-    for block in _checking_classes(block for _, block in merged):
+    for block in _checking_classes(_labelled_only(blocks, job)):
         yield block
         done += len(block.x)
         sizes = [reader.job.n_samples or 0 for reader in readers]
@@ -91,6 +104,8 @@ class _GroupReader:
         own = Description(notes=job.description.notes)
         self._group, self.job = group, replace(job, options=group.options, description=own)
         blocks: Iterator[SampleBlock] = group.format.reader.read(group.sources, self.job)
+        if group.sources[0].labels:
+            blocks = with_labels(blocks, group.sources, self.job)
         self.first = next(blocks)
         self.blocks = chain([self.first], blocks)
         self._sources = {str(source.path): source for source in group.sources}
@@ -101,13 +116,13 @@ class _GroupReader:
 
     def shaped(self, block: SampleBlock, even_images: bool) -> SampleBlock:
         """Apply ``--shape``, which is for the flat samples if there are any."""
-        options = self.job.options
-        if not options.shape or (block.x.ndim > 2 and not even_images):
-            return block
-        order = options.order or ("columns" if self._group.format.name == "matlab" else "rows")
-        line = order.removesuffix("s")
-        self.job.note(f"Samples are filled {line} by {line} (--order changes that).")
-        return unflattened(block, options.shape, order)
+        shape, kind = self.job.options.shape, self._group.format
+        stored = "columns" if kind.name == "matlab" else "rows"
+        if shape and (block.x.ndim == 2 or even_images):
+            return unflattened(block, shape, stored, self.job)
+        if not shape and kind.family in ("arrays", "idx"):
+            assume_upright(block, stored, self.job)
+        return block
 
 
 def _placed(block: SampleBlock, source: InputSource, needs_part: bool) -> SampleBlock:
@@ -119,6 +134,26 @@ def _placed(block: SampleBlock, source: InputSource, needs_part: bool) -> Sample
     own = block.metadata.get(TEST_SET, np.full(len(block.x), None)).tolist()
     names = [source.test_set if one is None else f"{source.test_set}/{one}" for one in own]
     return replace(block, metadata={**block.metadata, TEST_SET: np.array(names, object)})
+
+
+def _labelled_only(blocks: Iterable[SampleBlock], job: ImportJob) -> Iterator[SampleBlock]:
+    """Leave out the samples without a label if that is asked for, and else refuse the first."""
+    n_rows: Counter[str] = Counter()
+    n_dropped = 0
+    for block in blocks:
+        start, n_rows[block.source] = n_rows[block.source], n_rows[block.source] + len(block.x)
+        if block.y is None or not (gaps := is_missing(block.y)).any():
+            yield block
+        elif not job.options.drop_unlabelled:
+            raise InputError(
+                f"{block.source}, sample {start + gaps.argmax() + 1}: the label is missing. "
+                "Fill it in, or leave out all such samples with --drop-unlabelled."
+            )
+        else:
+            n_dropped += int(gaps.sum())
+            yield from [] if gaps.all() else [block.take(~gaps)]
+    if n_dropped:
+        job.note(f"Dropped {counted(n_dropped, 'sample')} without a label.")
 
 
 def _checking_classes(blocks: Iterable[SampleBlock]) -> Iterator[SampleBlock]:

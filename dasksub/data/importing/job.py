@@ -22,6 +22,7 @@ class ImportOptions:
     keep: tuple[str, ...] = ()
     metadata: tuple[str, ...] = ()
     no_labels: bool = False
+    drop_unlabelled: bool = False
     categorical: tuple[str, ...] = ()
     missing: tuple[str, ...] = ()
     header: bool | None = None
@@ -33,8 +34,10 @@ class ImportOptions:
     x: str | None = None
     y: str | None = None
     samples: str | None = None
+    first_index: int | None = None
     glob: str | None = None
     pattern: str | None = None
+    skip_unreadable: bool = False
     resize: tuple[int, ...] | None = None
     grey: bool | None = None
 
@@ -46,6 +49,8 @@ class InputSource:
     path: Path
     part: int | None = None
     test_set: str | None = None
+    images: tuple[Path, ...] = ()  # the folders whose files this table names
+    labels: Path | None = None  # a file with one for each of this file's samples
 
 
 class WrongGuess(Exception):
@@ -66,6 +71,8 @@ class ImportJob:
     description: Description = field(default_factory=Description)
     n_samples: int | None = None  # once a reader knows
     may_guess: bool = True
+    has_features: bool = True  # False for a table whose rows stand for images
+    assumptions: list[str] = field(default_factory=list)  # on how the images are laid out
 
     def inherit(self, attributes: Mapping[Any, Any]) -> None:
         """Keep the credit of a file that was made from a dataset, given the file's attributes."""
@@ -78,3 +85,8 @@ class ImportJob:
         """Tell the user what was understood. The note is stored with the dataset."""
         if text not in self.description.notes:
             self.description.notes.append(text)
+
+    def assume(self, remedy: str) -> None:
+        """Record that the images' layout was assumed, and what to do if they look wrong."""
+        if remedy not in self.assumptions:
+            self.assumptions.append(remedy)

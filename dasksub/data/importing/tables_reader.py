@@ -12,7 +12,6 @@ from dasksub.data.block import SampleBlock
 from dasksub.data.importing.files import reading
 from dasksub.data.importing.formats import format_of
 from dasksub.data.importing.job import ImportJob, InputSource, WrongGuess
-from dasksub.data.importing.names import to_nfc
 from dasksub.data.importing.spill import Spill
 from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats, parse
 from dasksub.data.importing.tables.columns import Columns
@@ -21,11 +20,17 @@ from dasksub.data.importing.tables.label_column import check_label, choose_label
 from dasksub.data.importing.tables.numerals import MissingMarks, NumberParser
 from dasksub.data.importing.tables.roles import assign_roles, note_lookalikes
 from dasksub.data.importing.tables.table import InputTable
+from dasksub.data.importing.tables.unexplained import (
+    check_first_label,
+    check_label_separators,
+    check_names,
+    check_packed_cells,
+)
 from dasksub.data.limits import check_size
 from dasksub.data.threads import threaded_map
 from dasksub.errors import InputError
+from dasksub.phrases import listed
 
-_USUAL_CLASS = 3  # samples, beside which a class of one in the first row is suspect
 _MOST_CLASSES = 2_000  # each new one has them all typed again
 
 
@@ -60,7 +65,7 @@ def _first_pass(
             if not tables:
                 missing = MissingMarks(options.missing, table.typed)
                 stats = ColumnStats(Columns.of(table, options), missing)
-            _check_names(stats, table)
+            check_names(stats, table)
             tables.append(table)
             positions, before = stats.columns.positions_in(table), stats.n_rows
             parser = NumberParser(stats.missing, options.decimal)
@@ -68,15 +73,21 @@ def _first_pass(
                 partial(parse, parser=parser, positions=positions), table.batches
             ):
                 batch = stats.add(index, table, parsed, positions)
+                check_packed_cells(stats)
                 check_size(path, stats.n_rows, (table.width,))
                 job.progress("Reading", stats.n_rows, None)
                 yield stats, batch
         if stats.n_rows == before:
             raise InputError(f"{path} has no rows of data. Export the data again.")
+        if skipped := [line for line in options.skip if line <= table.n_lines]:
+            job.note(f"Skipped in {path.name}, as asked: {table.unit} {listed(skipped)}.")
         for note in table.notes:
             job.note(note)
         if parser.decimal == ",":
             job.note("Commas are decimal marks.")
+    longest = max(tables, key=lambda table: table.n_lines)
+    if (last := max(options.skip, default=0)) > longest.n_lines:
+        raise InputError(f"{longest.path} has no {longest.unit} {last:,}. Correct --skip.")
 
 
 def _decide(stats: ColumnStats, spill: Spill, take_parts: bool, job: ImportJob) -> TableEncoder:
@@ -84,33 +95,13 @@ def _decide(stats: ColumnStats, spill: Spill, take_parts: bool, job: ImportJob) 
     if job.options.no_labels:
         return TableEncoder(stats, assign_roles(stats, None, spill, False, job), job)
     label, reason = choose_label(stats)
+    check_label_separators(stats, label)
     check_label(stats, label)
     if not stats.columns.first.names and job.options.header is None:
-        _check_first_label(stats, label, next(iter(spill)))
+        check_first_label(stats, label, next(iter(spill)))
     job.note(f"Labels from {stats.columns.title(label)}, {reason}.")
     note_lookalikes(stats, label, job)
     return TableEncoder(stats, assign_roles(stats, label, spill, take_parts, job), job)
-
-
-def _check_names(stats: ColumnStats, table: InputTable) -> None:
-    """Refuse a later file whose header seems to be a sample, as in a short file of words."""
-    if table.names and not stats.columns.first.names:
-        names = dict(enumerate(map(to_nfc, table.names)))
-        if any(names.get(column) in stats.values(column) for column in stats.words):
-            raise InputError(f"{table.path} seems to start with a sample. Add --no-header.")
-
-
-def _check_first_label(stats: ColumnStats, label: int, first: CodedBatch) -> None:
-    """Refuse a first row whose label no other row has.
-
-    A header of numbers, such as wavelengths, shows only in the name above the labels.
-    """
-    sizes, value = stats.values(label), stats.words[label].words[first.codes_of(label)[0]]
-    if sizes.pop(value, 0) == 1 and min(sizes.values(), default=0) >= _USUAL_CLASS:
-        raise InputError(
-            f'{stats.columns.first.place(first.lines[0])}: "{value}" is the label of this row '
-            "alone, so the row may hold column names. Add --header or --no-header."
-        )
 
 
 class EncodingGuess:

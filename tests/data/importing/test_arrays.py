@@ -86,11 +86,11 @@ def save_v73(path, arrays):
                 group.attrs["MATLAB_sparse"] = array.shape[0]
             elif array.dtype == object:
                 links = []
-                for i, text in enumerate(array):
-                    cell = file.create_dataset(
-                        f"#refs#/{i}", data=np.frombuffer(text.encode("utf-16-le"), "u2")[:, None]
-                    )
-                    cell.attrs["MATLAB_class"] = np.bytes_("char")
+                for i, value in enumerate(array):
+                    if is_text := isinstance(value, str):
+                        value = np.frombuffer(value.encode("utf-16-le"), "u2")[None]
+                    cell = file.create_dataset(f"#refs#/{i}", data=value.T)
+                    cell.attrs["MATLAB_class"] = np.bytes_("char" if is_text else "uint8")
                     links.append(cell.ref)
                 cells = file.create_dataset(name, data=[links], dtype=h5py.ref_dtype)
                 cells.attrs["MATLAB_class"] = np.bytes_("cell")
@@ -114,6 +114,40 @@ def test_matlab(save, load, refuse):
 def test_matlab_struct_with_a_char_matrix(load):
     io.savemat("a.mat", {"set": {"data": FLAT, "labels": NAMES}})
     same(load("a.mat"), FLAT, NAMES)
+
+
+@pytest.mark.parametrize("save", [io.savemat, save_v73])
+def test_a_matlab_cell_of_views(save, load, refuse):
+    views = np.empty(2, object)
+    views[:] = [FLAT[:, :7], FLAT[:, 7:]]
+    save("a.mat", {"X": views, "Y": Y})
+    assert "cell array of X{1} (12x7), X{2} (12x23)" in refuse("a.mat", "--x", "X", "--y", "Y")
+    same(load("a.mat", "--x", "X{2}"), FLAT[:, 7:], Y)
+    save("a.mat", {"X": FLAT, "Y": Y[1:]})
+    assert "is not one label for each" in refuse("a.mat", "--x", "X", "--y", "Y")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_zarr_store_that_grew_after_it_was_consolidated(version, load):
+    group = zarr.create_group("a.zarr", zarr_format=version)
+    x, y = group.create_array("x", data=FLAT[:8]), group.create_array("y", data=Y[:8])
+    zarr.consolidate_metadata("a.zarr")
+    x.append(FLAT[8:])
+    y.append(Y[8:])
+    same(load("a.zarr"), FLAT, Y)
+
+
+def test_the_first_index_of_libsvm_images(load, refuse):
+    images = IMAGES.copy()
+    images[:, 0, 0] = 0
+    dump_svmlight_file(images.reshape(12, -1) / 1, Y, "a.svm")
+    assert "add --first-index 0" in load("a.svm", "--shape", "5x6").said
+    same(load("a.svm", "--shape", "5x6", "--first-index", 0), images, Y)
+    dump_svmlight_file(images.reshape(12, -1) / 1, Y, "a.svm", comment="says its base")
+    same(load("a.svm", "--shape", "5x6"), images, Y)
+    dump_svmlight_file(FLAT / 1, Y, "a.svm")
+    assert "numbered from 0" in refuse("a.svm", "--first-index", 1)
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -123,3 +123,37 @@ def test_a_folder_name_is_one_class_however_its_accent_is_composed(load):
     for place in ("train/caf\u00e9", "train/tea", "test/cafe\u0301", "test/tea"):
         save(f"drinks/{place}/1.png", PIXELS[0])
     assert load("drinks").y == ["caf\u00e9", "tea"] * 2
+
+
+def test_all_unreadable_images_are_listed_or_left_out(folder, load, refuse, file):
+    save("whole.png", np.random.default_rng(0).integers(256, size=(4, 5), dtype=np.uint8))
+    file(b"", f"{folder}/s2/0.png")
+    file(Path("whole.png").read_bytes()[:-30], f"{folder}/猫/cut.png")  # fails only when decoded
+    said = refuse(folder)
+    assert "0.png: it is not an image" in said and "cut.png: " in said
+    got = load(folder, "--skip-unreadable")
+    np.testing.assert_array_equal(got.x, PIXELS)
+    assert got.y == ["s2", "s2", "s10", "s10", "猫", "猫"]
+    assert "Left out 2 unreadable images" in got.said
+
+
+def test_images_are_known_by_content_unless_set_aside(load):
+    for name, pixels in zip(["a/1.sad", "a/2", "b/idx1.png", "b/2.pgm.bad"], PIXELS, strict=False):
+        save(f"set/{name}", pixels, format="GIF")
+    np.testing.assert_array_equal(load("set").x, PIXELS[:3])
+
+
+@pytest.mark.parametrize("form", ["{}-0{}.png", "{}.{}.png", "{}.mood{}"])
+def test_the_pattern_that_a_refusal_offers_works(form, load, refuse):
+    who = ["M-001", "W-001"] if "-" in form else ["cat", "dog"]
+    for i in range(4):
+        save("flat/" + form.format(who[i // 2], i), PIXELS[i], format="PNG")
+    pattern = refuse("flat").split("'")[1]
+    assert load("flat", "--pattern", pattern).y == np.repeat(who, 2).tolist()
+
+
+@pytest.mark.parametrize("flags", ["--test test", "--test new", "--test fog=new", "test"])
+def test_a_folder_without_classes_is_no_class(flags, folder, refuse):
+    for name in ("test", "new"):
+        save(f"{name}/1.png", PIXELS[0])
+    assert "has no folder for each class" in refuse(folder, *flags.split())

@@ -252,6 +252,41 @@ def test_arff(load, refuse, file):
     assert "line 9: it does not have" in refuse(file(ARFF.replace("?,red", "red"), "a.arff"))
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        "{}\t{} {}",
+        "{},{},{},",
+        "{}, {} ,{} % it's, so",
+        "{},{},{}, {{1}}",
+        "{{0 {}, 1 {},2 {}}}, {{1.0}} % sparse",
+    ],
+)
+def test_arff_is_split_into_words_as_weka_does(row, load, refuse, file):
+    head = (
+        "@relation two words % r\n@attribute a real % cm\n@attribute 'b %' numeric {0.5}\n"
+        "@ATTRIBUTE kind{p\t'q, 5%',} % two\n@data % rows\n"
+    )
+    rows = [(0.5, 1, "p"), (2, 3, "'q, 5%'"), (4, 5, "p")]
+    text = head + "".join(row.format(*values) + "\n" for values in rows)
+    got = load(file(text, "a.txt"))
+    assert (got.x.tolist(), got.y) == ([[0.5, 1], [2, 3], [4, 5]], ["p", "q, 5%", "p"])
+    assert "line 9: this instance has the weight {2}" in refuse(file(text + "1,2,p,{2}", "a.txt"))
+    assert load("a.txt", "--skip", 9).y == got.y
+    assert "relational attributes" in refuse(file(text.replace("a real", "a relational"), "a.txt"))
+
+
+def test_a_counter_that_starts_again_in_each_class_is_noted(load):
+    assert "may number the rows" in load(table(n=np.arange(30) % 15, a=SIZE, label=KIND)).said
+    assert "may number the rows" not in load(table(n=np.arange(30) % 3, a=SIZE, label=KIND)).said
+
+
+def test_parquet_records_are_refused_until_dropped(load, refuse):
+    pd.DataFrame({"box": [{"w": 1}] * 30, "a": SIZE, "label": KIND}).to_parquet("a.parquet")
+    assert "--drop 1" in refuse("a.parquet", "--keep", "box")
+    np.testing.assert_array_equal(load("a.parquet", "--drop", 1, "--skip", 1).x[:, 0], SIZE[1:])
+
+
 def test_accents_give_one_dataset_however_they_are_composed(load):
     def saved(form, name):
         size, kind, gap, *classes = unicodedata.normalize(form, "größe é né ä ö ü").split()

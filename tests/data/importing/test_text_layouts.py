@@ -2,10 +2,13 @@
 
 import gzip
 import re
+import textwrap
 
 import numpy as np
 import pandas as pd
 import pytest
+
+import dasksub
 
 HEADER = "length,width,species\n"
 BODY = "5.1,3.5,setosa\n4.9,-3,setosa\n7,3.2,猫\n6.4,0.25,猫\n6.3,3.3,setosa\n5.8,2.7,猫\n"
@@ -43,6 +46,10 @@ LAYOUTS = {
     "numbered header": "0,1,label\n" + BODY,
     "pandas index": "," + HEADER + "".join(f"{i},{r}\n" for i, r in enumerate(BODY.split())),
     "R row names": HEADER + "".join(f'"{i}",{r}\n' for i, r in enumerate(BODY.split(), 1)),
+    "R row names with gaps": HEADER + "".join(map("{},{}\n".format, "124589", BODY.split())),
+    "R row names, shuffled": HEADER.replace("species", "class")
+    + "".join(map("{},{}\n".format, "914285", BODY.split())),
+    "no name for the label": "length,width\n" + BODY,
 }
 
 
@@ -83,6 +90,13 @@ def test_compression_and_encodings(load, refuse, file):
             TABLE.replace(".", ",").replace("7,3", "7,0,3").replace("-3", "-3,0"),
             "line 1 has 3 values",
         ),
+        (HEADER + "".join(map("{},{}\n".format, "914285", BODY.split())), "3 names for 4 columns"),
+        ("a,b,class\n" + "0.5,1,2,0\n0.5,3,4,1\n" * 3, "3 names for 4 columns"),
+        (HEADER + BODY.replace(",", "\t"), "line 1 looks like a header"),
+        ("label,pixels\n" + "0,9,2,3,4,5\n1,6,7,8,9,9\n" * 3, "line 1 looks like a header"),
+        (BODY.replace("\n", ";train\n"), 'such as "setosa;train" hold semicolons'),
+        (TABLE.replace("3.3,setosa", "3.3,setosa;;"), '"setosa;;"'),
+        ("0,1 2 3,Training\n1,4 5 6,Test\n" * 3, "hold commas"),
         (HEADER, "no data"),
         ("", "empty"),
         ("1\n2\n3\n", "single column"),
@@ -93,7 +107,24 @@ def test_faults_are_named_with_their_place(text, message, refuse, file, small_ba
     assert message in refuse(file(text))
 
 
-def test_flags_settle_what_is_ambiguous(load, file):
+@pytest.mark.parametrize("row", ["{},{},Training", '{},"{}"', "{},[{}]"])
+@pytest.mark.parametrize("header", [True, False])
+def test_a_sample_in_one_cell_is_refused_with_code_that_reads_it(row, header, refuse, file):
+    pixels = np.random.default_rng(0).integers(256, size=(9, 16))
+    lines = [row.format(i % 3, " ".join(map(str, own))) for i, own in enumerate(pixels)]
+    names = ",".join(["emotion", "pixels", "Usage"][: row.count(",") + 1])
+    said = refuse(file("\n".join([names] * header + lines)))
+    assert "holds 16 numbers in one cell" in said
+    table = pd.read_csv("table.csv", header=0 if header else None)
+    code = textwrap.dedent(said.split("run:\n")[1])
+    exec(code, {"numpy": np, "dasksub": dasksub, "table": table, "y": table.iloc[:, 0]})
+    np.testing.assert_array_equal(dasksub.open_dataset("data.zarr").read(np.arange(9)), pixels)
+
+
+def test_flags_settle_what_is_ambiguous(load, refuse, file):
+    assert load(file(BODY.replace("\n", ";a\n")), "--delimiter", "comma").y[0] == "setosa;a"
+    assert load(file(HEADER + BODY.replace(",", "\t")), "--skip", 1).x.tolist() == X
+    assert "has no line 8" in refuse(file(TABLE), "--skip", 8)
     assert load(file(HEADER + "cm,cm,name\n" + BODY), "--skip", 2).x.tolist() == X
     assert load(file(TABLE + "35.5,10\n"), "--skip", 8).x.tolist() == X
     assert load(file("400,410,origin\n" + BODY), "--header").y == Y

@@ -61,22 +61,19 @@ class MetadataVariables:
         return columns
 
 
-def choose_samples(
-    variables: list[Variable], source: str, options: ImportOptions, join: bool
-) -> list[Variable]:
-    """Samples without labels: a file's one array of them, or with ``join``, every one."""
+def choose_samples(variables: list[Variable], source: str, options: ImportOptions) -> Variable:
+    """Samples without labels: a file's one array of them."""
     if options.x:
-        return [_named(variables, options.x, source)]
+        return _named(variables, options.x, source)
     xs = [v for v in variables if len(v.shape) > 1 and v.dtype.kind in "biuf"]
     xs = [v for v in xs if not v.is_vector] or xs
-    if not join:
-        xs = [v for v in xs if _role(v) in _X_NAMES] or xs
-    if not xs or (len(xs) > 1 and not join):
+    xs = [v for v in xs if _role(v) in _X_NAMES] or xs
+    if len(xs) != 1:
         raise InputError(
             f"{source}: it is not plain which variable holds the samples, one in each row. "
             f"It holds: {listed(variables, 20) or 'no arrays'}. Choose with --x NAME."
         )
-    return xs
+    return xs[0]
 
 
 def choose_pairs(
@@ -88,9 +85,25 @@ def choose_pairs(
     xs = [_named(variables, options.x, source)] if options.x else variables
     ys = [_named(variables, options.y, source)] if options.y else variables
     pairs = _pairs(xs, ys, bool(options.x), bool(options.y))
+    if not pairs and options.x and options.y:
+        raise InputError(
+            f"{source}: {ys[0]} is not one label for each sample of {xs[0]}, which must lie along "
+            f"its first or last axis. The file holds: {listed(variables, 20)}."
+        )
     if len(pairs) != 1:
         raise _unclear(variables, source, none_fit=not pairs)
     return {None: pairs[0]}
+
+
+def is_complete(variables: list[Variable], options: ImportOptions) -> bool:
+    """Whether one file's variables are samples with their labels, and need no other file."""
+    if options.label:
+        return any(len(variable.shape) == 2 and not variable.is_vector for variable in variables)
+    if options.x and options.y:
+        return {options.x, options.y} <= {variable.name for variable in variables}
+    xs = [variable for variable in variables if len(variable.shape) > 1 and not variable.is_vector]
+    ys = [v for v in variables if options.y in (None, v.name) and v.dims != (v.name,)]
+    return bool(_pairs(xs, ys, y_given=bool(options.y)))
 
 
 def sample_axis(
@@ -98,7 +111,12 @@ def sample_axis(
 ) -> int:
     """The one axis that fits the labels, or the one that the user chose."""
     if options.samples:
-        return 0 if options.samples == "rows" else len(pair.x.shape) - 1
+        axis = 0 if options.samples == "rows" else len(pair.x.shape) - 1
+        if axis not in pair.axes:
+            raise InputError(
+                f"{source}: {pair.x} does not fit {pair.y} by {options.samples}. Omit --samples."
+            )
+        return axis
     if len(set(pair.axes)) > 1 and not rows_are_usual:
         raise InputError(
             f"{source}: {pair.x} fits its labels both by rows and by columns. "
@@ -138,7 +156,7 @@ def _pairs(
 
 def _role(variable: Variable) -> str:
     """``x`` for ``X_train``, ``trainX`` and ``train/x``."""
-    name = re.split(r"[/.]", variable.name)[-1].lower()
+    name = re.split(r"[/.]", variable.name.removesuffix("/arr_0"))[-1].lower()
     if short := SHORT_NAME.fullmatch(name):
         return short[1]
     return re.sub("|".join([*PART_WORDS, r"[\W_]"]), "", name)
@@ -151,6 +169,11 @@ def _is_role(variable: Variable, name: str) -> bool:
 def _named(variables: list[Variable], name: str, source: str) -> Variable:
     by_name = {variable.name: variable for variable in variables}
     if (variable := by_name.get(name) or by_name.get(name.removesuffix(".npy"))) is None:
+        if cells := [one for one in variables if one.name.startswith(name + "{")]:
+            raise InputError(
+                f"{source}: {name} is a cell array of {listed(cells, 6)}. Choose one in its place, "
+                f'as in "{cells[0].name}". If each is a sample, save cat(3, {name}{{:}}) instead.'
+            )
         raise InputError(f'{source} has no variable "{name}". {suggest(name, by_name)}')
     return variable
 

@@ -1,4 +1,4 @@
-"""The file formats. A new one is a module here and a line in ``FORMATS``.
+"""The file formats. A new one is a module here, a line in ``FORMATS`` and its signature.
 
 A module offers one of three functions, according to its family:
 
@@ -7,16 +7,12 @@ A module offers one of three functions, according to its family:
 - any other: ``read(sources, job)``, which gives finished blocks.
 """
 
-import re
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
-from dasksub.data.importing.files import inner_suffix, open_unpacked, reading
-from dasksub.data.layout import FORMAT_KEY
-from dasksub.errors import InputError
-from dasksub.paths import is_zarr_with
+from dasksub.data.importing.recognition import recognise
 
 
 @dataclass(frozen=True)
@@ -26,7 +22,6 @@ class Format:
     name: str
     family: str
     title: str
-    suffixes: str
     flags: str = ""
 
     @property
@@ -41,55 +36,29 @@ class Format:
         return self.module
 
 
-_COLUMNS = "label drop keep categorical missing metadata"
-_CELLS = f"{_COLUMNS} header skip decimal"
-_ARRAYS = "x y samples label metadata"
+_COLUMNS = "label drop keep categorical missing metadata skip decimal drop_unlabelled"
+_ARRAYS = "x y samples label metadata drop_unlabelled"
 FORMATS = {
     entry.name: entry
     for entry in [
-        Format("text", "tables", "a text table", ".csv .tsv .amat", f"{_CELLS} delimiter encoding"),
-        Format("excel", "tables", "a workbook", ".xlsx .xlsm", f"{_CELLS} sheet"),
-        Format("parquet", "tables", "a Parquet file", ".parquet .pq", _COLUMNS),
-        Format("arff", "tables", "an ARFF file", ".arff", f"{_COLUMNS} encoding"),
-        Format("npy", "arrays", "a NumPy file", ".npy .npz", _ARRAYS),
-        Format("matlab", "arrays", "a MATLAB file", ".mat", _ARRAYS),
-        Format("netcdf", "arrays", "a netCDF file", ".nc .nc4 .cdf", _ARRAYS),
-        Format("hdf5", "arrays", "an HDF5 file", ".h5 .hdf5", _ARRAYS),
-        Format("zarr_store", "arrays", "a zarr store", ".zarr", _ARRAYS),
-        Format("libsvm", "libsvm", "a LIBSVM file", ".libsvm .svm .svmlight", "encoding"),
-        Format("idx", "idx", "MNIST's idx format", ".idx"),
-        Format("images", "images", "a collection of images", ".zip", "glob pattern"),
-        Format("dataset", "dataset", "a dasksub dataset", ""),
+        Format("text", "tables", "a text table", f"{_COLUMNS} header delimiter encoding"),
+        Format("excel", "tables", "a workbook", f"{_COLUMNS} header sheet"),
+        Format("parquet", "tables", "a Parquet file", _COLUMNS),
+        Format("arff", "tables", "an ARFF file", f"{_COLUMNS} encoding"),
+        Format("npy", "arrays", "a NumPy file", _ARRAYS),
+        Format("matlab", "arrays", "a MATLAB file", _ARRAYS),
+        Format("netcdf", "arrays", "a netCDF file", _ARRAYS),
+        Format("hdf5", "arrays", "an HDF5 file", _ARRAYS),
+        Format("zarr_store", "arrays", "a zarr store", _ARRAYS),
+        Format("libsvm", "libsvm", "a LIBSVM file", "encoding first_index drop_unlabelled"),
+        Format("idx", "idx", "in MNIST's idx format"),
+        Format("images", "images", "a collection of images", "glob pattern skip_unreadable"),
+        Format("image_table", "image_table", "a table of images", "skip_unreadable"),
+        Format("dataset", "dataset", "a dasksub dataset"),
     ]
-}
-IDX_NAME = re.compile(r"idx\d|-ubyte|\.idx\b", re.IGNORECASE)
-_IDX_START = re.compile(rb"\0\0[\x08\x09\x0b-\x0e][\x01-\x04]")
-_LIBSVM_LINE = re.compile(rb"^[-+.\de]+[ \t]+(qid:\d+[ \t]+)?\d+:[-+.\d]", re.MULTILINE)
-_CONVERT_FIRST = {
-    **dict.fromkeys([".xls", ".ods", ".numbers"], "Save it as .xlsx or .csv."),
-    **dict.fromkeys([".tar", ".tgz", ".7z", ".rar"], "Unpack it, and import what it holds."),
-    **dict.fromkeys([".pkl", ".pickle", ".pt", ".json", ".jsonl"], "Save it as .npz or .csv."),
-    **dict.fromkeys([".png", ".jpg", ".jpeg", ".pgm"], "Give the folder of all the images."),
 }
 
 
 def format_of(path: Path) -> Format:
-    """Tell a format by its suffix or, since text and idx files have no fixed one, its start."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist. Check the path.")
-    if path.is_dir():
-        names = {entry.name for entry in path.iterdir()}
-        if names & {"zarr.json", ".zgroup", ".zarray"}:
-            return FORMATS["dataset" if is_zarr_with(path, FORMAT_KEY) else "zarr_store"]
-        return FORMATS["idx" if any(map(IDX_NAME.search, names)) else "images"]
-    suffix = inner_suffix(path)
-    for entry in FORMATS.values():
-        if suffix in entry.suffixes.split():
-            return entry
-    if suffix in _CONVERT_FIRST:
-        raise InputError(f"{path}: a {suffix} file cannot be imported. {_CONVERT_FIRST[suffix]}")
-    with reading(path), open_unpacked(path) as file:
-        start = file.read(4096)
-    if _IDX_START.match(start) or IDX_NAME.search(path.name):
-        return FORMATS["idx"]
-    return FORMATS["libsvm" if _LIBSVM_LINE.search(start) else "text"]
+    """The format of a file or folder."""
+    return FORMATS[recognise(path)]

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -22,16 +22,24 @@ def open_table(path: Path, options: ImportOptions) -> Iterator[InputTable]:
     """The only sheet that holds a table, or the one that the user names."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="openpyxl")  # about styles that it cannot keep
-        with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+        with _workbook(path, data_only=True) as book:
             sheet = _chosen_sheet({sheet.title: sheet for sheet in book.worksheets}, path, options)
-            rows = (row for row in _rows(sheet, path) if row[0] not in options.skip)
+            table = InputTable(path, 0, None, iter(()), "row")
+            rows = (row for row in _rows(sheet, table) if row[0] not in options.skip)
             head = list(islice(rows, HEAD_ROWS))
             length = max((len(cells) for _, cells in head), default=0)
             start = find_start([_padded(row, length) for row in head], path, options)
             body = (_padded(row, start.width) for row in chain(head, rows) if row[0] >= start.line)
             note = f'Sheet "{sheet.title}", {"with" if start.names else "without"} a header.'
-            batches = batched(body, start.width, path, "row")
-            yield InputTable(path, start.width, start.names, batches, "row", [note, *start.notes])
+            table.width, table.names, table.notes = start.width, start.names, [note, *start.notes]
+            table.batches = batched(body, start.width, path, "row")
+            yield table
+
+
+@contextmanager
+def _workbook(path: Path, data_only: bool) -> Iterator[Any]:
+    with path.open("rb") as file:  # given a path, openpyxl would judge it by its suffix
+        yield openpyxl.load_workbook(file, read_only=True, data_only=data_only)
 
 
 def _chosen_sheet(sheets: dict[str, Any], path: Path, options: ImportOptions) -> Any:
@@ -56,9 +64,11 @@ def _numbered(sheet: Any) -> Iterator[tuple[int, Any]]:
     return enumerate(sheet.iter_rows(), 1)
 
 
-def _rows(sheet: Any, path: Path) -> Iterator[Row]:
+def _rows(sheet: Any, table: InputTable) -> Iterator[Row]:
+    path = table.path
     formulas = _formula_rows(path, sheet.title)  # opened only if a cell needs explaining
     for number, row in _numbered(sheet):
+        table.n_lines = number
         if blank := [i for i, cell in enumerate(row) if _is_stored_blank(cell)]:
             as_typed = next(cells for other, cells in formulas if other == number)
             if any(as_typed[i].data_type == "f" for i in blank):
@@ -79,7 +89,7 @@ def _is_stored_blank(cell: Any) -> bool:
 
 
 def _formula_rows(path: Path, title: str) -> Iterator[tuple[int, Any]]:
-    with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+    with _workbook(path, data_only=False) as book:
         yield from _numbered(book[title])
 
 

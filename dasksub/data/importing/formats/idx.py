@@ -14,9 +14,9 @@ import numpy as np
 from dasksub.arrays import Array
 from dasksub.data.block import SampleBlock, block_rows
 from dasksub.data.importing.files import open_unpacked, reading
-from dasksub.data.importing.formats import IDX_NAME
 from dasksub.data.importing.job import ImportJob, InputSource
 from dasksub.data.importing.names import part_in
+from dasksub.data.importing.recognition import idx_paths
 from dasksub.data.limits import check_size
 from dasksub.errors import InputError
 from dasksub.phrases import listed
@@ -35,8 +35,9 @@ class _IdxFile:
     @property
     def holds_labels(self) -> bool:
         """QMNIST's labels are a table, with the class in the first column."""
-        is_table = self.shape[1:] == (8,) and "labels" in self.path.name.lower()
-        return len(self.shape) == 1 or is_table
+        is_named = "labels" in self.path.name.lower()
+        is_table = self.shape[1:] == (8,) and (is_named or self.dtype == ">i4")
+        return is_table or self.shape[1:] in [(), (1,)]
 
     @property
     def set_name(self) -> str:
@@ -94,9 +95,9 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
                 f"{labels.shape[0]:,} labels. Give the files that belong together."
             )
         job.note(f"Images from {images.path.name}, labels from {labels.path.name}.")
-        step = block_rows(images.shape[1:])
+        step, columns = block_rows(images.shape[1:]), _QMNIST if labels.shape[1:] == (8,) else {}
         for x, y in zip(images.blocks(step), labels.blocks(step), strict=True):
-            about = {name: y[:, i].astype(np.int64) for name, i in _QMNIST.items() if y.ndim > 1}
+            about = {name: y[:, i].astype(np.int64) for name, i in columns.items()}
             classes = y.reshape(len(y), -1)[:, 0]
             yield SampleBlock(x.astype(dtype, copy=False), classes, str(images.path), part, about)
 
@@ -135,7 +136,7 @@ def _pairs(paths: list[Path], part: int | None) -> list[_FilePair]:
 def _labels_for(images: _IdxFile, given: list[_IdxFile]) -> _IdxFile:
     folder = images.path.parent
     beside_first = sorted(given, key=lambda file: file.path.parent != folder)
-    for file in beside_first or map(_header, _idx_paths(folder)):
+    for file in beside_first or map(_header, idx_paths(folder)):
         if file.holds_labels and file.set_name == images.set_name:
             return file
     raise InputError(f"{images.path} holds images, and their label file is missing. Add it.")
@@ -143,21 +144,14 @@ def _labels_for(images: _IdxFile, given: list[_IdxFile]) -> _IdxFile:
 
 def _in_folder(folder: Path, part: int | None) -> list[_IdxFile]:
     # A file often lies beside its own compressed copy; the plain one, which sorts first, wins.
-    files = {(f.set_name, f.holds_labels): f for f in map(_header, _idx_paths(folder)[::-1])}
+    files = {(f.set_name, f.holds_labels): f for f in map(_header, idx_paths(folder)[::-1])}
     images = [file.path.name for file in files.values() if not file.holds_labels]
-    if not files:
-        raise InputError(f"{folder} has no idx files of its own. Give the files, or their folder.")
     if len(images) > (len(set(map(part_in, images))) if part is None else 1):
         raise InputError(
             f"{folder} holds several sets of images ({listed(sorted(images))}). "
             "Name the file for each part."
         )
     return list(files.values())
-
-
-def _idx_paths(folder: Path) -> list[Path]:
-    found = (path for path in folder.glob("[!.]*") if IDX_NAME.search(path.name))
-    return sorted(path for path in found if path.is_file())
 
 
 def _header(path: Path) -> _IdxFile:
@@ -170,10 +164,7 @@ def _opened(path: Path) -> Iterator[tuple[IO[bytes], _IdxFile]]:
     with reading(path), open_unpacked(path) as file:
         magic = file.read(4)
         if len(magic) < 4 or magic[:2] != b"\0\0" or magic[2] not in _DTYPES or not magic[3]:
-            raise InputError(
-                f"{path} does not start as an idx file does. If it is compressed, end its name "
-                "in .gz; otherwise get a new copy."
-            )
+            raise InputError(f"{path} does not start as an idx file does. Get a new copy.")
         shape = tuple(np.frombuffer(file.read(4 * magic[3]), ">u4", count=magic[3]).tolist())
         if 0 in shape:
             raise InputError(f"{path} holds no samples. Get a new copy.")

@@ -17,6 +17,8 @@ from dasksub.data.importing.spill import Spill
 from dasksub.data.limits import check_columns, check_size
 from dasksub.errors import InputError
 
+_COUNTS_FROM_ZERO = "# Column indices are zero-based"  # as scikit-learn writes above a comment
+
 
 def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
     """Read all files. All files get one width, that of the highest index in any of them."""
@@ -33,6 +35,7 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
                 job.progress("Reading", n_samples, None)
             if n_samples == before:
                 raise InputError(f"{source.path} holds no samples. Check the file.")
+        first = _first_index(first, end, sources[0].path, job)
         if job.options.shape:  # an image's last pixels may be zero in every sample
             end = max(end, first + math.prod(job.options.shape))
         job.n_samples = n_samples
@@ -41,6 +44,24 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
             x.resize(len(y), end)
             labels = None if job.options.no_labels else y
             yield from array_blocks(x[:, first:], labels, str(source.path), x.dtype, source.part)
+
+
+def _first_index(lowest: int, end: int, path: Path, job: ImportJob) -> int:
+    """0 or 1. A file without the index 0 may yet count from it, as scikit-learn's do."""
+    given, shape = job.options.first_index, job.options.shape
+    if given is not None:
+        if given > lowest:
+            raise InputError(f"{path} has features numbered from 0. Leave out --first-index 1.")
+        return given
+    if lowest and shape and end <= math.prod(shape):
+        with reading(path), open_text(path, job.options.encoding) as file:
+            if _COUNTS_FROM_ZERO in file.read(4096):
+                return 0
+        job.assume(
+            "Neither feature 0 nor the last one occurs. If they are numbered from 0, as by "
+            "scikit-learn, the images are a pixel off: add --first-index 0."
+        )
+    return lowest
 
 
 def _batches(path: Path, job: ImportJob) -> Iterator[tuple[Any, FloatArray]]:

@@ -1,6 +1,7 @@
 """MATLAB files: up to v7 through scipy, and v7.3, which is HDF5 with every array transposed."""
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -16,12 +17,17 @@ from dasksub.data.importing.job import ImportJob
 
 @contextmanager
 def open_variables(path: Path, job: ImportJob) -> Iterator[list[Variable]]:
-    """Every array, in the shape that MATLAB shows. A struct's field is named ``data.X``."""
+    """Every array, in the shape that MATLAB shows. A struct's field is named ``data.X``.
+
+    In a cell array of matrices, each is a variable of its own, named ``X{1}``.
+    """
     if h5py.is_hdf5(path):
         with h5py.File(path, "r") as file:
             yield list(_from_hdf5(file, ""))
     else:
-        yield list(_from_scipy(io.loadmat(path, simplify_cells=True, spmatrix=False), ""))
+        yield list(
+            _from_scipy(io.loadmat(path, appendmat=False, simplify_cells=True, spmatrix=False), "")
+        )
 
 
 def _from_scipy(content: Mapping[str, Any], prefix: str) -> Iterator[Variable]:
@@ -30,13 +36,24 @@ def _from_scipy(content: Mapping[str, Any], prefix: str) -> Iterator[Variable]:
             yield from _from_scipy(value, f"{prefix}{name}.")
         elif sparse.issparse(value):
             yield Variable.of(prefix + name, value.tocsr())
+        elif _holds_matrices(value):
+            yield from _from_scipy(_by_position(name, value.ravel("F")), prefix)
         elif isinstance(value, np.ndarray) and not name.startswith("__"):
             # The rows of a char matrix are padded to one length.
             text = value.dtype.kind == "U"
             yield Variable.of(prefix + name, np.strings.rstrip(value) if text else value)
 
 
-def _from_hdf5(group: h5py.Group, prefix: str) -> Iterator[Variable]:
+def _holds_matrices(value: Any) -> bool:
+    is_cell = isinstance(value, np.ndarray) and value.dtype == object and value.size > 0
+    return is_cell and all(math.prod(getattr(cell, "shape", ())) > 1 for cell in value.flat)
+
+
+def _by_position(name: str, cells: Iterable[Any]) -> dict[str, Any]:
+    return {f"{name}{{{i}}}": cell for i, cell in enumerate(cells, 1)}
+
+
+def _from_hdf5(group: Mapping[str, Any], prefix: str) -> Iterator[Variable]:
     for name, node in group.items():
         kind = node.attrs.get("MATLAB_class")
         if name.startswith("#") or {"MATLAB_empty", "MATLAB_object_decode"} & node.attrs.keys():
@@ -49,8 +66,16 @@ def _from_hdf5(group: h5py.Group, prefix: str) -> Iterator[Variable]:
             yield from _from_hdf5(node, f"{prefix}{name}.")
         elif kind == b"char":
             yield Variable.of(prefix + name, np.array(_strings(node)))
+        elif kind == b"cell" and all(_is_matrix(node.file[link]) for link in node[()].flat):
+            cells = (node.file[link] for link in node[()].flat)
+            yield from _from_hdf5(_by_position(name, cells), prefix)
         else:
             yield _transposed(prefix + name, node, is_cell=kind == b"cell")
+
+
+def _is_matrix(node: Any) -> bool:
+    is_text = node.attrs.get("MATLAB_class") == b"char" or "MATLAB_empty" in node.attrs
+    return not is_text and (isinstance(node, h5py.Group) or node.size > 1)
 
 
 def _transposed(name: str, node: h5py.Dataset, is_cell: bool) -> Variable:

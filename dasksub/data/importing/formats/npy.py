@@ -12,6 +12,7 @@ from numpy.lib import format as npy
 
 from dasksub.arrays import Array
 from dasksub.data.importing.arrays.variable import Variable
+from dasksub.data.importing.files import zip_members
 from dasksub.data.importing.job import ImportJob
 from dasksub.errors import InputError
 
@@ -19,13 +20,13 @@ from dasksub.errors import InputError
 @contextmanager
 def open_variables(path: Path, job: ImportJob) -> Iterator[list[Variable]]:
     """Every array in the file. A .npy file's array takes the file's name."""
-    if path.suffix.lower() == ".npy":
+    if not zip_members(path):
         with path.open("rb") as file:
             _refuse_pickle(path, path.stem, _header(file)[1])
         yield [Variable.of(path.stem, np.load(path, mmap_mode="r"))]
         return
     with zipfile.ZipFile(path) as archive:
-        yield [_member(path, archive, name) for name in archive.namelist() if name.endswith(".npy")]
+        yield [_member(path, archive, name) for name in zip_members(path)]
 
 
 def _member(path: Path, archive: zipfile.ZipFile, member: str) -> Variable:

@@ -11,12 +11,11 @@ from dasksub.data.importing.files import inner_suffix, open_text, split_lines, t
 from dasksub.data.importing.job import ImportOptions
 from dasksub.data.importing.tables.delimited import DelimitedRows, csv_reader, records
 from dasksub.data.importing.tables.header import COMMENT_MARKS, HEAD_ROWS, find_start
-from dasksub.data.importing.tables.numerals import looks_numeric
-from dasksub.data.importing.tables.table import InputTable, Row
+from dasksub.data.importing.tables.numerals import looks_numeric, packed_numbers
+from dasksub.data.importing.tables.table import DELIMITERS, InputTable, Row
 from dasksub.data.limits import MAX_COLUMNS, check_columns
 from dasksub.errors import InputError
 
-_DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "blanks"}
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 _MOST_MEGABYTES = 4
 _HEAD_CHARACTERS = 2**15
@@ -38,10 +37,11 @@ def open_table(path: Path, options: ImportOptions) -> Iterator[InputTable]:
         start = find_start(rows, path, options)
         if delimiter == ";" and not options.decimal:
             _check_points(rows, path)
-        layout = _DELIMITERS.get(delimiter, f'"{delimiter}"')
+        layout = DELIMITERS.get(delimiter, f'"{delimiter}"')
         notes = [f"Separated by {layout}, {'with' if start.names else 'without'} a header."]
         table = InputTable(path, start.width, start.names, iter(()), notes=notes + start.notes)
         table.label = start.width - 1 if inner_suffix(path) == ".amat" else None
+        table.guessed_delimiter = None if options.delimiter else delimiter
         first_batch = "\n".join([*lines[start.line - 1 :], ""])
         body = DelimitedRows(table, delimiter, frozenset(options.skip))
         # Work and memory go by the cell, so long numerals come in larger batches.
@@ -58,8 +58,7 @@ def _head(lines: list[str], path: Path, options: ImportOptions) -> list[str]:
     for number, line in enumerate(lines, 1):
         if "\0" in line and not n_rows:
             raise InputError(
-                f"{path} is not a text table, nor named like another format that can be "
-                "imported. If it is UTF-16 text, add --encoding utf-16."
+                f"{path} is not a text table. If it is UTF-16 text, add --encoding utf-16."
             )
         if len(line) > MAX_COLUMNS:  # refuse before the costly search for a layout
             check_columns(path, 1 + max(map(line.count, ",;\t")))
@@ -83,12 +82,14 @@ def _likeliest_delimiter(head: list[str]) -> str:
             return 0
         cells = [cell for row in rows for cell in row[:100] if cell]
         numeric = sum(map(looks_numeric, cells)) / max(1, len(cells))
+        if delimiter == "," and len(lengths) == 1 and any(map(packed_numbers, rows[-1][:100])):
+            numeric = 1  # else blanks would win, with these commas as decimal marks
         # Blanks occur inside the cells of other layouts, so they need better evidence.
         weight = 0.6 if delimiter == " " else 1
         evenness = 1 if len(lengths) == 1 else 0.5
         return (0.05 + numeric) * evenness * weight
 
-    return max(_DELIMITERS, key=score)
+    return max(DELIMITERS, key=score)
 
 
 def _check_points(rows: list[Row], path: Path) -> None:

@@ -21,7 +21,9 @@ _PACKING = ("_FillValue", "missing_value", "scale_factor", "add_offset", "_Unsig
 @contextmanager
 def open_variables(path: Path, job: ImportJob) -> Iterator[list[Variable]]:
     """Every array in the store. A nested one is named by its path."""
-    root = zarr.open(path, mode="r")
+    root: zarr.Array | zarr.Group = zarr.open(path, mode="r")
+    if isinstance(root, zarr.Group):  # consolidated metadata is not renewed when an array grows
+        root = zarr.open_group(path, mode="r", use_consolidated=False)
     job.inherit(root.attrs)
     members = [(path.stem, root)] if isinstance(root, zarr.Array) else root.members(max_depth=None)
     arrays = {name: node for name, node in sorted(members) if isinstance(node, zarr.Array)}

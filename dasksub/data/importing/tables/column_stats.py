@@ -126,6 +126,7 @@ class ColumnStats:
         self.total = np.zeros(width)
         self.whole = np.ones(width, bool)
         self.rising, self.counting = np.ones(width, bool), np.ones(width, bool)  # in each table
+        self.mostly_counting = np.zeros(width, bool)  # in the first rows, but for fresh starts
         self.first_text: dict[int, tuple[str, str]] = {}  # a place and a value
         self.first_infinite: dict[int, str] = {}
         self._chosen = {*columns.label_candidates(), columns.first.label, *columns.coded}
@@ -192,6 +193,10 @@ class ColumnStats:
 
     def _add_steps(self, table: int, numbers: FloatArray) -> None:
         """Track which columns only rise, or count up in ones, as row numbers do."""
+        if self._last is None and len(numbers) >= FEW_VALUES:
+            with np.errstate(all="ignore"):
+                first_steps = np.diff(numbers[: 10 * FEW_VALUES].astype(float), axis=0)
+            self.mostly_counting = (first_steps == 1).mean(axis=0) > 0.85
         rising = np.flatnonzero(self.rising)  # after one batch, hardly any are left
         run = numbers[:, rising].astype(float)
         if self._last and self._last[0] == table:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dasksub.arrays import IntArray
+from dasksub.data.importing.files import FROM_PYTHON
 from dasksub.data.importing.job import ImportOptions
 from dasksub.data.importing.names import to_nfc
 from dasksub.data.importing.tables.header import LABEL_NAMES, plain_name
@@ -49,6 +50,12 @@ class Columns:
                 f"{table.path}: column {min(both) + 1} is both a feature and metadata, which is "
                 "never a feature. Give it one role."
             )
+        for column in sorted(table.opaque.keys() - drop):
+            raise InputError(
+                f"{table.path}: column {column + 1} holds {table.opaque[column]}, which is not "
+                f"read. Leave it out with --drop {column + 1}, or make samples x and labels y in "
+                f"Python and store them with {FROM_PYTHON}"
+            )
         names, label = table.names or [""] * table.width, min(labels, default=None)
         return cls(table, names, label, drop, keep, categorical, metadata, not options.no_labels)
 
@@ -76,6 +83,9 @@ class Columns:
         """``column 5 ("species")``."""
         name = self.names[column]
         return f"column {column + 1}" + (f' ("{name}")' if name else "")
+
+    def metadata_name(self, column: int) -> str:
+        return self.names[column] or f"column_{column + 1}"
 
     def titles(self, columns: list[int]) -> str:
         return listed([self.title(column) for column in columns], 20)

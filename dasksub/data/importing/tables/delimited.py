@@ -81,6 +81,7 @@ class DelimitedRows:
                 rows = self._rows(lines, first, batches)
                 yield from batched(rows, self.table.width, self.table.path)
                 first += len(lines)
+        self.table.n_lines = first - 1
         if self.n_comments:
             self.table.notes.append(f"Skipped {self.n_comments:,} comment lines among the data.")
 

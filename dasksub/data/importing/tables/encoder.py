@@ -13,7 +13,7 @@ from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats, 
 from dasksub.data.importing.tables.metadata_columns import MetadataColumns
 from dasksub.data.importing.tables.roles import ColumnRoles
 from dasksub.data.importing.tables.table import InputTable
-from dasksub.data.labels import typed_labels
+from dasksub.data.labels import is_missing, typed_labels
 from dasksub.data.limits import check_columns
 from dasksub.data.names import natural_order
 from dasksub.errors import InputError
@@ -24,7 +24,7 @@ class TableEncoder:
     """Makes features of the parsed rows. A missing category is NaN in all of its features."""
 
     def __init__(self, stats: ColumnStats, roles: ColumnRoles, job: ImportJob) -> None:
-        self._stats, self.roles = stats, roles
+        self._stats, self.roles, self._allows_gaps = stats, roles, job.options.drop_unlabelled
         self.labels = np.empty(0) if roles.label is None else typed_values(stats, roles.label)
         self._metadata = MetadataColumns(stats, roles.metadata)
         self._numeric = [i for i in roles.features if i not in roles.categorical]
@@ -33,7 +33,7 @@ class TableEncoder:
         self._one_hot: dict[int, tuple[slice, IntArray]] = {}  # its features, and each code's
         names = self._names = self._lay_out()
         self._seen = np.zeros((2, len(names)), bool)  # one-hot features in training rows; in others
-        self.width, self._step = len(names), block_rows([len(names)])
+        self.width, self._step = len(names), block_rows([len(names) or 1])
         self.dtype = self._exact_dtype()
         if not job.options.shape and (stats.columns.first.names or roles.categorical):
             job.description.feature_names = names
@@ -102,12 +102,12 @@ class TableEncoder:
             return None
         codes = batch.codes_of(column)
         labels = self.labels[codes]
-        if len(gaps := np.flatnonzero(np.equal(labels, None))):  # type: ignore[call-overload]
+        if not self._allows_gaps and len(gaps := np.flatnonzero(is_missing(labels))):
             mark = stats.words[column].words[codes[gaps[0]]]
             also = f' If "{mark}" is a class, name the real marks with --missing.' if mark else ""
             raise InputError(
                 f"{table.place(batch.lines[gaps[0]])}: the label in {stats.columns.title(column)} "
-                f"is missing. Fill it in, or remove the row.{also}"
+                f"is missing. Fill it in, or leave out all such rows with --drop-unlabelled.{also}"
             )
         return labels
 
@@ -131,7 +131,7 @@ class TableEncoder:
     def _exact_dtype(self) -> np.dtype[Any]:
         stats, numeric = self._stats, self._numeric
         filled = (stats.n_numbers + stats.n_texts)[self.roles.features]
-        if filled.min() < stats.n_rows or not stats.whole[numeric].all():
+        if (filled < stats.n_rows).any() or not stats.whole[numeric].all():
             return np.dtype(float)
         return narrowest_dtype(
             stats.low[numeric].min(initial=0), stats.high[numeric].max(initial=1)

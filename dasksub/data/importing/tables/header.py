@@ -67,9 +67,29 @@ def find_start(head: list[Row], path: Path, options: ImportOptions) -> TableStar
     names = top.aligned(header, body, path) if header else None
     width = max(len(_trimmed(names or [])), top.width)
     line = body[0][0]
-    skipped = [f"line {row[0]}" for row in head if row[0] < line and row != header]
+    above = [row for row in head if row[0] < line and row != header]
+    if not header and options.header is None:
+        _check_titles(above, width, path)
+    skipped = [f"line {number}" for number, _ in above]
     notes = [f"Skipped titles or comments: {listed(skipped, 5)}."] if skipped else []
+    if header and names and len(names) > len(header[1]):
+        notes.append("The header has no name for the first column.")
     return TableStart(width, names and (names + [""] * width)[:width], line, notes)
+
+
+def _check_titles(titles: list[Row], width: int, path: Path) -> None:
+    """Above a table without names, refuse a title that may be names of another count or form."""
+    for line, cells in titles:
+        pieces = [piece for cell in cells for piece in re.split(r"[,;|\t]", cell) if piece]
+        words = " ".join(pieces).split()
+        has_label = any(plain_name(word) in LABEL_NAMES for word in words)
+        fits = width - 1 <= len(pieces) <= width and len(pieces) > _filled(cells)
+        if not cells[0].startswith(COMMENT_MARKS) and len(words) > 1 and (has_label or fits):
+            raise InputError(
+                f"{path}, line {line} looks like a header, but the rows below it have {width:,} "
+                "columns, and it has other separators or another number of names. Correct it, "
+                f"or leave it out with --skip {line}."
+            )
 
 
 class _FirstRows:
@@ -104,16 +124,33 @@ class _FirstRows:
         line, names = header
         if len(names) > self.length or " " in names[0]:
             names = _unmarked(names)
-        if len(_trimmed(names)) > self.length or len(names) < self.width - 1:
-            raise InputError(
-                f"{path}, line {line} has {len(names):,} names for {self.width:,} columns. "
-                f"Correct it, or leave it out with --skip {line}."
-            )
-        only_last_is_text = 0 in self._numeric and self.width - 1 not in self._numeric
-        counts_rows = _counts_up([cells[0] for _, cells in body[:5]])
-        if len(names) < self.width and (counts_rows or not only_last_is_text):
-            return ["", *names]
-        return names
+        if len(_trimmed(names)) <= self.length and len(names) >= self.width:
+            return names
+        if len(names) == self.width - 1:
+            if self._first_is_unnamed(names, [cells[0] for _, cells in body]):
+                return ["", *names]
+            if self._last_is_unnamed(names, [cells[0] for _, cells in body]):
+                return names
+        raise InputError(
+            f"{path}, line {line} has {len(names):,} names for {self.width:,} columns. "
+            f"Correct it, or leave it out with --skip {line}."
+        )
+
+    def _first_is_unnamed(self, names: list[str], first: list[str]) -> bool:
+        """Whether the first column holds row names, as R writes them, or the only text."""
+        ends_in_text = self.width - 1 not in self._numeric
+        ends_in_label = plain_name(names[-1]) in LABEL_NAMES
+        if 0 not in self._numeric:
+            return _all_differ(first) or ends_in_label or not ends_in_text
+        if not (_all_differ(first) and all(map(str.isdecimal, first))):
+            return False
+        return first == sorted(first, key=int) or ends_in_label or not ends_in_text
+
+    def _last_is_unnamed(self, names: list[str], first: list[str]) -> bool:
+        """Whether the last column is the only text, beside a first that cannot be row names."""
+        only_text = self._numeric == list(range(self.width - 1))
+        has_label = any(plain_name(name) in LABEL_NAMES - {"y"} for name in names)
+        return only_text and not has_label and not (_all_differ(first) and _all_whole(first))
 
     def _row_of_names(self, path: Path) -> Row | None:
         """The fullest row above the data that has words where the data has numbers."""
@@ -201,6 +238,10 @@ def _unmarked(cells: list[str]) -> list[str]:
     if not (mark := _SPACED_MARK.match(cells[0])):
         return cells
     return [cells[0][mark.end() :], *cells[1:]] if " " in cells[0] else cells[1:]
+
+
+def _all_differ(cells: list[str]) -> bool:
+    return len(set(cells)) == len(cells)
 
 
 def _all_whole(cells: list[str]) -> bool:

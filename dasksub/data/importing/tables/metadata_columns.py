@@ -17,7 +17,7 @@ class MetadataColumns:
 
     def __init__(self, stats: ColumnStats, columns: list[int]) -> None:
         self._stats = stats
-        self.columns = {stats.columns.names[i] or f"column_{i + 1}": i for i in columns}
+        self.columns = {stats.columns.metadata_name(i): i for i in columns}
         if len(self.columns) < len(columns):
             raise InputError(
                 f"{stats.columns.first.path}: two of {stats.columns.titles(columns)} have one "

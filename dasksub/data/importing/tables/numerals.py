@@ -21,6 +21,7 @@ _WITH_COMMA = r"^[-+−]?\d*,\d+([eE][-+]?\d+)?$"
 _WITH_POINT = r"^[-+−]?\d*\.\d+([eE][-+]?\d+)?$"
 _THOUSANDS = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
 _CELLS_FOR_DECIMAL = 100_000
+_MOST_DIGIT_GROUPS = 6  # of a telephone or account number
 _MINUS = "−"  # as typeset, in a table copied from a paper or a web page
 _ANY_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?")
 
@@ -28,6 +29,13 @@ _ANY_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?")
 def looks_numeric(cell: str) -> bool:
     """Whether this is a number in some convention. For telling names from data."""
     return _ANY_NUMBER.fullmatch(cell) is not None
+
+
+def packed_numbers(cell: str) -> int:
+    """How many numbers a cell such as ``1 2 3 ...`` or ``[0.1, 0.2, ...]`` lists; 0 if few."""
+    words = re.findall(r"[^\s,;|()[\]{}]+", cell)
+    is_list = len(words) > _MOST_DIGIT_GROUPS and all(map(looks_numeric, words))
+    return len(words) if is_list else 0
 
 
 class MissingMarks:

@@ -9,6 +9,7 @@ from dasksub.data.importing.names import PART_WORDS
 from dasksub.data.importing.tables.column_stats import FEW_VALUES, CodedBatch, ColumnStats
 from dasksub.data.importing.tables.header import plain_name
 from dasksub.data.limits import MAX_CATEGORIES, MAX_CLASSES
+from dasksub.data.names import IMAGE_SUFFIXES
 from dasksub.errors import InputError
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -21,6 +22,8 @@ _DATE_NAME = re.compile(r"(\b|_)(date|datetime|timestamp)(\b|_)", re.IGNORECASE)
 _DATE_RANGES = [(19000101, 21001231), (36526, 55153)]  # as 20240131, and as Excel's 2000 to 2050
 _FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£¥]? ?[-−]?\d[\d.,'\s]*([eEdD][-+]?\d+)?[-)%$€£¥]?")
 _WITH_UNIT = re.compile(r"[-+]?\d+([.,]\d+)? ?[^\d\s]{1,6}")
+_IMAGE_NAME = re.compile(rf".+({'|'.join(map(re.escape, IMAGE_SUFFIXES))})", re.IGNORECASE)
+_SERIAL_NAME = re.compile(r"(sample|case|record|row|obs|observation|specimen)(number|num|no|nr)")
 _FEWEST_TO_COUNT = 5  # rows from which 1, 2, 3, ... is no coincidence
 
 
@@ -52,6 +55,8 @@ def why_not_a_feature(stats: ColumnStats, column: int) -> str | None:
         if _DATE_NAME.search(columns.names[column]):
             return "holds dates"
         return "only numbers the rows" if _numbers_the_rows(stats, column) else None
+    if _mostly(_IMAGE_NAME, values):
+        return "names image files; to import those, give their folder before the table"
     if _mostly(_DATE, values):
         return "holds dates or times"
     if not words or _mostly(_FORMATTED_NUMBER, values) or _has_units(values):
@@ -85,6 +90,8 @@ def assign_roles(
         if take_parts and roles.part is None and is_part_column(stats, column):
             roles.part = column
             job.note(f"Parts from {columns.title(column)}.")
+        elif not job.has_features:
+            dropped.setdefault("which --metadata would keep", []).append(column)
         elif reason := why_not_a_feature(stats, column) or _leak(stats, column, label, batches):
             undo = "" if reason == "is empty" else " (--keep undoes that)"
             if label is None and reason != "is empty" and columns.names[column] != "label":
@@ -105,7 +112,7 @@ def assign_roles(
         job.note(f"Dropped {columns.titles(group)}, {reason}.")
     for suspicion, group in suspects.items():
         job.note(f"Kept {columns.titles(group)}, which {suspicion}; if so, use --drop.")
-    if not roles.features:
+    if job.has_features and not roles.features:
         notes = " ".join(job.description.notes)
         raise InputError(f"{columns.first.path} has no feature beside its label. {notes}")
     return roles
@@ -209,7 +216,7 @@ def _numbers_the_rows(stats: ColumnStats, column: int) -> bool:
 
 
 def _suspicion(stats: ColumnStats, column: int) -> str | None:
-    columns, words = stats.columns, stats.words.get(column)
+    columns, words, name = stats.columns, stats.words.get(column), stats.columns.names[column]
     if column in columns.keep:
         return None
     whole, low, high = stats.whole[column], stats.low[column], stats.high[column]
@@ -218,7 +225,8 @@ def _suspicion(stats: ColumnStats, column: int) -> str | None:
         return "may hold dates"
     if columns.named_as_id(column) or (all_differ and stats.n_rows >= FEW_VALUES):
         return "may be an id"
-    return None
+    is_serial = stats.mostly_counting[column] or _SERIAL_NAME.fullmatch(plain_name(name))
+    return "may number the rows of each class or group" if whole and is_serial else None
 
 
 def _mostly(pattern: re.Pattern[str], values: Collection[str]) -> bool:

@@ -16,6 +16,7 @@ from dasksub.data.importing.tables.numerals import NumberParser
 from dasksub.errors import InputError
 from dasksub.phrases import counted
 
+DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "blanks"}
 Row = tuple[int, list[str]]  # a line's number and its cells
 
 
@@ -58,10 +59,13 @@ class InputTable:
     batches: Iterator[Rows]
     unit: str = "line"  # what `Rows.lines` counts
     notes: list[str] = field(default_factory=list)
+    guessed_delimiter: str | None = None
+    n_lines: int = 0  # in the file, known once the table has been read and closed
     # The rest is what a format states about itself, where it does.
     typed: bool = False  # only an empty cell is missing, and "NA" is a word
     categorical: frozenset[int] = frozenset()
     label: int | None = None
+    opaque: dict[int, str] = field(default_factory=dict)  # the type of each column that is not read
 
     def place(self, line: int) -> str:
         return f"{self.path}, {self.unit} {line}"
