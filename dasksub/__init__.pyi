@@ -27,6 +27,7 @@ from dasksub.estimators.representation import CRC as CRC
 from dasksub.estimators.representation import SRC as SRC
 from dasksub.estimators.representation import RobustSRC as RobustSRC
 from dasksub.estimators.reshape import Reshape as Reshape
+from dasksub.prediction import predict as predict
 from dasksub.results.forgetting import forget as forget
 from dasksub.results.merging import merge as merge
 from dasksub.results.views import Results as Results

@@ -16,7 +16,7 @@ from dasksub.phrases import printable_lines
 
 _OWN_MODULE = ["demo", "init", "data", "methods", "plan", "run"]
 _READ_RESULTS = ["show", "compare", "plot", "report", "export"]
-_USE_RESULTS = ["merge", "forget"]  # each in a module of its own too
+_USE_RESULTS = ["predict", "merge", "forget"]  # each in a module of its own too
 FAILED = 1
 BAD_INPUT = 2
 INTERRUPTED = 130

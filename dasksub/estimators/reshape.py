@@ -4,10 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_array
 
 from dasksub.arrays import Array
 from dasksub.errors import InputError
@@ -22,7 +22,7 @@ class Reshape(TransformerMixin, BaseEstimator):
     Parameters
     ----------
     shape : tuple of int
-        The shape of one sample afterwards.
+        The shape of one sample afterwards; ``(-1,)`` flattens samples of any size.
     dtype : str, optional
         Their type afterwards. By default it stays.
     columns : list of str, optional
@@ -46,6 +46,8 @@ class Reshape(TransformerMixin, BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
+        if -1 in self.shape:
+            raise AttributeError("it takes any number of features")
         return math.prod(self.shape)
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
@@ -68,7 +70,7 @@ class Reshape(TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: ArrayLike) -> Array:
-        """Give the samples their shape and type.
+        """Give the samples their shape and type, in a new dense array.
 
         Parameters
         ----------
@@ -85,10 +87,10 @@ class Reshape(TransformerMixin, BaseEstimator):
         >>> dasksub.Reshape((4,), "float32").transform([[[1, 2], [3, 4]]]).tolist()
         [[1.0, 2.0, 3.0, 4.0]]
         """
-        x = check_array(
-            self._in_order(X), dtype=self.dtype or "numeric", allow_nd=True, ensure_all_finite=False
-        )
-        if not same_layout(x.shape[1:], self.shape):
+        x = self._in_order(X.toarray() if hasattr(X, "toarray") else X)
+        # A copy, since a later step may write to its input.
+        x = np.array(x, self.dtype, order="C")
+        if -1 not in self.shape and not same_layout(x.shape[1:], self.shape):
             raise InputError(
                 f"These samples have {described(x.shape[1:])}, and the model takes "
                 f"{described(self.shape)}. Give an array of shape "
@@ -110,14 +112,14 @@ class Reshape(TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.requires_fit = False
-        tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
+        tags.input_tags.three_d_array = tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
 
 def same_layout(given: Sequence[int], wanted: Sequence[int]) -> bool:
     """Whether one is the other, perhaps flattened. An image of 4x16 is not one of 8x8."""
     first, second = ([side for side in shape if side > 1] for shape in (given, wanted))
-    is_flat = min(len(given), len(wanted)) == 1
+    is_flat = min(len(given), len(wanted)) <= 1
     return first == second or (is_flat and math.prod(given) == math.prod(wanted))
 
 

@@ -64,12 +64,17 @@ class Forgetting:
             )
         everything = Evaluations(*read_results(path, every_sweep=True))
         among = everything if path.is_dir() else Evaluations(*read_results(path, every_sweep=False))
-        store, index = everything.store, among.filter(**selection).frame.index
+        store, selected = everything.store, among.filter(**selection)
+        if selected.is_divided:
+            raise InputError(
+                "Evaluations are forgotten whole, so select them by their settings, and not by "
+                "their samples' metadata or class."
+            )
 
         # Under another version of scikit-learn the same evaluation has another key, which a run
         # would fall back on.
         listed = list(_evaluations(among.manifest))
-        chosen = dict(listed[place] for place in index)
+        chosen = dict(listed[place] for place in selected.frame.index)
         sweeps = store.manifests(latest_only=False)
         keys = {key for one in sweeps for same, key in _evaluations(one) if same in chosen}
         keys = {key for key in keys if store.holds(key) or key in store.failures}

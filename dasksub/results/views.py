@@ -26,6 +26,7 @@ from dasksub.results.tuned_rows import best
 
 if TYPE_CHECKING:
     import xarray as xr
+    from sklearn.pipeline import Pipeline
 
     from dasksub.results.plots import Plots
     from dasksub.results.stats.comparison import Comparison
@@ -386,6 +387,46 @@ class Results(Evaluations):
         from dasksub.results.plots import Plots
 
         return Plots(self)
+
+    def model(self, /, *, fold: int | None = None, **selection: Any) -> "Pipeline":
+        """Give the fitted scikit-learn pipeline that was scored. It takes raw samples.
+
+        It is fitted again in this process, on the same rows, training corruptions and seeds, so
+        the dataset and your own code must be here, and unchanged. joblib can save it.
+
+        Parameters
+        ----------
+        fold : int, optional
+            Under ``kfold``, the model that scored this fold, from 0. By default, under ``kfold``
+            and ``leave_one_out``, the setting is fitted on all rows.
+        **selection
+            As for `filter`. It must leave one model, or settings among which validation rows
+            choose. The first finished repeat is taken unless ``repeat`` is given.
+
+        Returns
+        -------
+        sklearn.pipeline.Pipeline
+            The feature steps and the method. It predicts the dataset's own labels.
+
+        Raises
+        ------
+        InputError
+            If several models are left, with what to select by; or if the data or code has changed.
+
+        Examples
+        --------
+        >>> import dasksub
+        >>> from sklearn.datasets import load_digits
+        >>> results = dasksub.open_results("results/digits")
+        >>> model = results.model(method="nsc", corruption_fraction=0)
+        >>> model[-1]
+        NSC(rank=8)
+        >>> model.predict(load_digits().images[:4]).tolist()
+        [0, 1, 2, 3]
+        """
+        from dasksub.results.model import ScoredModel
+
+        return ScoredModel(self, fold, **selection).fit().to_sklearn()
 
     def export(self, out: str | PathLike[str], *, by: Columns | None = None, **table: Any) -> None:
         """Write the results to a file for another program.

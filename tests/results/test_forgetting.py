@@ -58,6 +58,7 @@ def test_the_command_lists_and_asks(folder):
         assert declined.exit_code == 1
         assert "knn, repeat 1: complete\nForget 2 evaluations (100 samples)?" in declined.stdout
     assert forget("--yes").exit_code == forget("--where", "method=svm", "--yes").exit_code == 2
+    assert "forgotten whole" in forget("--where", "label=3", "--yes").output
     with writing(folder):
         assert "Another run" in forget("--where", "method=knn", "--yes").output
     assert stored(folder) == before

@@ -3,6 +3,8 @@
 import pickle
 from typing import Any
 
+from numpy.typing import ArrayLike
+from sklearn.metrics import accuracy_score
 from sklearn.pipeline import Pipeline
 
 from dasksub.stages.user_code import pickling
@@ -10,6 +12,10 @@ from dasksub.stages.user_code import pickling
 
 class PortablePipeline(Pipeline):
     """Its pickle holds the code from notebooks, scripts and files beside the sweep."""
+
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """The accuracy of `predict`. A user's class may have no ``score``, or mean another."""
+        return float(accuracy_score(y, self.predict(X), sample_weight=sample_weight))
 
     def __sklearn_is_fitted__(self) -> bool:
         """A user's class need not follow the conventions by which scikit-learn would tell."""
