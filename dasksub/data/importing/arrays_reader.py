@@ -21,7 +21,7 @@ from dasksub.data.importing.arrays.choice import (
 )
 from dasksub.data.importing.arrays.variable import SampleReader, Variable
 from dasksub.data.importing.files import reading
-from dasksub.data.importing.formats import format_of
+from dasksub.data.importing.formats import FORMATS, format_of
 from dasksub.data.importing.job import ImportJob, ImportOptions, InputSource
 from dasksub.data.importing.names import PART_WORDS
 from dasksub.data.importing.unflattening import has_leading_channels
@@ -45,8 +45,10 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
     with ExitStack() as open_files:
         files = {}
         for source in sources:
+            kind = format_of(source.path)
+            kind = FORMATS["zarr_store"] if kind.name == "dataset" else kind  # under --x or --y
             with reading(source.path):
-                opened = format_of(source.path).module.open_variables(source.path, job)
+                opened = kind.module.open_variables(source.path, job)
                 files[source] = open_files.enter_context(opened)
         found: list[_LabelledArray] = []
         for source, variables in _groups(files, job.options):
@@ -178,10 +180,10 @@ def _split_matrix(variables: list[Variable], source: InputSource, job: ImportJob
     matrices = [v for v in variables if len(v.shape) == 2 and job.options.x in (None, v.name)]
     if len(matrices) != 1 or not column or job.options.y:
         raise InputError(
-            f"{source.path} holds {listed(variables)}. For labels in an array of their own, use "
-            "--y NAME, or give their file after this one. For labels in a column of a matrix, use "
-            "--label with its number or last, and --x NAME if there are several matrices. For "
-            "samples without labels, use --no-labels."
+            f"{source.path} holds {listed(variables)}. For labels in another variable, use --y "
+            "NAME. For labels in another file, give it next: one array, or one label a line. For "
+            "labels in a column of a matrix, use --label with its number or last, and --x NAME if "
+            "there are several matrices. For samples without labels, use --no-labels."
         )
     matrix = matrices[0].whole().T if job.options.samples == "columns" else matrices[0].whole()
     width = matrix.shape[1]

@@ -108,11 +108,11 @@ def _of_content(path: Path, start: bytes) -> str:
         return "idx"
     if re.match(_ARFF, start):
         return "arff"
-    # UTF-16 text is half zeros, with a byte order mark or a run of ASCII letters to show for it.
-    is_wide_text = re.match(rb"\xff\xfe|\xfe\xff|\0?([\t-~]\0){8}", start)
+    # UTF-16 text is half zeros, with a byte order mark or a run of numerals to show for it.
+    is_wide_text = re.search(rb"\A\xff\xfe|\A\xfe\xff|([,-9;\t]\0){4}", start)
     if not is_wide_text and len(re.findall(_BINARY, start)) > len(start) / 100:
-        if name := _BINARY_SUFFIXES.get(path.suffix.lower()):
-            return name
+        if by_suffix := _BINARY_SUFFIXES.get(path.suffix.lower()):
+            return by_suffix
         raise InputError(
             f"{path} is not a text table, but binary data without a known signature, as CIFAR's "
             f".bin files are. {_LOAD_IN_PYTHON}"

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from dasksub.data.block import SampleBlock
+from dasksub.data.block_writer import Description
 from dasksub.data.importing.files import reading
 from dasksub.data.importing.formats import format_of
 from dasksub.data.importing.job import ImportJob, InputSource, WrongGuess
@@ -19,7 +20,7 @@ from dasksub.data.importing.tables.encoder import TableEncoder, typed_values
 from dasksub.data.importing.tables.label_column import check_label, choose_label
 from dasksub.data.importing.tables.numerals import MissingMarks, NumberParser
 from dasksub.data.importing.tables.roles import assign_roles, note_lookalikes
-from dasksub.data.importing.tables.table import InputTable
+from dasksub.data.importing.tables.table import InputTable, Rows, SomeRows
 from dasksub.data.importing.tables.unexplained import (
     check_first_label,
     check_label_separators,
@@ -29,7 +30,7 @@ from dasksub.data.importing.tables.unexplained import (
 from dasksub.data.limits import check_size
 from dasksub.data.threads import threaded_map
 from dasksub.errors import InputError
-from dasksub.phrases import listed
+from dasksub.phrases import counted, listed
 
 _MOST_CLASSES = 2_000  # each new one has them all typed again
 
@@ -38,8 +39,10 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
     """All sources as one table, with one coding. An `EncodingGuess` spares the second pass."""
     tables: list[InputTable] = []
     guess, take_parts = None, sources[0].part is None
+    # Rows without a label go before anything is counted, so that they shape no feature.
+    label = _label_beforehand(sources, job) if job.options.drop_unlabelled else None
     with closing(Spill(job.scratch)) as spill:
-        for i, (stats, batch) in enumerate(_first_pass(sources, tables, job)):
+        for i, (stats, batch) in enumerate(_first_pass(sources, tables, job, label)):
             if i == 0 and job.may_guess and not (job.options.metadata or job.options.no_labels):
                 guess = EncodingGuess.after(batch, stats, take_parts, job)
             if guess:
@@ -55,10 +58,34 @@ def read(sources: list[InputSource], job: ImportJob) -> Iterator[SampleBlock]:
         encoder.note_untrained(job)
 
 
+def _label_beforehand(sources: list[InputSource], job: ImportJob) -> int:
+    """The label's column. Only if no name or flag gives it are all rows read for that."""
+    for stats, _ in _first_pass(sources, [], replace(job, description=Description())):
+        if len(stats.columns.label_candidates()) == 1:
+            break
+    return choose_label(stats)[0]
+
+
+def _labelled(
+    table: InputTable, column: int, missing: MissingMarks, job: ImportJob
+) -> Iterator[Rows]:
+    """The table's rows, without those that have no value in ``column``."""
+    n_dropped = 0
+    for rows in table.batches:
+        kept = np.array([cell not in missing for cell in rows.text(column).to_pylist()])
+        n_dropped += int((~kept).sum())
+        yield from [SomeRows(rows, kept)] if kept.any() else []
+    if n_dropped:
+        job.note(f"Dropped {counted(n_dropped, 'sample')} without a label from {table.path.name}.")
+
+
 def _first_pass(
-    sources: list[InputSource], tables: list[InputTable], job: ImportJob
+    sources: list[InputSource], tables: list[InputTable], job: ImportJob, needed: int | None = None
 ) -> Iterator[tuple[ColumnStats, CodedBatch]]:
-    """Each batch, with the statistics up to it. ``tables`` gains each table as it is opened."""
+    """Each batch, with the statistics up to it.
+
+    ``tables`` gains each table as it is opened. Rows that lack the column ``needed`` are left out.
+    """
     options = job.options
     for index, path in enumerate(source.path for source in sources):
         with reading(path), format_of(path).module.open_table(path, options) as table:
@@ -69,16 +96,18 @@ def _first_pass(
             tables.append(table)
             positions, before = stats.columns.positions_in(table), stats.n_rows
             parser = NumberParser(stats.missing, options.decimal)
-            for parsed in threaded_map(
-                partial(parse, parser=parser, positions=positions), table.batches
-            ):
+            batches = table.batches
+            if needed is not None:
+                batches = _labelled(table, positions[needed], stats.missing, job)
+            for parsed in threaded_map(partial(parse, parser=parser, positions=positions), batches):
                 batch = stats.add(index, table, parsed, positions)
                 check_packed_cells(stats)
                 check_size(path, stats.n_rows, (table.width,))
                 job.progress("Reading", stats.n_rows, None)
                 yield stats, batch
         if stats.n_rows == before:
-            raise InputError(f"{path} has no rows of data. Export the data again.")
+            lacking = "rows of data" if needed is None else "row with a label"
+            raise InputError(f"{path} has no {lacking}. Export the data again.")
         if skipped := [line for line in options.skip if line <= table.n_lines]:
             job.note(f"Skipped in {path.name}, as asked: {table.unit} {listed(skipped)}.")
         for note in table.notes:

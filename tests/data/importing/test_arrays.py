@@ -211,6 +211,15 @@ def test_our_own_dataset_imports_unchanged_but_not_damaged(load, refuse):
     assert "is missing" in refuse("a.zarr")
 
 
+@pytest.mark.filterwarnings("ignore")
+def test_our_own_dataset_that_grew_imports_as_plain_zarr(load, refuse):
+    save_dataset("a.zarr", IMAGES[:8], Y[:8])
+    zarr.open_array("a.zarr/x").append(IMAGES[8:])
+    zarr.open_array("a.zarr/y").append(Y[8:])
+    assert "resized" in refuse("a.zarr")
+    same(load("a.zarr", "--x", "x", "--y", "y"), IMAGES, Y)
+
+
 @pytest.mark.parametrize("zero_based", [True, False])
 def test_libsvm(zero_based, load, refuse, file, small_batches):
     x = FLAT / 2

@@ -124,3 +124,10 @@ def test_samples_without_a_label_are_dropped_on_request(name, load, refuse, smal
     assert (got.x.tolist(), got.y) == ((FLAT[~gaps] / 2).tolist(), Y[~gaps].tolist())
     assert got.dataset.metadata().who.tolist() == ORDER[~gaps].tolist()
     assert "Dropped 4 samples without a label" in got.said
+
+
+@pytest.mark.parametrize("header", ["n,size,colour,class\n", ""])
+def test_dropped_rows_shape_no_feature(header, load, file):
+    rows = header + "".join(f"{i + 1},{i % 5},{i / 4},{'pq'[i // 15]}\n" for i in range(30))
+    clean = load(file(rows)).dataset.fingerprint
+    assert load(file(rows + ",0.5,9,\n"), "--drop-unlabelled").dataset.fingerprint == clean

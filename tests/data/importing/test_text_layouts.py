@@ -61,6 +61,11 @@ def test_every_layout_gives_the_same_data(layout, batch, load, file, monkeypatch
     assert (got.x.tolist(), got.y) == (X, Y)
 
 
+def test_blanks_inside_cells_do_not_pass_for_the_separator(load, file):
+    got = load(file("colour,class\n" + "red,grade 1\nblue,grade 2\n" * 3))
+    assert got.y == ["grade 1", "grade 2"] * 3
+
+
 def test_compression_and_encodings(load, refuse, file):
     assert load(file(gzip.compress(TABLE.encode()), "a.CSV.gz")).y == Y
     assert "cut.csv.gz" in refuse(file(gzip.compress(TABLE.encode())[:-12], "cut.csv.gz"))

@@ -15,6 +15,7 @@ from dasksub.phrases import listed
 
 _X_NAMES = {"x", "data", "fea", "features", "images", "imgs", "samples", "inputs"}
 _Y_NAMES = {"y", "label", "labels", "gnd", "target", "targets", "class", "classes"}
+_STACK_CELLS = "If each cell is a sample, save them as one array: cat(3, cells{:})."
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,7 @@ def _named(variables: list[Variable], name: str, source: str) -> Variable:
         if cells := [one for one in variables if one.name.startswith(name + "{")]:
             raise InputError(
                 f"{source}: {name} is a cell array of {listed(cells, 6)}. Choose one in its place, "
-                f'as in "{cells[0].name}". If each is a sample, save cat(3, {name}{{:}}) instead.'
+                f'as in "{cells[0].name}". {_STACK_CELLS}'
             )
         raise InputError(f'{source} has no variable "{name}". {suggest(name, by_name)}')
     return variable
@@ -182,7 +183,8 @@ def _unclear(variables: list[Variable], source: str, none_fit: bool = False) -> 
     cause = "it is not plain which variables hold the samples and the labels"
     if none_fit:
         cause = "found no array of samples together with one label for each sample"
+    has_cells = any(variable.name.endswith("}") for variable in variables)
     return InputError(
         f"{source}: {cause}. It holds: {listed(variables, 20) or 'no arrays'}. "
-        "Choose with --x NAME --y NAME."
+        f"Choose with --x NAME --y NAME.{' ' + _STACK_CELLS if has_cells else ''}"
     )

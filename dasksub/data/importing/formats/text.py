@@ -89,7 +89,14 @@ def _likeliest_delimiter(head: list[str]) -> str:
         evenness = 1 if len(lengths) == 1 else 0.5
         return (0.05 + numeric) * evenness * weight
 
-    return max(DELIMITERS, key=score)
+    even = [one for one in DELIMITERS if _split_alike(lines, one)]
+    blanks_are_text = even and " " not in even  # as in "grade 1", below a header without any
+    return max((one for one in DELIMITERS if one != " " or not blanks_are_text), key=score)
+
+
+def _split_alike(lines: list[str], delimiter: str) -> bool:
+    lengths = {len(_split(line, delimiter)) for line in lines[:_FEWEST_HEAD_ROWS]}
+    return len(lengths) == 1 and lengths != {1}
 
 
 def _check_points(rows: list[Row], path: Path) -> None:

@@ -24,7 +24,7 @@ class TableEncoder:
     """Makes features of the parsed rows. A missing category is NaN in all of its features."""
 
     def __init__(self, stats: ColumnStats, roles: ColumnRoles, job: ImportJob) -> None:
-        self._stats, self.roles, self._allows_gaps = stats, roles, job.options.drop_unlabelled
+        self._stats, self.roles = stats, roles
         self.labels = np.empty(0) if roles.label is None else typed_values(stats, roles.label)
         self._metadata = MetadataColumns(stats, roles.metadata)
         self._numeric = [i for i in roles.features if i not in roles.categorical]
@@ -102,7 +102,7 @@ class TableEncoder:
             return None
         codes = batch.codes_of(column)
         labels = self.labels[codes]
-        if not self._allows_gaps and len(gaps := np.flatnonzero(is_missing(labels))):
+        if len(gaps := np.flatnonzero(is_missing(labels))):
             mark = stats.words[column].words[codes[gaps[0]]]
             also = f' If "{mark}" is a class, name the real marks with --missing.' if mark else ""
             raise InputError(

@@ -56,7 +56,8 @@ def find_start(head: list[Row], path: Path, options: ImportOptions) -> TableStar
     if length < 2:
         raise InputError(
             f"{path} has a single column, and needs features and a label. "
-            "If it has more, name their separator with --delimiter."
+            "If it has more, name their separator with --delimiter. If it holds only labels, "
+            "give it after the table or array of their samples."
         )
     top = _FirstRows(
         [row for row in head if not is_comment(row[1], length)] or head, length, options
@@ -88,7 +89,7 @@ def _check_titles(titles: list[Row], width: int, path: Path) -> None:
             raise InputError(
                 f"{path}, line {line} looks like a header, but the rows below it have {width:,} "
                 "columns, and it has other separators or another number of names. Correct it, "
-                f"or leave it out with --skip {line}."
+                f"name the separator with --delimiter, or leave the line out with --skip {line}."
             )
 
 

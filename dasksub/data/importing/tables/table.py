@@ -49,6 +49,25 @@ class Cells:
         return self.cells.take(to_arrow(np.arange(column, len(self.cells), width)))
 
 
+@dataclass(frozen=True)
+class SomeRows:
+    """The rows that ``kept`` marks."""
+
+    rows: Rows
+    kept: BoolArray
+
+    @property
+    def lines(self) -> IntArray:
+        return self.rows.lines[self.kept]
+
+    def numbers(self, parser: NumberParser) -> tuple[Array, BoolArray]:
+        values, is_text = self.rows.numbers(parser)
+        return values[self.kept], is_text[self.kept]
+
+    def text(self, column: int) -> pa.Array:
+        return self.rows.text(column).filter(to_arrow(self.kept))
+
+
 @dataclass
 class InputTable:
     """An open table."""
