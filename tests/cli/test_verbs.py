@@ -34,7 +34,8 @@ def test_the_starter_file_plans_as_it_is_and_with_every_comment_taken_up(tmp_pat
 
     text = re.sub(r"(?m)^# (\[\[|\w+ = )", r"\1", sweep.read_text())
     sweep.write_text(text)
-    assert "36 evaluations" in invoke("plan", sweep).output
+    (tmp_path / "my_file.py").write_text("def scratches(x, rng, count=1):\n    return x\n")
+    assert "54 evaluations" in invoke("plan", sweep).output
     refused = invoke("init", sweep)
     assert (refused.exit_code, sweep.read_text()) == (2, text)
     assert not (tmp_path / "results").exists()
