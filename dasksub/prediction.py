@@ -1,32 +1,33 @@
 """Labelling new samples with a model from a sweep's results."""
 
-import math
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from dasksub.data.dataset import Dataset, open_dataset, redact_url
-from dasksub.data.feature_names import feature_matcher
+from dasksub.data.dataset import Dataset
 from dasksub.errors import ClusterError, InputError
-from dasksub.estimators.reshape import described, same_layout
 from dasksub.execution import interrupts
 from dasksub.execution.clusters.launch import connect
 from dasksub.execution.clusters.profiles import ProfileLike, Target, TLSPaths, choose_target
-from dasksub.paths import shell_word, user_path
-from dasksub.phrases import counted, printable_lines, shape_text
+from dasksub.paths import user_path
+from dasksub.phrases import counted, printable_lines
+from dasksub.pipeline.cache import array_bytes
 from dasksub.pipeline.streaming import Labelled, SampleStream, label
 from dasksub.pipeline.trained import TrainedModel
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.model import ScoredModel
+from dasksub.results.new_samples import open_new_samples, samples_for
 from dasksub.results.opening import read_results
 from dasksub.results.report.export import replacing
 from dasksub.results.report.predictions import PredictionWriter
 from dasksub.stages.base import verified
 from dasksub.stages.threads import task_settings
+from dasksub.sweep.footprint import Footprint
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -83,6 +84,11 @@ def predict(
     InputError
         As `Results.model` does, or if the samples are not of the kind that it was trained on.
 
+    Warns
+    -----
+    UserWarning
+        If the samples are on another scale than the training rows, or have new categories.
+
     Examples
     --------
     >>> import dasksub, pandas
@@ -108,11 +114,13 @@ def predict(
 
     with interrupts.deferred(), replacing(file) as partial:
         with interrupts.interruptible():
-            data = data if isinstance(data, Dataset) else _open(str(data))
+            data = data if isinstance(data, Dataset) else open_new_samples(str(data))
             if not isinstance(results, Evaluations):
                 results = Evaluations(*read_results(user_path(results), every_sweep=False))
             scored = ScoredModel(results, selection.pop("fold", None), **selection)
-            samples = _samples(data, scored)
+            samples, doubts = samples_for(scored, data)
+            for doubt in doubts:
+                warnings.warn(doubt, stacklevel=2)
             say(f"Fitting {scored.title}.")
             model = scored.fit()
         answers = _answers(model, samples, target, is_chosen, say)
@@ -125,44 +133,6 @@ def predict(
     if not writer.has_confidence:
         say("There is no confidence without residuals, decision_function or predict_proba.")
     return file
-
-
-def _open(location: str) -> Dataset:
-    path = user_path(location)
-    is_plain_folder = path.is_dir() and not (path / "zarr.json").exists()
-    if "://" not in location and (path.is_file() or is_plain_folder):
-        raise InputError(
-            f"{location} is not a dataset yet. Make one with: dasksub data import "
-            f"{shell_word(location)} --no-labels --out new.zarr"
-        )
-    return open_dataset(location)
-
-
-def _samples(data: Dataset, scored: ScoredModel) -> SampleStream:
-    """The samples with the model's features in its order. Any that it cannot take are refused."""
-    trained_on, name = scored.dataset, redact_url(data.location)
-    given, wanted = data.sample_shape, trained_on.sample_shape
-    have_names = data.feature_names and trained_on.feature_names
-    try:
-        match = feature_matcher(data.feature_names, trained_on.feature_names, name, "the model")
-    except InputError as error:
-        sizes = f"The samples have {described(given)}, and the model takes {described(wanted)}. "
-        raise InputError(sizes * (given != wanted) + str(error)) from None
-    if not have_names and not same_layout(given, wanted):
-        fix = "Import them with the same columns as its training data."
-        if len(wanted) > 1:
-            fix = f"Import images with --resize {shape_text(wanted[:2])}, in the same colours."
-        raise InputError(
-            f"The samples of {name} have {described(given)}, and the model ({scored.title}) takes "
-            f"{described(wanted)}. {fix}"
-        )
-    if data.n_missing and not scored.takes_missing_values:
-        raise InputError(
-            f"{name} has {counted(data.n_missing, 'missing value')}, which the model "
-            f'({scored.title}) cannot take. Fill them, or sweep with the step "impute" first.'
-        )
-    data.check_files()
-    return SampleStream(map(match, data.blocks()), data.n_samples, math.prod(wanted))
 
 
 def _answers(
@@ -183,7 +153,9 @@ def _answers(
         yield labelled
     if samples.left:
         try:
-            with connect(target) as connection:
+            size = array_bytes(model)  # each worker has the pickle, and may have its own model
+            need = Footprint(private=2 * size, largest=model.method.title)
+            with connect(target, need) as connection:
                 from dasksub.execution.labelling import label_on_cluster  # as dask is slow to load
 
                 yield from label_on_cluster(model, samples, connection, say)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from sklearn.linear_model import LogisticRegression
 
 import dasksub
 from dasksub import InputError, prediction
@@ -54,7 +55,7 @@ def test_much_work_moves_to_a_cluster_part_way(results, new, client, tmp_path, m
 
     here, used = pd.read_csv(predict("here.csv")), []
     connect = prediction.connect
-    monkeypatch.setattr(prediction, "connect", lambda target: used.append(1) or connect(client))
+    monkeypatch.setattr(prediction, "connect", lambda *_: used.append(1) or connect(client))
     monkeypatch.setattr(prediction, "_WORTH_A_CLUSTER", 0)
     monkeypatch.setattr("dasksub.pipeline.streaming._BLOCK_SECONDS", 0)
     pd.testing.assert_frame_equal(pd.read_csv(predict("moved.csv")), here, atol=1e-3)
@@ -104,6 +105,31 @@ def test_a_tables_columns_are_matched_by_name(run, tmp_path):
         dasksub.predict(results, tmp_path / "new.csv", tmp_path / "p.csv")
 
 
+def test_a_new_category_is_none_of_the_known_ones(run, tmp_path):
+    size = np.random.default_rng(0).random(20) + [0, 0.5] * 10
+    table = pd.DataFrame({"colour": ["red", "blue", "Tan", "red"] * 5, "size": size})
+    table.assign(label=["x", "y"] * 10).to_csv(tmp_path / "train.csv", index=False)
+    table[:2].assign(colour=["pink", "tan"]).to_csv(tmp_path / "new.csv", index=False)
+    invoke("data", "import", tmp_path / "train.csv", "--out", tmp_path / "t.zarr")
+    invoke("data", "import", tmp_path / "new.csv", "--no-labels", "--out", tmp_path / "n.zarr")
+    sweep = {"results": tmp_path / "r", "datasets": [tmp_path / "t.zarr"]}
+    methods = {"name": LogisticRegression}
+    results = run(sweep | {"protocol": {"name": "holdout"}, "methods": methods})
+    with pytest.warns(UserWarning, match="training data lacks: colour=pink[.]"):
+        found = pd.read_csv(dasksub.predict(results, tmp_path / "n.zarr", tmp_path / "p.csv"))
+    coded = {"colour=red": 0, "colour=blue": 0, "colour=Tan": [0, 1], "size": size[:2]}
+    lead = 2 * abs(results.model().decision_function(pd.DataFrame(coded)))
+    np.testing.assert_allclose(found.confidence, lead / (1 + lead), atol=1e-5)
+
+
+@pytest.mark.parametrize("factor", [1 / 16, 16])
+def test_samples_on_another_scale_draw_a_warning(factor, results, digit_arrays, tmp_path):
+    dasksub.save_dataset(tmp_path / "d.zarr", digit_arrays[2] * float(factor))
+    options = ["--where", "method=svm", "--out", tmp_path / "p.csv"]
+    first, *_ = invoke("predict", results.folder, tmp_path / "d.zarr", *options).stderr.splitlines()
+    assert first.startswith("Warning: ") and f"0 to {16 * factor:g} against 0 to 16" in first
+
+
 class Fussy:
     def fit(self, x, y):
         self.label = y[0]
@@ -119,7 +145,7 @@ def test_a_failure_part_way_is_named_and_leaves_the_earlier_file(
     on_cluster, sweep_of, run, client, tmp_path
 ):
     results, out = run(sweep_of(methods={"name": Fussy})), tmp_path / "p.csv"
-    where, x = {"client": client} if on_cluster else {}, np.ones((300, 8, 8))
+    where, x = {"client": client} if on_cluster else {}, np.tile(9 * np.eye(8), (300, 1, 1))
     dasksub.predict(results, dasksub.save_dataset(tmp_path / "a.zarr", x), out, **where)
     before = out.read_text()
     assert before.splitlines()[-1].endswith(",")  # it has no confidence

@@ -1,6 +1,7 @@
 """`dasksub predict`."""
 
 import sys
+import warnings
 from contextlib import redirect_stdout
 from typing import Any
 
@@ -8,6 +9,7 @@ import click
 
 from dasksub.cli.results import open_selected
 from dasksub.cli.run import cluster_options
+from dasksub.phrases import printable_lines
 
 
 @click.command("predict")
@@ -42,7 +44,13 @@ def command(
 
     results = open_selected(folder, (), every_sweep, warn=False)
     try:
-        with redirect_stdout(sys.stderr):  # a user's module may print as it is imported
+        # A user's module may print as it is imported.
+        with redirect_stdout(sys.stderr), warnings.catch_warnings():
+            warnings.showwarning = _show
             predict(results, data, out, where=conditions(selection), **where)
     except KeyboardInterrupt:
         raise KeyboardInterrupt("No predictions were written.") from None
+
+
+def _show(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {printable_lines(str(message))}", err=True)

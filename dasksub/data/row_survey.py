@@ -48,7 +48,7 @@ def survey_rows(dataset: Dataset) -> RowSurvey:
     width = math.prod(dataset.sample_shape)
     sampled = _subsample(np.arange(count), max(1, _SAMPLED_VALUES // width))
     names = dataset.metadata_arrays([TEST_SET])[TEST_SET] if dataset.test_sets else None
-    tested = [np.flatnonzero(names == name) for name in dataset.test_sets]
+    tested: list[IntArray] = [np.flatnonzero(names == name) for name in dataset.test_sets]
     sides = [np.flatnonzero(parts == TRAIN), *(tested or [np.flatnonzero(parts == TEST)])]
     sides = [_subsample(rows, _RANGE_ROWS) for rows in sides]
     ranged = np.sort(np.concatenate(sides))
@@ -59,18 +59,26 @@ def survey_rows(dataset: Dataset) -> RowSurvey:
         x = block.reshape(len(block), width)
         hashes[start : start + len(x)] = hasher(x)
         sample.append(_rows_in(x, start, sampled))
-        own = _rows_in(x, start, ranged)
-        extremes.append(np.column_stack([np.fmin.reduce(own, 1), np.fmax.reduce(own, 1)]))
+        extremes.append(_extremes(_rows_in(x, start, ranged)))
         start += len(x)
     coincidences = Coincidences()
     if is_repeated(hashes).any():
         coincidences = _coincidences(np.concatenate(sample), labels[sampled], count, hasher)
-    ends = np.concatenate(extremes).astype(float)
+    ends = np.concatenate(extremes)
     train, *tests = (ends[np.searchsorted(ranged, rows)] for rows in sides)
     if not tested:
         return RowSurvey(hashes, coincidences, _far_ranges(train, tests[0]), {})
     found = zip(dataset.test_sets, (_far_ranges(train, t, is_set=True) for t in tests), strict=True)
     return RowSurvey(hashes, coincidences, None, {name: far for name, far in found if far})
+
+
+def far_ranges_between(known: Array, new: Array) -> list[float] | None:
+    """As `RowSurvey.far_test_sets`, for some training samples and some new ones."""
+    return _far_ranges(*(_extremes(x.reshape(len(x), -1)) for x in (known, new)), is_set=True)
+
+
+def _extremes(x: Array) -> FloatArray:
+    return np.column_stack([np.fmin.reduce(x, 1), np.fmax.reduce(x, 1)]).astype(float)
 
 
 def is_repeated(values: Array) -> Array:

@@ -60,7 +60,7 @@ class Cache:
 
     def _make_room(self) -> None:
         # Measured now, not on entry, since a model may grow as it is used.
-        sizes = [_array_bytes(entry, set()) for entry in self._entries.values()]
+        sizes = [array_bytes(entry) for entry in self._entries.values()]
         while len(sizes) >= _MOST_ENTRIES or sum(sizes) > self._budget:
             sizes.pop(0)
             self._entries.popitem(last=False)
@@ -73,6 +73,11 @@ def clear_caches() -> None:
     """Forget all that this process has built, as when its run has ended."""
     for cache in list(_ALL):
         cache.clear()
+
+
+def array_bytes(thing: Any) -> int:
+    """The memory that its arrays take from this process."""
+    return _array_bytes(thing, set())
 
 
 def _array_bytes(thing: Any, seen: set[int], depth: int = 6) -> int:
