@@ -74,16 +74,24 @@ def mcnemar(only_a: ArrayLike, only_b: ArrayLike, n: ArrayLike) -> PairedTest:
     their dependence (Rüger's inequality). With one repeat this is the plain test.
     """
     a, b, n = (np.asarray(values, float) for values in np.atleast_1d(only_a, only_b, n))
-    majority = len(a) // 2 + 1
-    share = majority / len(a)
-
-    def agreed(values: FloatArray) -> float:
-        return float(np.sort(values)[majority - 1])
-
-    tail = LEVEL * share / 2
+    tail = LEVEL * _majority(len(a)) / len(a) / 2
     (p_a, low), (p_b, high) = _one_sided(a, b, n, tail), _one_sided(b, a, n, tail)
-    p = min(2 * min(agreed(p_a), agreed(p_b)) / share, 1.0)
-    return PairedTest(max(-agreed(-low), -1.0), min(agreed(-high), 1.0), p)
+    p = min(majority_p(p_a), majority_p(p_b))
+    return PairedTest(max(-_agreed(-low), -1.0), min(_agreed(-high), 1.0), p)
+
+
+def majority_p(one_sided: Sequence[float] | FloatArray) -> float:
+    """The two-sided p-value that a majority of the repeats support, given each one's own."""
+    return min(2 * _agreed(one_sided) * len(one_sided) / _majority(len(one_sided)), 1.0)
+
+
+def _majority(repeats: int) -> int:
+    return repeats // 2 + 1
+
+
+def _agreed(values: Sequence[float] | FloatArray) -> float:
+    """The least bound that a majority of the values keep to."""
+    return float(np.sort(values)[_majority(len(values)) - 1])
 
 
 def _one_sided(

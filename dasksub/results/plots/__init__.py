@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.plots import predictions, ranks, rejection, sweeps
-from dasksub.results.plots.canvas import new_figure, on_figure
+from dasksub.results.plots.canvas import make_room, new_figure, on_figure
 from dasksub.results.tables.single_evaluation import SingleEvaluation, one_evaluation
 
 _WIDE = 6.4  # inches, for a figure of many pictures
@@ -128,7 +128,7 @@ class Plots:
         >>> import dasksub
         >>> results = dasksub.open_results("results/digits")
         >>> results.plot.cost(corruption_fraction=0).get_xlabel()
-        'Time per test sample (ms), without fitting'
+        'Time per test sample (ms)'
         """
         return _drawn(ax, sweeps.cost, self._results.filter(**selection))
 
@@ -290,4 +290,5 @@ class Plots:
 
 
 def _drawn(ax: Axes | None, plot: Callable[..., Axes], *arguments: Any) -> Axes:
-    return plot(*arguments, ax) if ax else on_figure(new_figure(), partial(plot, *arguments))
+    draw = partial(plot, *arguments)
+    return draw(make_room(ax)) if ax else on_figure(new_figure(), draw)

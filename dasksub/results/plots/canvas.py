@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubplotParams
 from matplotlib.transforms import offset_copy
 
 from dasksub.arrays import Array
@@ -17,7 +17,7 @@ from dasksub.phrases import printable
 WIDTH, COLUMN = 5.0, 3.4  # inches
 TEXT, SMALL, TINY = 9, 8, 6.5  # points
 MOST_LINES = 10
-_MOST_WRITTEN = 16  # cells along a side of a matrix that still have room for a number
+_MOST_WRITTEN = (30, 16)  # rows and columns of a matrix that still have room for numbers
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _LETTER = 0.58 / 72  # a character's usual width in inches, for each point of its size
 _LEGEND: dict[str, Any] = {"frameon": False, "fontsize": SMALL, "title_fontsize": TINY}
@@ -39,6 +39,16 @@ def on_figure(figure: Figure, draw: Callable[[Axes], Any]) -> Axes:
     written = (whole.height - data.height) / figure.dpi
     rows = len(ax.get_yticks()) * 1.6 * SMALL / 72
     figure.set_figheight(max(0.52 * figure.get_figwidth(), min(rows, 6)) + written + 0.1)
+    return ax
+
+
+def make_room(ax: Axes) -> Axes:
+    """Lay out a user's figure, unless they have, as a legend would fall off its lower edge."""
+    figure = ax.figure.figure
+    is_untouched = vars(figure.subplotpars) == vars(SubplotParams())
+    has_grid = all(one.get_subplotspec() for one in figure.axes)
+    if is_untouched and has_grid and figure.get_layout_engine() is None:
+        figure.set_layout_engine("tight", pad=0.4)  # unlike "constrained", it allows tight_layout()
     return ax
 
 
@@ -66,10 +76,11 @@ def style(number: int, **more: Any) -> dict[str, Any]:
     """The look of the n-th line. Marker and dashes differ too, for print without colour."""
     return {
         "color": colormaps["tab10"](number % 10),
-        "marker": "osD^vPX<>*"[number % 10],
+        "marker": "osD^v<P>*p"[number % 10],
         "linestyle": _DASHES[number % len(_DASHES)],
         "linewidth": 1.2,
         "markersize": 4,
+        "markerfacecolor": "white" if number % 2 else None,
     } | more
 
 
@@ -78,7 +89,7 @@ def label_axes(ax: Axes, title: str, x: str, y: str) -> Axes:
     room = letters(inches(ax) - 0.8)
     ax.set_title(fit_text(title, room, 4), fontsize=TEXT, loc="left", wrap=True)
     ax.set_xlabel(fit_text(x, room), fontsize=TEXT, wrap=True)
-    ax.set_ylabel(fit_text(y, 26), fontsize=TEXT)
+    ax.set_ylabel(fit_text(y, 28), fontsize=TEXT)
     ax.spines[["top", "right"]].set_visible(False)
     for axis in (ax.xaxis, ax.yaxis):
         if not axis.get_tick_params().get("labelsize"):
@@ -99,7 +110,7 @@ def legend(
     for n_columns in range(max(1, min(len(labels), 5)), 0, -1):
         drawn = ax.legend(
             handles,
-            labels,
+            [f" {label}" if label.startswith("_") else label for label in labels],  # not hidden
             title=fit_text(" ".join(notes), letters(width - 0.5, TINY), 8) or None,
             loc="upper right" if is_aside else "upper center",
             bbox_to_anchor=(1 if is_aside else 0.5, 0),
@@ -139,7 +150,7 @@ def matrix(
     image = ax.imshow(values, aspect="auto", interpolation="nearest", **look)
     name_ticks(ax, "x", columns)
     name_ticks(ax, "y", rows)
-    if max(values.shape) <= _MOST_WRITTEN:
+    if np.less_equal(values.shape, _MOST_WRITTEN).all():
         colours = image.to_rgba(values)
         is_dark = (colours[..., :3] @ [0.3, 0.6, 0.1] < 0.5) & (colours[..., 3] > 0)
         written = {place: words(*place) for place in np.ndindex(values.shape)}

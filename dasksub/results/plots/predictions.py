@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from dasksub.results.plots.replay import ExplainedSample
 
 _MOST_MISTAKES, _MOST_ATOMS, _MOST_BARS = 120, 8, 20
-_RIGHT, _WRONG, _OTHER = "tab:blue", "tab:red", "0.7"
+_RIGHT, _WRONG, _OTHER = "tab:blue", "mistyrose", "0.75"
 
 
 def confusion(results: Evaluations, one: SingleEvaluation, ax: Axes) -> Axes:
@@ -112,7 +112,7 @@ def _sample_and_fit(panel: FigureBase, shown: "ExplainedSample", has_features: b
     for ax, (name, vector) in zip(others, vectors.items(), strict=True):
         look, key = span, ""
         if vector is found.error:
-            look, key = {"vmin": -reach, "vmax": reach, "cmap": "RdBu_r"}, "red: over fit"
+            look, key = {"vmin": -reach, "vmax": reach, "cmap": "RdBu_r"}, "red: above the fit"
         elif vector is weights:
             look, key = {"vmin": 0, "vmax": 1}, "black: ignored"
         _draw(ax, vector.reshape(shown.shape), **look)
@@ -150,7 +150,7 @@ def _residuals(ax: Axes, residuals: FloatArray, classes: list[Any], label: int, 
     hatches = ["///" if one == said != label else "" for one in nearest]
     ax.bar(range(len(nearest)), residuals[nearest], color=colours, hatch=hatches)
     canvas.name_ticks(ax, "x", [class_name(classes, one) for one in nearest])
-    canvas.label_axes(ax, "", "Class (blue: true; hatched: wrong)", "Residual")
+    canvas.label_axes(ax, "", "Class (dark: true; hatched: wrong)", "Residual")
 
 
 def _draw(ax: Axes, sample: FloatArray, cmap: str = "gray", **look: Any) -> Axes:

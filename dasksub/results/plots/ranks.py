@@ -7,12 +7,15 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from dasksub.errors import InputError
+from dasksub.phrases import counted
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.mcnemar import LEVEL, holm
 from dasksub.results.metrics import find_metric
 from dasksub.results.parameter_values import listing
 from dasksub.results.plots import canvas
+from dasksub.results.plots.sweeps import in_words
 from dasksub.results.stats import significance
+from dasksub.results.stats.comparison_tables import p_text
 from dasksub.results.tables.cells import summarise
 from dasksub.results.tables.leaders import LOWER_IS_BETTER, best_settings
 from dasksub.results.tables.points import (
@@ -69,9 +72,11 @@ def ranks(results: Evaluations, metric: str, ax: Axes, *, pick: bool = False) ->
     canvas.name_ticks(ax, "y", list(means.columns))
     ax.set_xticks(range(1, count + 1, 1 + count // 11))
     ax.set(xlim=(1 - 0.04 * count * (len(runs) + 1), 1.15 * count), ylim=(count - 0.5, -0.5))
-    facts = shared_facts(results, labels, ["dataset"])
+    facts = shared_facts(results, in_words(labels), ["dataset"])
     canvas.label_axes(ax, facts, f"Average rank on {len(means)} datasets", "")
-    note = f"{measure.title.partition(' (')[0]}; rank 1 is best. Friedman's p = {p:.2g}."
+    note = f"{measure.title.partition(' (')[0]}; rank 1 is best. Friedman's p = {p_text(p)}."
+    if lacking := labels["dataset"][once].nunique() - len(means):
+        note += f" Left out, as a contender has no figure there: {counted(lacking, 'dataset')}."
     canvas.legend(ax, bars, ["not told apart (Wilcoxon, Holm)"] * len(bars), [note])
     return ax
 

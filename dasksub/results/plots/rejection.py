@@ -8,7 +8,7 @@ from dasksub.results.breakdown import GROUP, POSITION, in_groups
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.metrics import METRICS
 from dasksub.results.plots import canvas
-from dasksub.results.plots.sweeps import finished
+from dasksub.results.plots.sweeps import finished, in_words
 from dasksub.results.tables.cells import summarise
 from dasksub.results.tables.points import (
     IS_MEAN,
@@ -29,7 +29,7 @@ def roc(results: Evaluations, ax: Axes) -> Axes:
     results, _ = arranged(results, metric)
     points, labels = labelled_points(results, metric, [], tune=True)
     absent = why_absent(results, points, metric)
-    points, labels = points[~points[IS_MEAN]], labels[~points[IS_MEAN]]
+    points, labels = points[~points[IS_MEAN]], in_words(labels[~points[IS_MEAN]])
     others = tuple(axis for axis in axes_of(results) if labels[axis].nunique() > 1)
     lines = label_tuples(labels, others)
     cells = finished(summarise(points, lines, metric), absent)
@@ -41,10 +41,12 @@ def roc(results: Evaluations, ax: Axes) -> Axes:
         curves = [_curve(in_groups(results, index)[group]) for index, group in own.to_numpy()]
         look = canvas.style(number, markevery=(0.03 * number, 0.2))
         handles += ax.plot(*100 * _mean_curve(curves), **look)
-        names.append(f"{label_phrase(line, others)} AUC {cells[line].brief}".strip())
+        names.append(
+            f"{label_phrase(line, others)} (AUC {cells[line].number(cells[line].mean)})".strip()
+        )
     ax.grid(alpha=0.25)
     facts = shared_facts(results, labels, [])
-    canvas.label_axes(ax, facts, "Impostors accepted (%)", "Enrolled samples accepted (%)")
+    canvas.label_axes(ax, facts, "Impostors accepted (%)", "Enrolled accepted (%)")
     notes = ["The diagonal is chance.", *absent]
     notes += ["Means over the repeats."] if any(cells[one].repeats > 1 for one in shown) else []
     notes += [f"These are {len(shown)} of {len(cells)} lines."] if len(shown) < len(cells) else []

@@ -7,17 +7,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from dasksub.arrays import FloatArray
 from dasksub.data.layout import TEST_SET
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.labels import STRENGTHS
-from dasksub.results.metrics import METRICS, find_metric, measured
+from dasksub.results.metrics import METRICS, Metric, find_metric, measured
+from dasksub.results.parameter_titles import axis_title, protocol_in_words
 from dasksub.results.parameter_values import is_number, listing, text
 from dasksub.results.plots import canvas
-from dasksub.results.plots.axis_titles import axis_title
 from dasksub.results.tables.cells import Cell, mark_footnotes, summarise
 from dasksub.results.tables.points import (
     AXES,
+    Labels,
     arranged,
     axes_of,
     first_few,
@@ -30,6 +32,8 @@ from dasksub.results.tables.points import (
 )
 from dasksub.results.tables.text_table import label_phrase
 
+_Series = dict[Any, Cell]  # one line's cells, by their places along it
+
 
 def curves(results: Evaluations, x: str, metric: str, ax: Axes) -> Axes:
     """Draw `Plots.accuracy`."""
@@ -41,40 +45,21 @@ def curves(results: Evaluations, x: str, metric: str, ax: Axes) -> Axes:
     axes = [axis for axis in axes_of(results) if axis != x]
     if x != TEST_SET and is_unasked and len(labels.drop_duplicates(axes)) > canvas.MOST_LINES:
         points, labels = over_test_sets(points, labels)
-    others = tuple(axis for axis in axes if labels[axis].nunique() > 1)
-    values = _values(results, points, labels, x)
-    places = zip(label_tuples(labels, others), values, strict=True)
-    cells = finished(summarise(points, places, measure), absent)
+    others, labels = tuple(axis for axis in axes if labels[axis].nunique() > 1), in_words(labels)
+    places = zip(label_tuples(labels, others), _values(results, points, labels, x), strict=True)
+    every = summarise(points, places, measure)
+    cells = finished(every, absent)
     ticks = in_axis_order(results, x, [value for _, value in cells])
-    every = list(dict.fromkeys(line for line, _ in cells))
-    shown, handles = first_few(every, others, canvas.MOST_LINES), list[Any]()
+    drawn = {line for line, _ in cells}
+    lines = [line for line in dict.fromkeys(line for line, _ in every) if line in drawn]
+    shown = first_few(lines, others, canvas.MOST_LINES)
     is_numeric = all(map(is_number, ticks)) and x not in ("label", "class")
-    for number, line in enumerate(shown):
-        own = [value for value in ticks if (line, value) in cells]
-        means = np.array([cells[line, value].mean for value in own])
-        low, high = np.transpose([cells[line, value].band for value in own])
-        look = canvas.style(number)
-        if is_numeric and len(own) > 1:
-            handles += ax.plot(own, means, **look)
-            ax.fill_between(own, low, high, color=look["color"], alpha=0.15, linewidth=0)
-        else:
-            aside = 0.6 * ((number + 0.5) / len(shown) - 0.5)
-            across = own if is_numeric else [ticks.index(value) + aside for value in own]
-            reach = np.maximum([means - low, high - means], 0)
-            look |= {"linestyle": "none", "markersize": 3 if len(ticks) > 8 else 4}
-            handles.append(ax.errorbar(across, means, reach, elinewidth=0.8, **look))
-    if is_numeric:
-        _scale(ax, ticks)
-    else:
-        canvas.name_ticks(ax, "x", list(map(text, ticks)))
-        ax.set_xlim(-0.5, len(ticks) - 0.5)
-        for place in range(1, len(ticks), 2) if len(shown) > 1 else ():
-            ax.axvspan(place - 0.5, place + 0.5, color="0.95", linewidth=0, zorder=0)
-    ax.grid(alpha=0.25, axis="both" if is_numeric else "y")
+    series = [{one: cells[line, one] for one in ticks if (line, one) in cells} for line in shown]
+    handles = (_lines if is_numeric else _dots)(ax, series, ticks, measure)
     facts = shared_facts(results, labels, [x])
     canvas.label_axes(ax, facts, axis_title(results, x, points), measure.title)
-    notes = [*_spread_note(list(cells.values())), *absent]
-    notes += [f"These are {len(shown)} of {len(every)} lines."] if shown != every else []
+    notes = [*_spread_note(list(cells.values()), is_numeric), *absent, *_gaps(every, others)]
+    notes += [f"These are {len(shown)} of {len(lines)} lines."] if shown != lines else []
     names = [label_phrase(line, others) for line in shown] if others else []
     canvas.legend(ax, handles[: len(names)], names, notes)
     return ax
@@ -96,6 +81,7 @@ def heatmap(results: Evaluations, x: str, y: str, metric: str, ax: Axes) -> Axes
                 f"A heat map of {y} and {x} has room for nothing else, but the {axis} varies too: "
                 f"{listing(labels[axis].unique(), 8)}. Select one."
             )
+    labels = in_words(labels)
     down, across = (_values(results, points, labels, name) for name in (y, x))
     cells = summarise(points, zip(down, across, strict=True), measure)
     finished(cells, absent)
@@ -138,9 +124,9 @@ def cost(results: Evaluations, ax: Axes) -> Axes:
         ax.set_xlim(0, 1.08 * max(spent))
         ax.locator_params("x", nbins=5)
     ax.grid(alpha=0.25)
-    facts = shared_facts(results, labels, ["method"])
-    canvas.label_axes(ax, facts, f"{time.title}, without fitting", accuracy.title)
-    canvas.legend(ax, handles, names, ["A point for each setting."])
+    facts = shared_facts(results, in_words(labels), ["method"])
+    canvas.label_axes(ax, facts, time.title, accuracy.title)
+    canvas.legend(ax, handles, names, ["A point for each setting. Fitting is not timed."])
     return ax
 
 
@@ -150,6 +136,63 @@ def finished(cells: dict[Any, Cell], why: Sequence[str] = ()) -> dict[Any, Cell]
         return found
     nothing = "There is nothing to plot: no evaluation in this selection has that figure."
     raise InputError(" ".join([nothing, *why]))
+
+
+def in_words(labels: pd.DataFrame) -> pd.DataFrame:
+    """The labels as a figure gives them."""
+    return labels.assign(protocol=labels["protocol"].map(protocol_in_words))
+
+
+def _lines(ax: Axes, series: list[_Series], ticks: list[Any], metric: Metric) -> list[Any]:
+    """Draw along a number, with bands. A single point gets a bar."""
+    handles = list[Any]()
+    for number, cells in enumerate(series):
+        look, (means, low, high) = canvas.style(number), _spreads(cells, metric)
+        if len(cells) > 1:
+            handles += ax.plot(list(cells), means, **look)
+            ax.fill_between(list(cells), low, high, color=look["color"], alpha=0.12, linewidth=0)
+        else:
+            handles.append(_bars(ax, list(cells), cells, metric, look))
+    _scale(ax, ticks)
+    ax.grid(alpha=0.25)
+    return handles
+
+
+def _dots(ax: Axes, series: list[_Series], ticks: list[Any], metric: Metric) -> list[Any]:
+    """Draw along names, side by side and with bars."""
+    handles, places = [], {value: place for place, value in enumerate(ticks)}
+    for number, cells in enumerate(series):
+        aside = 0.6 * ((number + 0.5) / len(series) - 0.5)
+        look = canvas.style(number, markersize=3 if len(ticks) > 8 else 4)
+        handles.append(_bars(ax, [places[value] + aside for value in cells], cells, metric, look))
+    canvas.name_ticks(ax, "x", list(map(text, ticks)))
+    ax.set_xlim(-0.5, len(ticks) - 0.5)
+    for place in range(1, len(ticks), 2) if len(series) > 1 else ():
+        ax.axvspan(place - 0.5, place + 0.5, color="0.95", linewidth=0, zorder=0)
+    ax.grid(alpha=0.25, axis="y")
+    return handles
+
+
+def _bars(ax: Axes, across: list[Any], cells: _Series, metric: Metric, look: dict[str, Any]) -> Any:
+    means, low, high = _spreads(cells, metric)
+    reach = np.maximum([means - low, high - means], 0)
+    return ax.errorbar(across, means, reach, elinewidth=0.8, **look | {"linestyle": "none"})
+
+
+def _spreads(cells: _Series, metric: Metric) -> FloatArray:
+    """The means and both ends of their spreads, within what the metric can be."""
+    found = np.array([(cell.mean, *cell.band) for cell in cells.values()]).T
+    return found.clip(0, 100 if metric.title.endswith("(%)") else None)
+
+
+def _gaps(cells: dict[tuple[Labels, Any], Cell], axes: Labels) -> list[str]:
+    """A note on the lines that failures or unfinished work have left short."""
+    short = dict.fromkeys(
+        label_phrase(line, axes) or "this line"
+        for (line, _), cell in cells.items()
+        if not cell.repeats and cell.placeholder.startswith(("failed", "partial"))
+    )
+    return [f"Failed or unfinished points are left out of {listing(short, 3)}."] if short else []
 
 
 def _values(results: Evaluations, points: pd.DataFrame, labels: pd.DataFrame, x: str) -> list[Any]:
@@ -182,16 +225,18 @@ def _scale(ax: Axes, ticks: list[float]) -> None:
     room = 36 / (max(map(len, names)) + 1)  # how many such names go along a narrow plot
     if ticks[0] > 0 and ticks[-1] >= 50 * ticks[0]:
         ax.set_xscale("log")
+    elif len(ticks) > 2 and ticks[0] == 0 and ticks[-1] >= 100 * ticks[1]:
+        ax.set_xscale("symlog", linthresh=10 ** np.floor(np.log10(ticks[1])))
     elif len(ticks) <= 8 and np.all(np.diff(ticks) * min(room, 12) >= ticks[-1] - ticks[0]):
         ax.set_xticks(ticks, names)
     else:
         ax.locator_params("x", nbins=6, integer=all(tick % 1 == 0 for tick in ticks))
 
 
-def _spread_note(cells: list[Cell]) -> list[str]:
+def _spread_note(cells: list[Cell], is_numeric: bool) -> list[str]:
     kinds = []
     if any(cell.deviation is not None for cell in cells):
         kinds.append("± standard deviation over repeats")
     if any(cell.interval for cell in cells):
         kinds.append("95% interval")
-    return [f"Spread: {', or '.join(kinds)}."] if kinds else []
+    return [f"{'Bands' if is_numeric else 'Bars'}: {', or '.join(kinds)}."] if kinds else []

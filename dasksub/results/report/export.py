@@ -55,7 +55,7 @@ def export(
                 warnings.filterwarnings("ignore", "Consolidated metadata")  # xarray looks for it
                 _storable(results).to_zarr(partial, zarr_format=3)
         else:
-            text_table = build_table(results, **table).fitted_to_page().as_text()
+            text_table = build_table(results, **table).for_print()
             if suffix == ".tex":
                 partial.write_text(as_latex(text_table, caption, label), "utf-8")
             else:

@@ -1,14 +1,20 @@
 """The part of a large sweep that a report dwells on: its best settings and hardest condition."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import pandas as pd
 
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.tuned_rows import reported_rows
+from dasksub.results.tuned_rows import reported_rows, tuned_metrics
 
 _MOST_SETTINGS = 8  # that are all shown and compared
 _OF_A_LONE_METHOD = 4
+
+
+def lead_metric(results: Evaluations) -> str:
+    """The metric that the sweep tunes on, which is then the one that its author cares about."""
+    return next(iter(tuned_metrics(results)), "accuracy")
 
 
 def like(results: Evaluations, axes: Sequence[str], position: int) -> Evaluations:
@@ -44,3 +50,17 @@ def leading_settings(results: Evaluations, axes: Sequence[str]) -> Evaluations:
     best = order.groupby(rivals, sort=False).head(kept).index
     is_best = pd.MultiIndex.from_frame(labels[[*rivals, "method"]]).isin(best)
     return results.restricted(results.frame.index.difference(labels.index[~is_best]))
+
+
+def best_validated(results: Evaluations) -> list[dict[str, Any]]:
+    """A selection for each of a lone method's tested settings that did best on validation rows."""
+    tested = results.frame[results.frame["status"] == "complete"]
+    settings = results.labels(tested)["method"]
+    means = tested["validation_accuracy"].groupby(settings, sort=False).transform("mean")
+    best = settings.loc[means.sort_values(ascending=False, kind="stable").index].drop_duplicates()
+    names = [
+        "method",
+        *(name for name in results.setting_names if name in results.method_parameters),
+    ]
+    rows = tested.loc[best.index[:_OF_A_LONE_METHOD], names]
+    return [row.dropna().to_dict() for _, row in rows.iterrows()]

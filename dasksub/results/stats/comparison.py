@@ -230,9 +230,11 @@ class Comparison:
     def _labelled(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The frame, with its datasets and metadata as tables print them."""
         frame = frame.copy()
-        for side in "ab" if "dataset" in frame else ():
-            places = label_tuples(frame, [*self._pairing.axes, side])
-            frame[f"marks {side}"] = ["^" * (place in self._at_edge) for place in places]
+        first = 0 if "dataset" in frame else 1  # a test across datasets is marked if any is
+        at_edge = {place[first:] for place in self._at_edge}
+        for side in frame.columns.intersection(["a", "b", "method"]):
+            places = label_tuples(frame, [*self._pairing.axes[first:], side])
+            frame[f"marks {side}"] = ["^" * (place in at_edge) for place in places]
         for name in frame.columns.intersection(self._results.breakdown):
             has_any = frame[name].notna().groupby(frame.get("dataset", 0 * frame.index))
             values = zip(frame[name].tolist(), has_any.transform("any"), strict=True)

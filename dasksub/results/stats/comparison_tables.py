@@ -9,7 +9,7 @@ from dasksub.phrases import counted
 from dasksub.results.mcnemar import LEVEL
 from dasksub.results.stats import significance
 from dasksub.results.stats.pairing import Pairing
-from dasksub.results.tables.cells import Cell, denoised, mark_footnotes
+from dasksub.results.tables.cells import Cell, denoised, mark_footnotes, signed
 from dasksub.results.tables.points import UNDIVIDED
 from dasksub.results.tables.text_table import TextTable
 
@@ -24,11 +24,12 @@ def mcnemar_table(pairs: pd.DataFrame, axes: Sequence[str], pairing: Pairing) ->
         "A": _accuracies(pairs, "a"),
         "B": _accuracies(pairs, "b"),
         "A - B": [
-            f"{100 * row.difference:+.1f} [{100 * row.low:+.1f}, {100 * row.high:+.1f}]"
-            for row in pairs.itertuples()
+            "{} [{}, {}]".format(*map(signed, row))
+            for row in 100 * pairs[["difference", "low", "high"]].to_numpy()
         ],
     }
     footnotes = ["Test accuracy (%) on the rows that both scored, with a 95% interval for A - B."]
+    footnotes[0] += " Like p, the interval is for its own row alone."
     is_mean = "test_sets" in pairs
     if is_mean:
         footnotes.append("Test sets may share their samples, so together they count as one set.")
@@ -41,8 +42,7 @@ def mcnemar_table(pairs: pd.DataFrame, axes: Sequence[str], pairing: Pairing) ->
             "not pooled: each is tested alone, and p says how firmly a majority agrees."
         )
     footnotes.append(_holm_footnote(pairs))
-    marks = "".join({*pairs["marks a"], *pairs["marks b"]})
-    footnotes += [*mark_footnotes([Cell(marks=marks)]), *pairing.footnotes]
+    footnotes += [*_mark_footnotes(pairs), *pairing.footnotes]
     if count := pairing.unfinished:
         footnotes.append(f"Left out, without a test result: {counted(count, 'evaluation')}.")
     columns |= _winner_columns(pairs, lead=pairs["low"] + pairs["high"])
@@ -54,9 +54,10 @@ def wilcoxon_table(pairs: pd.DataFrame, axes: Sequence[str]) -> TextTable:
     """`Comparison.wilcoxon` as a table."""
     columns = {
         "A wins:ties:losses": [f"{row.wins}:{row.ties}:{row.losses}" for row in pairs.itertuples()],
-        "mean A - B": [f"{100 * share:+.1f}" for share in pairs["difference"]],
+        "mean A - B": [signed(100 * share) for share in pairs["difference"]],
     } | _winner_columns(pairs, lead=pairs["rank_lead"])
-    footnotes = [_holm_footnote(pairs)]
+    footnotes = [_holm_footnote(pairs), *_mark_footnotes(pairs)]
+    pairs = pairs.assign(**{side: pairs[side] + pairs[f"marks {side}"] for side in "ab"})
     if (pairs["wins"] + pairs["losses"]).min() < 6:
         footnotes.append(
             "With fewer than 6 datasets that are not ties, this test cannot reach 0.05."
@@ -69,11 +70,13 @@ def friedman_table(ranks: pd.DataFrame, axes: Sequence[str]) -> TextTable:
     columns = {
         "average rank": [f"{rank:.2f}" for rank in ranks["average_rank"]],
         "datasets": list(map(str, ranks["datasets"])),
-        "p": list(map(_p, ranks["p"])),
+        "p": list(map(p_text, ranks["p"])),
     }
     how = "exact" if ranks["exact"].all() else f"from {significance.DRAWS:,} random orders"
     note = f"Rank 1 is best. The p-value is for all together, and is {how}."
-    return _table("Friedman test across datasets", ranks, axes, columns, [note])
+    notes, ranks = [note, *_mark_footnotes(ranks)], ranks.copy()
+    ranks["method"] += ranks["marks method"]
+    return _table("Friedman test across datasets", ranks, axes, columns, notes)
 
 
 def _table(
@@ -100,12 +103,17 @@ def _accuracies(pairs: pd.DataFrame, side: str) -> list[str]:
     return [f"{denoised(100 * share):.1f}{marks}" for share, marks in marked]
 
 
+def _mark_footnotes(frame: pd.DataFrame) -> list[str]:
+    marks = frame.filter(["marks a", "marks b", "marks method"]).to_numpy().ravel()
+    return mark_footnotes([Cell(marks="".join(set(marks)))])
+
+
 def _winner_columns(pairs: pd.DataFrame, lead: pd.Series) -> Columns:
     """The p-values, and the side that wins. ``lead`` is positive where A is ahead."""
     winners = np.where(pairs["p_holm"] < LEVEL, np.where(lead > 0, "A", "B"), "-")
     return {
-        "p": list(map(_p, pairs["p"])),
-        "Holm p": list(map(_p, pairs["p_holm"])),
+        "p": list(map(p_text, pairs["p"])),
+        "Holm p": list(map(p_text, pairs["p_holm"])),
         "wins": winners.tolist(),
     }
 
@@ -113,11 +121,11 @@ def _winner_columns(pairs: pd.DataFrame, lead: pd.Series) -> Columns:
 def _holm_footnote(pairs: pd.DataFrame) -> str:
     return (
         f"A side wins where Holm's p, which allows for {counted(len(pairs), 'test')}, is below "
-        f"{LEVEL}. Elsewhere the difference may be noise."
+        f"{LEVEL}. Elsewhere (-) the difference may be noise."
     )
 
 
-def _p(value: float) -> str:
+def p_text(value: float) -> str:
     """Two digits, or as many as it takes to show on which side of the level it lies."""
     if value < 1e-99:
         return "<1e-99"

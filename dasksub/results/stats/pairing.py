@@ -11,7 +11,7 @@ from dasksub.results.labels import label_column
 from dasksub.results.parameter_values import listing
 from dasksub.results.selection import described, selector
 from dasksub.results.tables.leaders import PICKED
-from dasksub.results.tables.points import AXES, Labels, contenders, label_tuples
+from dasksub.results.tables.points import AXES, Labels, contending_axis, label_tuples
 from dasksub.results.tuned_rows import TUNED, reported_rows, tuned_footnote
 
 Selector = str | Mapping[str, Any]
@@ -126,7 +126,7 @@ def _selections(results: Evaluations, selectors: Sequence[Selector]) -> list[dic
     """
     frame = results.frame
     if not selectors:
-        axis = contenders(results.labels(frame))
+        axis = contending_axis(results)
         column = label_column(axis) if label_column(axis) in frame else axis
         return [{column: name} for name in frame[column].unique()]
     wanted = [selector(one) if isinstance(one, str) else dict(one) for one in selectors]

@@ -85,6 +85,14 @@ def denoised(value: float) -> float:
     return float(f"{value:.12g}")
 
 
+def signed(points: float) -> str:
+    """A difference to a tenth, or to its first digit if that would show it as zero."""
+    points = round(points, 9)
+    if 0 < abs(points) < 0.05:
+        return f"{points:+.{-math.floor(math.log10(abs(points)))}f}"
+    return f"{points:+.1f}" if points else "0.0"
+
+
 def summarise(rows: pd.DataFrame, keys: Iterable[Any], metric: Metric) -> dict[Any, Cell]:
     """A cell for each key. ``rows`` come from `reported_rows`, with the metric as ``value``."""
     groups: defaultdict[Hashable, dict[str, Any]] = defaultdict(dict)

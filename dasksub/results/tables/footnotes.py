@@ -78,19 +78,22 @@ def _split_warnings(results: Evaluations, values: bool) -> list[str]:
             (check["copies"], entry.n_test, check.get("copied_test_sets", {}))
         )
         far = {"the test rows": check["far_ranges"]} if check["far_ranges"] else {}
-        far |= {f'the test set "{n}"': ends for n, ends in check.get("far_test_sets", {}).items()}
+        # The test sets of a re-creation are ours, and are meant to differ.
+        sets = {} if manifest.datasets[entry.dataset].recreation else check.get("far_test_sets", {})
+        far |= {f'the test set "{n}"': ends for n, ends in sets.items()}
+        advice = "Unless that is meant, import" if sets else "Import"
         for rows, ends in far.items():
             spans = ": {2:.4g} to {3:.4g} against {0:.4g} to {1:.4g}".format(*ends) * values
             lines.append(
                 f"In {name}, the range of {rows} is far from that of the training rows"
-                f"{spans}. Import both on one scale."
+                f"{spans}. {advice} both on one scale."
             )
     for (name, protocol), counts in copied.items():
         copies, tested, of_sets = max(counts, key=lambda count: count[0] / count[1])
         if copies:
-            sets = [f"{n} ({own:,} of {size:,})" for n, (own, size) in of_sets.items() if own]
+            named = [f"{n} ({own:,} of {size:,})" for n, (own, size) in of_sets.items() if own]
             differ = len({count[:2] for count in counts}) > 1
-            where = f" They are in {listing(sets, 4)}." if sets else ""
+            where = f" By test set: {listing(named, 4)}." if named else ""
             lines.append(
                 f"In {name} under {protocol}, {'up to ' * differ}{copies:,} of "
                 f"{tested:,} test rows are exact copies of training rows, which can overstate "

@@ -16,6 +16,7 @@ from dasksub.results.tables.points import axes_of
 PICKED = " (best on test rows)"
 LOWER_IS_BETTER = ("reconstruction_error", "seconds_per_sample")
 _MOST_TESTED = 5000  # evaluations whose samples are read for one table
+_MOST_JACKKNIFED, _MOST_SCORES = 5000, 20_000_000  # figures, and their samples times classes
 
 
 class Standing(NamedTuple):
@@ -24,6 +25,15 @@ class Standing(NamedTuple):
     ranked: list[Any]  # those that have a figure, best first
     best: list[Any]  # several if their means are equal
     tied: list[Any] | None  # None if they were not tested
+
+    @property
+    def is_tested(self) -> bool:
+        return self.tied is not None
+
+    @property
+    def others(self) -> list[Any]:
+        """Those that equal the first, or cannot be told from it."""
+        return [*self.best[1:], *(self.tied or ())]
 
 
 def standings(
@@ -35,7 +45,7 @@ def standings(
 ) -> dict[Any, Standing]:
     """Each condition's standing. ``places`` has each point's condition, and key in ``cells``.
 
-    Only accuracy has a paired test: McNemar's, with Holm's correction within the condition.
+    Ties are tested with Holm's correction within the condition, unless there is too much to read.
     """
     met: defaultdict[Any, dict[Any, dict[int, Any]]] = defaultdict(lambda: defaultdict(dict))
     columns = points.reindex(columns=["repeat", POSITION, GROUP], fill_value=0)
@@ -45,8 +55,11 @@ def standings(
         if is_done:
             met[condition][key][repeat] = where
     sign = 1 if metric.name in LOWER_IS_BETTER else -1
-    can_test = metric.name == "accuracy" and points[POSITION].nunique() <= _MOST_TESTED
-    tester = _Tester(results) if can_test and any(len(own) > 1 for own in met.values()) else None
+    tester = None
+    if any(len(own) > 1 for own in met.values()) and _can_test(results, points, metric):
+        from dasksub.results.tables.ties import Ties  # scipy is slow to import
+
+        tester = Ties(results, metric)
     found = {}
     for condition, contenders in met.items():
         means = {key: sign * denoised(cells[key].mean) for key in contenders}
@@ -56,6 +69,22 @@ def standings(
         tied = tester.tied(contenders[ranked[0]], others) if tester else None
         found[condition] = Standing(ranked, best, tied)
     return found
+
+
+def tie_test(metric: Metric) -> str:
+    """The name of the metric's paired test, if it has one."""
+    if metric.formula and metric.part == "test":
+        return "jackknife"
+    return "McNemar" if metric.name == "accuracy" else ""
+
+
+def _can_test(results: Evaluations, points: pd.DataFrame, metric: Metric) -> bool:
+    if not metric.formula:
+        return bool(tie_test(metric)) and points[POSITION].nunique() <= _MOST_TESTED
+    done = points[points["value"].notna()]
+    classes = done["dataset"].map(lambda name: len(results.datasets[name].classes))
+    is_small = len(done) <= _MOST_JACKKNIFED and done["n_test"] @ classes <= _MOST_SCORES
+    return bool(tie_test(metric)) and is_small
 
 
 def best_settings(
@@ -75,31 +104,3 @@ def best_settings(
     )
     kept = labels["method"] == best
     return points[kept], labels.assign(method=named)[kept]
-
-
-class _Tester:
-    """Paired tests of a leader. A contender is, for each repeat, an evaluation and its group."""
-
-    def __init__(self, results: Evaluations) -> None:
-        from dasksub.results import mcnemar  # scipy is slow to import
-
-        self._results, self._tests, self._counter = results, mcnemar, mcnemar.PairCounter(results)
-
-    def tied(self, leader: dict[int, Any], others: dict[Any, dict[int, Any]]) -> list[Any]:
-        p = self._tests.holm([self._p(leader, other) for other in others.values()])
-        return [key for key, own in zip(others, p, strict=True) if own >= self._tests.LEVEL]
-
-    def _p(self, leader: dict[int, Any], other: dict[int, Any]) -> float:
-        repeats = {}  # those with the same keys are one measurement
-        for repeat in leader.keys() & other.keys():
-            (a, group), (b, _) = leader[repeat], other[repeat]
-            counts = self._counter.counts(a, b)
-            groups = group if isinstance(group, tuple) else (group,)
-            if shared := [counts[one] for one in groups if one in counts]:
-                keys = tuple(self._results.states[index].entry.key for index in (a, b))
-                repeats[keys] = self._tests.PairCounts.mean(shared) if shared[1:] else shared[0]
-        if not repeats:
-            return 1.0
-        n, _, only_a, only_b = np.transpose(list(repeats.values()))
-        test = self._tests.mcnemar(only_a, only_b, n)
-        return test.p if test.low > 0 else 1.0

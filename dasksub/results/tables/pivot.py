@@ -1,7 +1,8 @@
 """The table that a paper would print, before it is drawn in any format."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from operator import getitem
 from typing import Self
@@ -10,9 +11,10 @@ import pandas as pd
 
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
-from dasksub.results.metrics import find_metric
+from dasksub.results.metrics import Metric, find_metric
+from dasksub.results.parameter_titles import parameter_title
 from dasksub.results.tables.cells import Cell, brief_legend, legend, summarise
-from dasksub.results.tables.leaders import standings
+from dasksub.results.tables.leaders import standings, tie_test
 from dasksub.results.tables.points import (
     AXES,
     IS_MEAN,
@@ -34,10 +36,6 @@ from dasksub.results.tables.text_table import BEST, TIED, TextTable, label_phras
 from dasksub.results.tuned_rows import TUNED, tuned_footnote, tuned_metrics, why_unchosen
 
 _PAGE_WIDTH = 80  # characters
-_MEANINGS = {
-    BEST: "the best under its condition",
-    TIED: "a paired test cannot tell it from the best (McNemar, Holm's p of 0.05 or more)",
-}
 
 
 @dataclass(frozen=True)
@@ -55,6 +53,8 @@ class PivotTable:
     footnotes: Sequence[str] = ()
     how_tuned: str = ""  # the footnote for tuned methods
     spread: bool | None = True  # whether cells show theirs; None: if the table then fits a page
+    meanings: dict[str, str] = field(default_factory=dict)  # as in `TextTable`
+    headings: Mapping[str, str] = field(default_factory=dict)  # the stages' parameters, in words
 
     def flipped(self) -> Self:
         """The table with its rows as columns."""
@@ -72,13 +72,23 @@ class PivotTable:
         is_wide = len(self.columns) > max(5, len(self.rows))
         return self.flipped() if is_wide and not self.is_pivoted else self
 
+    def for_print(self) -> TextTable:
+        """The table for a paper, where a value under its parameter's heading needs no name."""
+        table = self.fitted_to_page()
+        text = table.as_text()
+        for place, axis in enumerate(table.row_axes):
+            for row in text.rows if axis in self.headings else ():
+                row[place] = row[place].partition("=")[2]
+        return text
+
     def as_text(self, *, stacked: bool = False) -> TextTable:
         """The cells as text, with a legend. ``stacked`` puts an interval on a line of its own."""
         if self.spread is None:
             whole = replace(self, spread=True).as_text()
             fits = len(whole.layout(_PAGE_WIDTH).panels) == 1
             return replace(self, spread=fits).as_text(stacked=stacked)
-        header = [*self.row_axes, *(label_phrase(key, self.column_axes) for key in self.columns)]
+        header = [self.headings.get(axis, axis) for axis in self.row_axes]
+        header += [label_phrase(key, self.column_axes) for key in self.columns]
         rows, shown, emphasis, blank = [], [], {}, Cell()
         for number, row in enumerate(self.rows):
             cells = [self.cells.get((row, column), blank) for column in self.columns]
@@ -99,18 +109,26 @@ class PivotTable:
                 "`dasksub show` has --where NAME=VALUE to narrow them, and --full for all."
             )
         n_labels = len(self.row_axes)
-        return TextTable(self.title, header, rows, n_labels, footnotes, emphasis, _MEANINGS)
+        return TextTable(self.title, header, rows, n_labels, footnotes, emphasis, self.meanings)
 
     def shortened(self, n_rows: int, n_columns: int) -> Self:
-        """The start of the table, with every method still in it."""
+        """The start of the table, with every method still in it, and its best settings."""
         if len(self.rows) <= n_rows and len(self.columns) <= n_columns:
             return self
+        rows = first_few(self.rows, self.row_axes, n_rows, self._leads(self.columns))
+        leads = self.flipped()._leads(rows)
         return replace(
             self,
-            rows=first_few(self.rows, self.row_axes, n_rows),
-            columns=first_few(self.columns, self.column_axes, n_columns),
+            rows=rows,
+            columns=first_few(self.columns, self.column_axes, n_columns, leads),
             cut_from=(len(self.rows), len(self.columns)),
         )
+
+    def _leads(self, columns: list[Labels]) -> Counter[Labels]:
+        """If the rows are the methods alone, in how many of these columns each is the best."""
+        among = set(columns) if self.row_axes == ("method",) else set()
+        best = (place for place, cell in self.cells.items() if cell.emphasis == BEST)
+        return Counter(row for row, column in best if column in among)
 
 
 def build_table(
@@ -145,7 +163,8 @@ def build_table(
     rivals = _rival_axes(results, labels, named)
     conditions = label_tuples(labels, [axis for axis in (*rows, *columns) if axis not in rivals])
     places = zip(conditions, keys, strict=True)
-    for ranked, best, tied in standings(results, points, measure, cells, places).values():
+    found = standings(results, points, measure, cells, places).values()
+    for ranked, best, tied in found:
         for kind, own in ((BEST, best), (TIED, tied or [])) if len(ranked) > 1 else ():
             cells |= {key: replace(cells[key], emphasis=kind) for key in own}
     return PivotTable(
@@ -163,7 +182,17 @@ def build_table(
         ],
         how_tuned=tuned_footnote(results),
         spread=True if spread is None and not results.breakdown else spread,
+        meanings=_meanings(measure, all(own.is_tested for own in found)),
+        headings={n: words for n in named if (words := parameter_title(results, n))},
     )
+
+
+def _meanings(metric: Metric, is_tested: bool) -> dict[str, str]:
+    test = f"{tie_test(metric)}, Holm's p of 0.05 or more"
+    return {
+        BEST: "the best under its condition" + ("" if is_tested else "; ties were not tested"),
+        TIED: f"a paired test cannot tell it from the best ({test})",
+    }
 
 
 def main_metrics(results: Evaluations) -> list[str]:

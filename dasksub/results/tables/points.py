@@ -130,6 +130,15 @@ def contenders(labels: pd.DataFrame) -> str:
     return "features" if by_features else "method"
 
 
+def contending_axis(results: Evaluations) -> str:
+    """As `contenders`, for all of the results. A tuned method counts once."""
+    points = reported_rows(results, tune=True)
+    labels = results.labels(points)
+    return contenders(
+        labels.assign(method=labels["method"].mask(points["tuned"], labels["family"]))
+    )
+
+
 def title(results: Evaluations, metric: Metric, labels: pd.DataFrame, shown: Sequence[str]) -> str:
     """The metric, and whatever is the same throughout."""
     facts = shared_facts(results, labels, shown)
@@ -156,12 +165,17 @@ def over_test_sets(points: pd.DataFrame, labels: pd.DataFrame) -> tuple[pd.DataF
     return points[kept], labels[kept].assign(**{TEST_SET: "mean over the test sets"})
 
 
-def first_few(keys: list[Labels], axes: Labels, most: int) -> list[Labels]:
-    """At most ``most`` keys, shared evenly among the methods so that none drops out of sight."""
+def first_few(
+    keys: list[Labels], axes: Labels, most: int, leads: Counter[Labels] | None = None
+) -> list[Labels]:
+    """At most ``most`` keys, shared evenly among the methods so that none drops out of sight.
+
+    Of a method's keys, those with the most ``leads`` are kept first.
+    """
     if "method" not in axes or len(keys) <= most:
         return keys[:most]
     place, seen, turns = axes.index("method"), Counter[str](), {}
-    for key in keys:
+    for key in sorted(keys, key=lambda key: -leads[key]) if leads else keys:
         method = re.split(r" \S+=| \(", key[place])[0]
         seen[method] += 1
         turns[key] = seen[method]

@@ -62,7 +62,8 @@ def _footnote_lines(results: Evaluations, metric: str | None = None, *, full: bo
     lines = [footnotes.status_line(results)]
     lines += [f"Warning: {warning}" for warning in footnotes.data_warnings(results)]
     skips = footnotes.skips(results, brief=not full)
-    for more in (choice_lines(results), footnotes.fitted_values(results), skips):
+    choices = [] if metric == "reconstruction_error" else choice_lines(results)
+    for more in (choices, footnotes.fitted_values(results), skips):
         lines += more if full else _shortened(more)
     if results.holds("reconstruction_error") and metric != "reconstruction_error":
         lines.append("Reconstruction errors are recorded: --metric reconstruction_error.")

@@ -16,7 +16,7 @@ NOT_MATHEMATICS = "tex2jax_ignore mathjax_ignore"
 _GAP = 2
 _LONGEST_WORD = 24  # of a header or label, before it is broken
 BEST, TIED = "best", "tied"
-_SIGNS, _TAGS = {BEST: "<", TIED: "="}, {BEST: "strong", TIED: "u"}
+_SIGNS, _TAGS = {BEST: "#", TIED: "="}, {BEST: "strong", TIED: "u"}
 
 
 @dataclass(frozen=True)

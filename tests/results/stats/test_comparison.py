@@ -5,6 +5,8 @@ from scipy import stats
 from dasksub import InputError
 from dasksub.results.mcnemar import holm, mcnemar
 from dasksub.results.stats import significance
+from dasksub.results.stats.comparison_tables import p_text
+from dasksub.results.tables.cells import signed
 
 TWO = {"name": ["nsc", "knn"]}
 
@@ -34,6 +36,15 @@ def test_copies_of_a_repeat_add_no_evidence(repeats):
 
 def test_repeats_that_disagree_decide_nothing():
     assert mcnemar([30, 0], [0, 30], [100, 100]).p == 1
+
+
+def test_the_printed_interval_holds_zero_just_when_p_is_not_significant():
+    random = np.random.default_rng(0)
+    for _ in range(600):
+        a, b = random.poisson(random.uniform(0, 14, 2), (random.integers(1, 5), 2)).T
+        test = mcnemar(a, b, np.full(len(a), random.choice([80, 1000, 50_000])))
+        low, high = (float(signed(100 * end)) for end in test[:2])
+        assert (float(p_text(test.p)) < 0.05) == (low > 0 or high < 0)
 
 
 def test_holm():
@@ -107,6 +118,28 @@ def test_tests_across_datasets_equal_scipys(planted, dataset_named):
     ranks = comparison.friedman.set_index("method").loc[methods]
     np.testing.assert_allclose(ranks["average_rank"], stats.rankdata(-right, axis=1).mean(axis=0))
     np.testing.assert_allclose(ranks["p"], significance.friedman(right)[1])
+
+
+def test_every_table_marks_a_choice_at_the_edge(planted, dataset_named):
+    results = planted(
+        lambda row, _: "r" if row.get("C") == 10 else "rw",
+        datasets=list(map(dataset_named, "ab")),
+        protocol={"name": "predefined", "validation": 0.2},
+        methods=[{"name": "svm", "C": [0.1, 1, 10]}, {"name": ["crc", "knn"]}],
+    )
+    tables = [results.table(), *results.compare().tables()]
+    assert [repr(table).count("^") > 1 for table in tables] == [True] * 4
+    assert all("Marked ^" in repr(table) for table in tables)
+
+
+def test_features_compete_when_the_one_method_is_tuned(planted):
+    results = planted(
+        lambda row, _: "r" if row["features"] == "pca" else "rw",
+        protocol={"name": "predefined", "validation": 0.1},
+        features=[{"name": "none"}, {"name": "pca", "rank": 4}],
+        methods={"name": "knn", "n_neighbors": [1, 3]},
+    )
+    assert results.compare().pairs["difference"].tolist() == [-0.5]
 
 
 def test_identical_methods_do_not_differ(planted, dataset_named):

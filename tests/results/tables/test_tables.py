@@ -136,3 +136,39 @@ def test_a_table_needs_an_axis_for_each_side(side, study, cli):
 def test_a_tie_is_rounded_alike_however_it_was_summed():
     means = np.nextafter(93.35, [0, 100])
     assert len({Cell(mean, repeats=3).brief for mean in means}) == 1
+
+
+def test_the_best_and_its_ties_are_marked_in_every_format(planted, cli, tmp_path):
+    right = {"nsc": 190, "knn": 186, "crc": 170}  # p is 2 / 2**4 and 2 / 2**20
+    results = planted(
+        lambda row, _: ("r" * right[row["method"]]).ljust(200, "w"), methods={"name": [*right]}
+    )
+    shown = cli("show", results.folder, "--no-spread").stdout
+    assert "digits 95.0 # 93.0 = 85.0 The" in " ".join(shown.split())
+    results.export(tmp_path / "t.md", spread=False)
+    assert "| **95.0** | _93.0_ | 85.0 |" in (tmp_path / "t.md").read_text("utf-8")
+    options = ["--no-spread", "--caption", "100% of it", "--label", "tab:a"]
+    cli("export", results.folder, tmp_path / "t.tex", *options)
+    written = (tmp_path / "t.tex").read_text("utf-8")
+    assert r"\textbf{95.0} & \underline{93.0} & 85.0" in written
+    assert all(words in written for words in [r"\caption{100\% of it.", r"\label{tab:a}", "Bold:"])
+
+
+def test_other_metrics_have_ties_or_say_that_they_have_none(study):
+    clean = study.filter(corruption="none", method="nsc")
+    assert set(clean.table("macro_f1").emphasis.values()) == {"best", "tied"}
+    assert "ties were not tested" in " ".join(repr(clean.table("seconds_per_sample")).split())
+
+
+def test_a_papers_table_names_a_parameter_in_words(planted, tmp_path):
+    results = planted(lambda *_: "rw", protocol=HOLDOUT | {"train_per_class": [5, 10]})
+    results.export(tmp_path / "t.md", rows="protocol_train_per_class", spread=False)
+    lines = (tmp_path / "t.md").read_text("utf-8").splitlines()
+    assert [lines[2], lines[4]] == ["| Training rows per class | nsc |", "| 5 | 50.0 |"]
+
+
+def test_a_shortened_table_keeps_the_best_setting(planted, cli):
+    methods = {"name": "nsc", "rank": list(range(1, 60))}
+    results = planted(lambda row, _: "r" if row["rank"] == 57 else "rw", methods=methods)
+    shown = cli("show", results.folder).stdout
+    assert "of 59 rows" in shown and "rank=57" in shown

@@ -1,4 +1,6 @@
-"""What a plot calls an axis of the sweep."""
+"""What plots and tables call an axis of the sweep."""
+
+import re
 
 import pandas as pd
 
@@ -24,21 +26,32 @@ _TITLES = {
 }
 
 
+def parameter_title(results: Evaluations, name: str) -> str:
+    """A parameter of the protocol, corruption or features in words; nothing for any other axis."""
+    if name not in results.settings or name in (*STAGES, *results.method_parameters):
+        return ""
+    return _TITLES.get(name) or _in_words(name.partition("_")[2] or name)
+
+
 def axis_title(results: Evaluations, name: str, points: pd.DataFrame) -> str:
     """An axis in words. A parameter is followed by its stage's label, if the points share one."""
-    stage, _, parameter = name.partition("_")
-    if name not in results.settings or name in STAGES:
-        return _TITLES.get(name) or _in_words(name)
     if name in results.method_parameters:
         # Its case matters: an SVM's C is not c.
         stage, title = "method", name.removeprefix("method_").replace("__", " ").replace("_", " ")
+    elif title := parameter_title(results, name):
+        stage = name.partition("_")[0]
     else:
-        title = _TITLES.get(name) or _in_words(parameter or name)
-    if stage == "protocol" and label_column(stage) not in points:
+        return _TITLES.get(name) or _in_words(name)
+    if stage not in points or (stage == "protocol" and label_column(stage) not in points):
         return title
     own = points[points[stage] != "none"]
     owners = own.get(label_column(stage), own[stage]).unique()
     return f"{title} ({owners[0]})" if len(owners) == 1 else title
+
+
+def protocol_in_words(label: str) -> str:
+    """A protocol's label for a figure, where its commonest axis is spelt out."""
+    return re.sub(r" train_per_class=(\w+)", r" (\1 training rows per class)", label)
 
 
 def _in_words(name: str) -> str:
