@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from functools import reduce, wraps
 from typing import TYPE_CHECKING, Any
 
@@ -46,9 +46,12 @@ def cluster_options(command: Callable[..., None]) -> Callable[..., None]:
 def command(sweep: str, where: dict[str, Any], fail_fast: bool, as_json: bool) -> None:
     """Run SWEEP, computing only what its results lack."""
     from dasksub.execution import interrupts
+    from dasksub.execution.clusters.fork_server import worker_source
 
+    is_local = not (where["cluster"] or where["scheduler"])
     try:
-        with interrupts.deferred():
+        # The workers' imports take seconds, and so begin before ours.
+        with interrupts.deferred(), worker_source() if is_local else nullcontext():
             from dasksub.api import run_sweep
 
             with redirect_stdout(sys.stderr):  # a user's module may print as it is imported

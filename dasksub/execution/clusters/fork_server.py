@@ -5,6 +5,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib.machinery import ModuleSpec
 from multiprocessing import forkserver, get_context, resource_tracker
 
@@ -13,11 +14,28 @@ from dasksub.execution.interrupts import SIGNALS
 from dasksub.stages.threads import ONE_THREAD
 
 WARM_UP = "dasksub.execution.clusters.local_preload"
+_METHOD = ContextVar("start method", default="")
 
 
 @contextmanager
 def worker_source() -> Iterator[str]:
-    """Start the fork server if we can, and yield the multiprocessing method that starts workers."""
+    """Start the fork server if we can, and yield the multiprocessing method that starts workers.
+
+    A command may enter it early, to give the server a head start. The run then finds it open.
+    """
+    if method := _METHOD.get():
+        yield method
+        return
+    with _new_source() as method:
+        token = _METHOD.set(method)
+        try:
+            yield method
+        finally:
+            _METHOD.reset(token)
+
+
+@contextmanager
+def _new_source() -> Iterator[str]:
     with _worker_environment(), _main_not_rerun():
         # Forking is unsafe on other systems, and a server that already runs is the user's.
         if sys.platform != "linux" or not fork_server_is_free():

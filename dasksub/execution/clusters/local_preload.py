@@ -4,11 +4,19 @@ import gc
 import os
 import signal
 import sys
+from importlib import import_module
 
 import numpy as np
-import sklearn.base  # noqa: F401
 
-import dasksub.execution.worker.tasks  # noqa: F401
+from dasksub.pipeline.warm_up import warm_up
+
+
+def _load() -> None:
+    gc.disable()  # collections would take a fifth of the time, and find nothing
+    import_module("dasksub.execution.worker.tasks")
+    warm_up()
+    gc.freeze()  # collections skip the libraries, whose pages so stay shared
+    gc.enable()
 
 
 def dask_setup(worker: object) -> None:
@@ -18,4 +26,6 @@ def dask_setup(worker: object) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform == "linux":
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTERM])
-    gc.freeze()  # collections skip the libraries, whose pages so stay shared
+
+
+_load()
