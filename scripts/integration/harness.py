@@ -38,7 +38,7 @@ def isolate() -> Path:
         sh(f"rm -r {folder}")
         raise SystemExit
     work = Path(os.environ[_INSIDE])
-    (work / "hosts").write_text(f"127.0.0.1 localhost\n{HEAD} {HEAD_NAME}\n")
+    (work / "hosts").write_text(f"127.0.0.1 localhost\n127.0.1.1 {HEAD_NAME}\n")  # as on Debian
     sh(f"mount --bind {work}/hosts /etc/hosts")
     sh("mount -t tmpfs -o mode=755 tmpfs /run")
     sh(f"hostname {HEAD_NAME}")
@@ -59,6 +59,12 @@ def add_host(number: int) -> tuple[str, tuple[str, ...]]:
     for link in ("lo", "eth0"):
         sh(f"ip -n {name} link set {link} up")
     return address, ("ip", "netns", "exec", name)
+
+
+def named(host: str, hidden: Path | None = None) -> tuple[str, ...]:
+    """The words that give a command its own host name, and an empty folder in place of one."""
+    hide = f"mount -t tmpfs tmpfs {hidden} && " if hidden else ""
+    return "unshare", "--uts", "--mount", "sh", "-c", f'hostname {host} && {hide}exec "$@"', "sh"
 
 
 def serve(log: Path, *command: object) -> None:

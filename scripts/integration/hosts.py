@@ -1,10 +1,14 @@
-"""Hosts in network namespaces: partitions, a missing dataset and a full disk. Needs root."""
+"""Hosts in network namespaces: partitions, unseen data, shared files, full disks. Needs root."""
 
 import os
+import re
+import sys
 
-from harness import HEAD, add_host, isolate, prove, sh
+from harness import HEAD, add_host, isolate, named, prove, sh
 
 WORK = isolate()
+
+from wide_study import WideStudy  # noqa: E402
 
 from tests.execution import runs  # noqa: E402
 from tests.execution.runs import SAMPLES, Study, start_scheduler, start_worker  # noqa: E402
@@ -54,16 +58,59 @@ def partitions_lose_nothing() -> None:
     study.end_processes()
 
 
-def a_host_that_cannot_see_the_dataset_is_named() -> None:
-    study = Study(WORK / "unseen").hurry()
+def hosts_that_cannot_see_the_dataset_get_it_once() -> None:
+    study = WideStudy(WORK / "unseen")
     _, address = start_scheduler(study, *TLS, host=HEAD)
-    hide = f'mount -t tmpfs tmpfs {study.folder}/digits.zarr && exec "$@"'
-    worker_on(0, study, address, "sh", "-c", hide, "sh")  # `ip netns exec` has its own mounts
+    for host in (0, 0, 1):
+        worker_on(host, study, address, *named(f"node{host}", study.dataset))
     run = study.run("--scheduler", address, *TLS)
-    run.ends(2)
-    assert f"worker tls://{HOSTS[0][0]}:" in run.log and "shared file system" in run.log, run.log
-    assert not study.stored()
+    assert sorted(map(len, study.sharing(3, run))) == [1, 2]
+    study.hurry()
+    run.ends()
+    assert sorted(re.findall(r"Sending wide.zarr .* to (\w+)", run.log)) == ["node0", "node1"]
+    assert study.is_right()
+    study.files_go()  # while the workers go on
     study.end_processes()
+
+
+def a_plain_client_shares_too() -> None:
+    study = WideStudy(WORK / "plain")
+    (script := study.folder / "plain.py").write_text(
+        "import dasksub, distributed\nif __name__ == '__main__':\n"
+        "    dasksub.run('sweep.toml', client=distributed.Client(n_workers=2))\n"
+    )
+    run = study.start(sys.executable, script)
+    assert len(study.sharing(2, run)) == 1
+    study.hurry()
+    run.ends()
+    assert "Sending" not in run.log and study.is_right(), run.log
+    study.files_go()
+
+
+def scratch_faults_are_named_and_kills_leave_nothing() -> None:
+    study = WideStudy(WORK / "scratch", "die", "train")
+
+    def run() -> runs.Process:
+        return study.run("--workers", "1", DASK_DASKSUB__SCRATCH=str(study.scratch))
+
+    study.scratch.rmdir()
+    (missing := run()).ends(2)
+    assert f"{study.scratch} on head does not exist" in missing.log, missing.log
+    study.scratch.mkdir()
+    sh(f"mount -t tmpfs -o size=2m tmpfs {study.scratch}")
+    (full := run()).ends(2)
+    assert "is full" in full.log and "Traceback" not in full.log, full.log
+
+    sh(f"mount -o remount,size=200m {study.scratch}")
+    killed = run()
+    runs.until(lambda: list(study.scratch.glob("*/dask/*")))
+    study.end_processes()
+    killed.wait()
+    (study.folder / "died").unlink(missing_ok=True)
+    assert any(study.scratch.iterdir())
+    assert run().ends()["failed"] == 0
+    assert "dasksub-shared" in (study.folder / "died").read_text()  # half built, at that kill
+    assert study.is_right() and not any(study.scratch.iterdir())
 
 
 def a_disk_that_fills_up_keeps_what_it_has() -> None:
@@ -84,6 +131,8 @@ sh(f"openssl req -x509 -newkey ed25519 -nodes -subj /CN=test -keyout {WORK}/key 
 EXPECTED = runs.undisturbed(WORK / "undisturbed")
 prove(
     partitions_lose_nothing,
-    a_host_that_cannot_see_the_dataset_is_named,
+    hosts_that_cannot_see_the_dataset_get_it_once,
+    a_plain_client_shares_too,
+    scratch_faults_are_named_and_kills_leave_nothing,
     a_disk_that_fills_up_keeps_what_it_has,
 )

@@ -9,6 +9,8 @@ from harness import HEAD, HEAD_NAME, ROOT, isolate, pages, prove, serve, sh
 
 WORK = isolate()
 
+from wide_study import WideStudy  # noqa: E402
+
 from tests.execution import runs  # noqa: E402
 from tests.execution.runs import SAMPLES, Study, undisturbed, until  # noqa: E402
 
@@ -90,7 +92,9 @@ def a_cancelled_job_is_replaced() -> None:
     study.advance(run)
     keeps_its_pages_private(run.log)
     commands = [" ".join(process.cmdline()) for process in study.processes()]
-    assert any(re.search("tls://.*--lifetime 6480s", command) for command in commands), commands
+    assert any(re.search(f"tls://{HEAD}:.*--lifetime 6480s", command) for command in commands), (
+        commands
+    )
     (first,) = jobs()
     sh(f"scancel {first}")
     until(lambda: first not in jobs())
@@ -144,9 +148,21 @@ def one_allocation_holds_everything() -> None:
     job = submit(study, "--nodes=2", "--ntasks-per-node=1", script, study.sweep)
     until(lambda: len(study.workers()) == 2)
     assert {worker.environ()["SLURMD_NODENAME"] for worker in study.workers()} == {"n1", "n2"}
+    assert {one.ip for one in runs.listening(study.workers())} == {HEAD}
     keeps_its_pages_private((study.folder / f"slurm-{job}.out").read_text())
     finishes(study.hurry())
     assert "JobState=COMPLETED" in sh(f"scontrol show job {job}")
+
+
+def a_jobs_workers_share_their_training_rows() -> None:
+    study = WideStudy(WORK / "sharing")
+    run = study.run("--cluster", profile(study, jobs=1, cores=2))
+    assert len(study.sharing(2, run)) == 1
+    study.hurry()
+    run.ends()
+    assert "Using 2 workers in each job" in run.log and study.is_right(), run.log
+    study.files_go()
+    until(lambda: not jobs())
 
 
 def jobs_that_cannot_start_are_explained() -> None:
@@ -168,5 +184,6 @@ prove(
     workers_retire_before_the_wall_time,
     the_client_job_saves_and_requeues,
     one_allocation_holds_everything,
+    a_jobs_workers_share_their_training_rows,
     jobs_that_cannot_start_are_explained,
 )

@@ -1,21 +1,26 @@
 """Two hosts, each with a private sshd from Debian's openssh-server. Needs root."""
 
+import re
 import signal
 from pathlib import Path
 
 import psutil
-from harness import add_host, http_status, isolate, pages, prove, serve, sh
+from harness import add_host, http_status, isolate, named, pages, prove, serve, sh
 
 WORK = isolate()
+
+from wide_study import WideStudy  # noqa: E402
 
 from tests.execution import runs  # noqa: E402
 from tests.execution.runs import SAMPLES, Study, undisturbed, until  # noqa: E402
 
 HOSTS = dict(add_host(number) for number in (1, 2))
+LAPTOP = WORK / "laptop"  # which the hosts do not see
 
 
 def start_sshd() -> None:
     Path("/run/sshd").mkdir()
+    LAPTOP.mkdir()
     for name in ("host", "user"):
         sh(f"ssh-keygen -q -t ed25519 -N '' -f {WORK}/{name}")
     (WORK / "known").write_text(f"* {(WORK / 'host.pub').read_text()}")
@@ -25,13 +30,14 @@ def start_sshd() -> None:
     )
     for address, within in HOSTS.items():
         sshd = ("/usr/sbin/sshd", "-De", "-f", WORK / "sshd_config", f"-oListenAddress={address}")
-        serve(log := WORK / f"sshd-{address}.log", *within, *sshd)
+        apart = named(within[-1], LAPTOP)
+        serve(log := WORK / f"sshd-{address}.log", *within, *apart, *sshd)
         until(lambda log=log: "listening" in log.read_text())
 
 
-def profile(study: Study, keys: str = "") -> Path:
+def profile(study: Study, keys: str = "workers = 1") -> Path:
     (file := study.folder / "ssh.toml").write_text(
-        f'kind = "ssh"\nhosts = {list(HOSTS)}\nworkers = 1\n{keys}\n[options]\nconfig = []\n'
+        f'kind = "ssh"\nhosts = {list(HOSTS)}\n{keys}\n[options]\nconfig = []\n'
         f'client_keys = ["{WORK}/user"]\nknown_hosts = "{WORK}/known"\nagent_path = ""\n'
     )
     return file
@@ -101,6 +107,21 @@ def the_pages_need_their_secret_through_a_tunnel() -> None:
     assert run.ends() == {"computed": SAMPLES, "reused": 0, "failed": 0}
 
 
+def a_laptop_drives_hosts_that_share_no_disk() -> None:
+    study = WideStudy(WORK / "laptop-driven")
+    study.dataset.rename(LAPTOP / "wide.zarr")
+    study.dataset.symlink_to(LAPTOP / "wide.zarr")
+    run = study.run("--cluster", profile(study, "workers = 2"))
+    assert list(map(len, study.sharing(4, run))) == [2, 2]
+    for worker in study_workers(study):
+        assert worker.environ()["VECLIB_MAXIMUM_THREADS"] == "1"
+    study.hurry()
+    run.ends()
+    assert sorted(re.findall(r"Sending wide.zarr .* to (\w+)", run.log)) == ["host1", "host2"]
+    assert study.is_right()
+    study.files_go()
+
+
 def a_host_without_dasksub_is_named() -> None:
     study = Study(WORK / "lacking")
     run = study.run("--cluster", profile(study, 'python = "/absent/python"'))
@@ -113,5 +134,6 @@ EXPECTED = undisturbed(WORK / "undisturbed")
 prove(
     a_killed_client_leaves_nothing_and_the_rerun_finishes,
     the_pages_need_their_secret_through_a_tunnel,
+    a_laptop_drives_hosts_that_share_no_disk,
     a_host_without_dasksub_is_named,
 )
