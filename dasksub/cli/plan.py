@@ -1,11 +1,12 @@
 """`dasksub plan`."""
 
+import uuid
 from collections import Counter, defaultdict
 from typing import TYPE_CHECKING
 
 import click
 
-from dasksub.phrases import printable_lines
+from dasksub.phrases import counted, printable_lines
 
 if TYPE_CHECKING:
     from dasksub.sweep.plan import Plan
@@ -16,7 +17,7 @@ _MOST_REASONS = 20
 @click.command("plan")
 @click.argument("sweep")
 @click.option("--estimate", is_flag=True, help="Time a few samples; predict time and memory.")
-@click.option("--workers", type=click.IntRange(min=1), help="To estimate for [one a core].")
+@click.option("--workers", type=click.IntRange(min=1), help="To estimate for [as fit memory].")
 def command(sweep: str, estimate: bool, workers: int | None) -> None:
     """List what is stored, pending or impossible in SWEEP."""
     from dasksub import api
@@ -77,21 +78,31 @@ def _print_reasons(plan: "Plan") -> None:
 
 
 def _print_estimate(plan: "Plan", workers: int | None) -> None:
-    from dask.system import CPU_COUNT
     from dask.utils import format_bytes, format_time
 
+    from dasksub.execution.clusters.sizing import remote_host, this_machine
+    from dasksub.execution.scratch_settings import scratch_of
     from dasksub.sweep.estimate import estimate
+    from dasksub.sweep.footprint import footprint
 
     click.echo("Timing a few samples...", err=True)
-    workers = workers or CPU_COUNT
-    found = estimate(plan, workers)
+    here = this_machine()
+    workers = workers or here.most_workers(footprint(plan))
+    found = estimate(plan, workers, lambda: scratch_of(uuid.uuid4().hex))
     names = {dataset.fingerprint: dataset.name for dataset in plan.manifest.datasets}
     for (fingerprint, method), seconds in found.work.items():
         label = printable_lines(f"{names[fingerprint]}, {method}")
         click.echo(f"  {label}: {format_time(seconds)} of one core")
     for method, cause in found.failures.items():
         click.echo(printable_lines(f"  {method} failed when timed: {cause}"))
+    need, count = found.memory, counted(workers, "worker")
+    kept, there = need.kept_by(workers), remote_host(workers, here.memory)
     click.echo(
-        f"Estimate: {format_time(found.seconds)} of wall time on {workers} "
-        f"worker{'s' * (workers > 1)}, with {format_bytes(found.memory)} of memory per worker."
+        f"Estimate: {format_time(found.seconds)} of wall time on {count}, with "
+        f"{format_bytes(here.worker_bytes(need))} of memory per worker, shared files aside.\n"
+        f"Memory: about {format_bytes(here.total(need, workers) + kept)} here, where "
+        f"{here.memory.source} {format_bytes(here.memory.limit)}; or "
+        f"{format_bytes(there.total(need, workers) + kept)} on each other host with {count}.\n"
+        f"Of that, {format_bytes(need.shared_by(workers) + kept)} is files in the scratch folder"
+        + (f", and the system may drop {format_bytes(kept)} of those." if kept else ".")
     )

@@ -40,6 +40,7 @@ class Scratch:
     """
 
     def __init__(self, run: str, root: str | None = None, budget: int | None = None) -> None:
+        self.run = run
         self.root = user_path(root).absolute() if root else default_root()
         # Locks may hold only within a host, so hosts keep apart even where they share the root.
         self._prefix = f"dasksub-shared-{zlib.crc32(socket.gethostname().encode()):08x}-"

@@ -3,26 +3,19 @@
 import math
 from collections import defaultdict
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dasksub.data.dataset import Dataset
 from dasksub.pipeline.data_spec import DataSpec
-from dasksub.pipeline.fitting import TRAINING_MEMORY
+from dasksub.pipeline.fitting import MB, TRAINING_MEMORY
 from dasksub.stages.methods import Method
+from dasksub.sweep.plan import Job, Plan
 
-if TYPE_CHECKING:
-    from dasksub.sweep.plan import Plan
-
-MB = 2**20
-# Measured on Linux, as proportional set sizes.
-CLIENT_BYTES = 200 * MB  # with the scheduler
-LIBRARY_BYTES = 130 * MB  # the imported code, which forked workers share
-WORKER_BYTES = 110 * MB  # dask, numba and a block's samples
 _ROW_BYTES = 50  # labels, numbers and lengths, both shared and in each worker
-_TILE_BYTES = 100 * MB  # a solver's working memory, at most
+_TILE_BYTES = 60 * MB  # a solver's working memory
 _SVM_CACHE_BYTES = 200 * MB
+_KEPT_BYTES, _KEPT_SETS = 1024 * MB, 16  # of earlier training sets, in a worker's cache
 
 
 @dataclass(frozen=True)
@@ -30,51 +23,58 @@ class Footprint:
     """The bytes that some work needs, beyond those of idle processes."""
 
     shared: tuple[int, ...] = ()  # for each training set; a host holds those that are in use
-    private: int = 0  # in each worker
+    private: int = 0  # in each worker, while it scores
+    fits: tuple[int, ...] = ()  # for each fit, in its worker, while it lasts
     largest: str = ""  # what needs the most, for messages
 
     @property
-    def per_worker(self) -> int:
-        return WORKER_BYTES + self.private
-
-    @property
     def peak(self) -> int:
-        return self.per_worker
+        """The most in any one worker."""
+        return max((self.private, *self.fits))
 
     def shared_by(self, workers: int) -> int:
         """Each worker may be on a training set of its own."""
         return sum(sorted(self.shared, reverse=True)[:workers])
 
-    def of(self, workers: int) -> int:
-        """The bytes of so many workers on one host, without the client and the libraries."""
-        return self.shared_by(workers) + workers * self.per_worker
+    def kept_by(self, workers: int) -> int:
+        """Further shared bytes, which stay mapped after use. The system drops them if need be."""
+        in_use = self.shared_by(workers)
+        return min(self.shared_by(workers * _KEPT_SETS) - in_use, workers * _KEPT_BYTES)
+
+    def private_to(self, workers: int) -> int:
+        """Of so many workers together, while they run the largest fits."""
+        fits = sorted(self.fits, reverse=True)[:workers]
+        return workers * self.private + sum(max(0, fit - self.private) for fit in fits)
 
 
-def footprint(plan: "Plan") -> Footprint:
-    """What the pending evaluations need. A user's code is taken to copy its rows once."""
+def footprint(plan: Plan, jobs: list[Job] | None = None) -> Footprint:
+    """What these jobs need, or those that can start. A user's fit is taken to copy its rows."""
     sets: defaultdict[str, dict[str, int]] = defaultdict(dict)
-    private, most, largest, seen = 0, 0, "", set()
+    private, fits, most, largest = 0, dict[str, int](), 0, ""
     places = {entry.key: place for place, entry in enumerate(plan.manifest.entries)}
-    for job in plan.jobs:
+    for job in plan.jobs if jobs is None else jobs:
         spec, method, place = job.spec, job.method, places[job.keys[0]]
-        if (key := (spec.training_key(len(spec.steps)), method.title)) in seen:
+        if (model := spec.model_key(method)) in fits:
             continue
-        seen.add(key)
         entry, folds = plan.manifest.entries[place], len(plan.expansion.evaluations[place][0].folds)
         source = plan.expansion.sources[entry.dataset]
         rows = entry.n_train - (entry.n_train // folds if folds else 0)
-        parts, own = _needs(source.dataset, spec, method, rows)
+        parts, own, fits[model] = _needs(source.dataset, spec, method, rows)
         sets[spec.training_key(0)] |= parts
         private = max(private, own)
-        if (total := sum(parts.values()) + own) > most:
+        if (total := sum(parts.values()) + fits[model]) > most:
             most, largest = total, f"{method.title} on {rows:,} rows of {source.name}"
-    return Footprint(tuple(sum(parts.values()) for parts in sets.values()), private, largest)
+    shared = tuple(sum(parts.values()) for parts in sets.values())
+    return Footprint(shared, private, tuple(fits.values()), largest)
 
 
 def _needs(
     dataset: Dataset, spec: DataSpec, method: Method, rows: int
-) -> tuple[dict[str, int], int]:
-    """One fit's shared arrays, by a name under which other fits share them; and its own bytes."""
+) -> tuple[dict[str, int], int, int]:
+    """One fit's shared arrays, by a name under which other fits share them.
+
+    Then its worker's own bytes, while that scores and while it fits.
+    """
     shapes = [spec.sample_shape]
     for step in spec.steps:
         shapes.append(step.output_shape(shapes[-1]))
@@ -92,18 +92,18 @@ def _needs(
         ]
         parts = {spec.training_key(depth): sizes[depth] for depth in held}
     parts[f"{key} rows"] = own = rows * _ROW_BYTES
-    own += min(_TILE_BYTES, 16 * cells)
+    own, fit = own + min(_TILE_BYTES, 16 * cells), 0
     if method.name == "src":
         parts[f"{key} sketch"] = rows * (min(features // 2, 320) + 28) * (features >= 256)
     elif method.name == "robust_src":
         own += 8 * 24 * rows  # a few samples' products with every atom
     elif method.name == "svm":
-        own += 8 * cells + min(_SVM_CACHE_BYTES, 4 * rows**2)
+        fit = sizes[-1] + 8 * cells + min(_SVM_CACHE_BYTES, rows**2 // 2)
     elif method.fit_as_task:
-        own += sizes[-1]
+        fit = 2 * sizes[-1]
     if method.name in ("nsc", "robust_nsc", "crc"):
         directions = min(rows, len(dataset.classes) * features)
-        parts[f"{key} spans"] = parts[f"{key} {method.name}"] = 8 * directions * features
+        fit = parts[f"{key} spans"] = parts[f"{key} {method.name}"] = 8 * directions * features
     for step, size in zip(spec.steps, sizes, strict=False):
-        own = max(own, size * (step.learns and not step.streams))
-    return parts, own
+        fit = max(fit, size * (step.learns and not step.streams))
+    return parts, own, own + fit

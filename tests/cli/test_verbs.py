@@ -47,6 +47,7 @@ def test_plan_gives_reasons_and_an_estimate(tmp_path, digits_path):
     output = invoke("plan", tmp_path / "s.toml", "--estimate", "--workers", 3).output
     assert "only 400 rows train" in output
     assert re.search(r"Estimate: .* on 3 workers, with [\d.]+ MiB", output)
+    assert re.search(r"Memory: about [\d.]+ .iB here.* on each other host with 3 workers", output)
 
 
 def test_a_broken_sweep_file_exits_with_2_and_its_place(tmp_path):

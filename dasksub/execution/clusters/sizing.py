@@ -10,9 +10,15 @@ from dasksub.execution.clusters.open_files import most_local_workers
 from dasksub.execution.clusters.profiles import BatchProfile, LocalProfile, SSHProfile
 from dasksub.memory import Allowance, allowance
 from dasksub.phrases import counted
-from dasksub.sweep.footprint import CLIENT_BYTES, LIBRARY_BYTES, Footprint
+from dasksub.sweep.footprint import Footprint
 
 _SHARE = 0.9  # of the free memory that workers are planned into
+# Idle processes, measured on Linux as proportional set sizes.
+_CLIENT_BYTES = 190 * 2**20  # with the scheduler
+_NANNY_BYTES = 70 * 2**20  # elsewhere, the process that starts the workers
+_FILE_BYTES = 150 * 2**20  # the libraries' compiled code, which all processes share
+_IMPORT_BYTES = 170 * 2**20  # their Python objects, which only forks share
+_WORKER_BYTES = 25 * 2**20  # dask, and the pages that a fork comes to own
 
 
 class Sizing(NamedTuple):
@@ -32,22 +38,25 @@ class Host(NamedTuple):
     setting: str  # that asks for one worker
 
     def total(self, need: Footprint, workers: int) -> int:
-        return self.fixed + workers * self.each + need.of(workers)
+        return self.fixed + workers * self.each + need.shared_by(workers) + need.private_to(workers)
 
     def figures(self, need: Footprint, workers: int) -> str:
-        shared, own = need.shared_by(workers), need.per_worker + self.each
+        shared, own = need.shared_by(workers), need.private_to(workers) // workers + self.each
         total = self.total(need, workers)
         return (
             f"about {format_bytes(total)} ({format_bytes(shared)} shared, {format_bytes(own)} for "
             f"each worker, {format_bytes(total - shared - workers * own)} besides)"
         )
 
+    def worker_bytes(self, need: Footprint) -> int:
+        """The most that a nanny will see in its worker. It counts what forks share too."""
+        return _IMPORT_BYTES + _WORKER_BYTES + need.peak
+
     def most_workers(self, need: Footprint) -> int:
         """As many as fit in the free memory, up to one a core, and one at least."""
 
         def fits(workers: int) -> bool:
-            # A nanny counts the libraries against each worker's share.
-            has_room = LIBRARY_BYTES + need.peak <= _SHARE * self.memory.limit / workers
+            has_room = self.worker_bytes(need) <= _SHARE * self.memory.limit / workers
             return has_room and self.total(need, workers) <= _SHARE * self.memory.free
 
         return next(filter(fits, range(self.cores, 1, -1)), 1)
@@ -76,17 +85,19 @@ class Host(NamedTuple):
 
 def this_machine(limit: str | None = None) -> Host:
     """Its workers are forks. A profile's ``limit`` is for them alone, without the client."""
-    memory, fixed = allowance(), CLIENT_BYTES + LIBRARY_BYTES
+    memory, fixed = allowance(), _CLIENT_BYTES + _FILE_BYTES + _IMPORT_BYTES
     if limit and (given := parse_bytes(limit)) < memory.limit:
         memory = Allowance(given, min(given, memory.free), "the profile allows")
-        fixed = LIBRARY_BYTES
+        fixed -= _CLIENT_BYTES
     setting = "workers = 1" if limit else "--workers 1"
-    return Host(CPU_COUNT, memory, fixed, 0, "", setting)
+    return Host(CPU_COUNT, memory, fixed, _WORKER_BYTES, "", setting)
 
 
-def remote_host(cores: int, memory: Allowance, place: str, setting: str) -> Host:
+def remote_host(cores: int, memory: Allowance, place: str = "", setting: str = "") -> Host:
     """Each of its workers imports the libraries for itself."""
-    return Host(cores, memory, LIBRARY_BYTES, LIBRARY_BYTES, place, setting)
+    return Host(
+        cores, memory, _FILE_BYTES + _NANNY_BYTES, _IMPORT_BYTES + _WORKER_BYTES, place, setting
+    )
 
 
 def size_local(profile: LocalProfile, need: Footprint) -> Sizing:

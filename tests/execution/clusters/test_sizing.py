@@ -48,10 +48,10 @@ def test_the_tightest_cgroup_counts(cgroups, files, limit, free):
 
 def test_as_many_workers_start_as_fit(cgroups):
     assert sizing.size_local(LocalProfile(), NEED).workers == 16
-    assert sizing.size_local(LocalProfile(memory="5GiB"), NEED).workers == 3
+    assert sizing.size_local(LocalProfile(memory="5GiB"), NEED).workers == 4
     cgroups({"self": "0::/", "memory.max": 8 * GB})
     workers, memory_limit, message = sizing.size_local(LocalProfile(), NEED)
-    assert NEED.of(workers) < 8 * GB * 0.9 < NEED.of(workers + 2) and memory_limit > NEED.per_worker
+    assert workers == 8 and memory_limit == GB  # 2 shared, 0.5 besides, and 0.52 each, in 90% of 8
     assert f"Using {workers} workers" in message and "its cgroup allows 8.00 GiB" in message
     assert sizing.size_local(LocalProfile(), Footprint((2 * GB,) * 9, GB // 2)).workers == 2
 
@@ -76,6 +76,19 @@ def test_the_limit_on_open_files_is_raised_or_else_bounds_the_workers(cgroups, m
     assert workers == 11 and "ulimit -Hn" in message
     with pytest.raises(InputError, match="Cannot start 12 workers: the limit on open files"):
         sizing.size_local(LocalProfile(workers=12), Footprint())
+
+
+def test_a_refused_run_starts_no_cluster(cgroups, sweep_of, monkeypatch):
+    cgroups({"self": "0::/", "memory.max": GB // 4})
+    monkeypatch.delattr("dasksub.execution.clusters.local.LocalCluster")
+    with pytest.raises(InputError, match=r"Even one worker .* nsc on 400 rows .* --workers 1"):
+        dasksub.run(sweep_of())
+
+
+def test_only_the_workers_that_fit_a_model_pay_for_it():
+    need = Footprint(shared=(GB,) * 3, private=1, fits=(10, 5))
+    assert [need.private_to(workers) for workers in (1, 2, 4)] == [10, 15, 17]
+    assert [need.kept_by(workers) // GB for workers in (1, 2, 3)] == [1, 1, 0]
 
 
 def test_the_footprint_follows_the_training_sets(sweep_of):
