@@ -21,7 +21,7 @@ IMAGE_START = re.compile(
 )
 _IDX_NAME = re.compile(r"idx\d|-ubyte|\.idx\b", re.IGNORECASE)
 _SIGNATURES = {  # of the formats that are read in place, and so cannot be compressed
-    "parquet": rb"PAR1[^ -~]",
+    "parquet": rb"PAR1[\0-\x08\x0e-\x1f]",
     "npy": rb"\x93NUMPY",
     "matlab": rb"MATLAB \d\.\d MAT-file",
     "netcdf": rb"CDF[\1\2\5]",
@@ -35,17 +35,16 @@ _SAVE_AS_TABLE = "Save it as .xlsx or .csv."
 _LOAD_IN_PYTHON = f"Read its samples x and labels y in Python, and store them with {FROM_PYTHON}"
 _REFUSED = {
     rb"\xd0\xcf\x11\xe0": f"an Excel 97 workbook, or one with a password. {_SAVE_AS_TABLE}",
-    rb"(?s)7z\xbc\xaf|Rar!\x1a|.{257}ustar": "an archive. Unpack it, and import what it holds.",
+    rb"(?s)7z\xbc\xaf|Rar!\x1a|.{257}ustar *\0": "an archive. Unpack it, and import what it holds.",
     rb"\x80[\2-\5]": f"a pickle, which is unsafe to load. {_LOAD_IN_PYTHON}",
     rb"RD[XA]\d\n|X\n\0": "R's own format. Save the table with write.csv.",
-    rb"ARROW1|FEA1": "an Arrow file. Save it as .parquet.",
+    rb"ARROW1\0": "an Arrow file. Save it as .parquet.",
     rb"# Created by Octave": "Octave's text format. Save it with: save -v7 data.mat X y",
     rb"(?i)\s*<(!doctype|html|\?xml|table)": (
         f"a web page or XML, as a failed download leaves. If it shows a table: {_SAVE_AS_TABLE}"
     ),
     rb"version https://git-lfs": "a pointer of Git LFS. Get the data itself with: git lfs pull",
     rb'(\[\s*)?\{\s*"[^"]*"\s*:|\[\s*\[': f"JSON. {_LOAD_IN_PYTHON}",
-    IMAGE_START.pattern: "one image. Give the folder of all the images.",
 }
 _REFUSED_MEMBERS = {
     "/xl/workbook.bin": f"a binary workbook. {_SAVE_AS_TABLE}",
@@ -110,7 +109,10 @@ def _of_content(path: Path, start: bytes) -> str:
         return "arff"
     # UTF-16 text is half zeros, with a byte order mark or a run of numerals to show for it.
     is_wide_text = re.search(rb"\A\xff\xfe|\A\xfe\xff|([,-9;\t]\0){4}", start)
-    if not is_wide_text and len(re.findall(_BINARY, start)) > len(start) / 100:
+    is_binary = len(re.findall(_BINARY, start)) > len(start) / 100
+    if IMAGE_START.match(start) and (is_binary or path.suffix.lower() in IMAGE_SUFFIXES):
+        raise InputError(f"{path} is one image. Give the folder of all the images.")
+    if is_binary and not is_wide_text:
         if by_suffix := _BINARY_SUFFIXES.get(path.suffix.lower()):
             return by_suffix
         raise InputError(

@@ -70,6 +70,12 @@ def test_a_column_of_times_is_not_libsvm(load, file):
     assert load(file(rows, "a.txt")).x.tolist() == X[:, :1].tolist()
 
 
+@pytest.mark.parametrize("start", ["P1\t30\t40\tp", "PAR1\tPAR2\tPAR3\tclass", "FEA1\tb\tc\tclass"])
+def test_a_table_may_start_like_a_signature(start, load, file):
+    rows = "".join(f"\nP{i}\t{i % 3}\t{i % 4}\t{'pq'[i % 2]}" for i in range(2, 9))
+    assert load(file(start + rows, "a.txt")).x[-1].tolist() == [2, 0]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -325,3 +325,9 @@ def test_categories_that_never_train_are_noted(load, file):
     assert "No training row" not in load(train, "--test", table("same.csv", "male", "male")).said
     said = " ".join(load(train, "--test", table("other.csv", "M", "female")).said.split())
     assert "No training row has sex=M. Check" in said
+
+
+def test_keep_is_offered_only_where_it_works(load):
+    for n_rows, works in [(30, True), (1002, False)]:
+        name = table(who=[f"n{i}" for i in range(n_rows)], a=0.5, label=["p", "q"] * (n_rows // 2))
+        assert ("--keep" in load(name).said) == works

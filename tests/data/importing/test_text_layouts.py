@@ -64,6 +64,8 @@ def test_every_layout_gives_the_same_data(layout, batch, load, file, monkeypatch
 def test_blanks_inside_cells_do_not_pass_for_the_separator(load, file):
     got = load(file("colour,class\n" + "red,grade 1\nblue,grade 2\n" * 3))
     assert got.y == ["grade 1", "grade 2"] * 3
+    got = load(file("a b c class\n" + "0,5 2 3 1\n1,5 5 6 0\n" * 3))
+    assert got.x[:2].tolist() == [[0.5, 2, 3], [1.5, 5, 6]]
 
 
 def test_compression_and_encodings(load, refuse, file):
@@ -101,7 +103,9 @@ def test_compression_and_encodings(load, refuse, file):
         ("label,pixels\n" + "0,9,2,3,4,5\n1,6,7,8,9,9\n" * 3, "line 1 looks like a header"),
         (BODY.replace("\n", ";train\n"), 'such as "setosa;train" hold semicolons'),
         (TABLE.replace("3.3,setosa", "3.3,setosa;;"), '"setosa;;"'),
-        ("0,1 2 3,Training\n1,4 5 6,Test\n" * 3, "hold commas"),
+        ("0,1 2 3,Training\n1,4 5 6,Test\n" * 3, "hold blanks"),
+        ("0,1 2 3 1\n1,4 5 6 0\n" * 3, "hold blanks"),
+        (re.sub(r".+", r'"\g<0>"', TABLE), "each whole row in one cell"),
         (HEADER, "no data"),
         ("", "empty"),
         ("1\n2\n3\n", "single column"),

@@ -30,8 +30,8 @@ class Format:
 
     @property
     def reader(self) -> ModuleType:
-        """The module with ``read``. Tables share one, and so do arrays."""
-        if self.family in ("tables", "arrays"):
+        """The module with ``read``. Tables share one, as do arrays and tables of images."""
+        if self.family in ("tables", "arrays", "image_table"):
             return import_module(f"dasksub.data.importing.{self.family}_reader")
         return self.module
 

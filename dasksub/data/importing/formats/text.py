@@ -74,6 +74,7 @@ def _likeliest_delimiter(head: list[str]) -> str:
     """The one that gives rows of one length and the most cells that are numbers."""
     lines = [line for line in head if line.strip()]
     lines = [line for line in lines if not line.startswith(COMMENT_MARKS)] or lines
+    even = [one for one in DELIMITERS if _split_alike(lines, one)]
 
     def score(delimiter: str) -> float:
         rows = [_split(line, delimiter) for line in lines[len(lines) // 4 :]]
@@ -82,14 +83,14 @@ def _likeliest_delimiter(head: list[str]) -> str:
             return 0
         cells = [cell for row in rows for cell in row[:100] if cell]
         numeric = sum(map(looks_numeric, cells)) / max(1, len(cells))
-        if delimiter == "," and len(lengths) == 1 and any(map(packed_numbers, rows[-1][:100])):
+        has_list = len(lengths) == 1 and max(map(packed_numbers, rows[-1][:100])) > 2
+        if delimiter == "," and has_list and ("," in even or " " not in even):
             numeric = 1  # else blanks would win, with these commas as decimal marks
         # Blanks occur inside the cells of other layouts, so they need better evidence.
         weight = 0.6 if delimiter == " " else 1
         evenness = 1 if len(lengths) == 1 else 0.5
         return (0.05 + numeric) * evenness * weight
 
-    even = [one for one in DELIMITERS if _split_alike(lines, one)]
     blanks_are_text = even and " " not in even  # as in "grade 1", below a header without any
     return max((one for one in DELIMITERS if one != " " or not blanks_are_text), key=score)
 

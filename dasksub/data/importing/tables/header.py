@@ -53,6 +53,11 @@ def find_start(head: list[Row], path: Path, options: ImportOptions) -> TableStar
     lengths = Counter(map(len, reversed(unmarked or [cells for _, cells in head])))
     length = lengths.most_common(1)[0][0]
     check_columns(path, length)
+    if length < 2 and not options.delimiter and re.search(r"[,;\t]", head[-1][1][0]):
+        raise InputError(
+            f"{path} has each whole row in one cell, as a spreadsheet does that opened it with "
+            "another separator. Split the cells there with Text to Columns, and save it again."
+        )
     if length < 2:
         raise InputError(
             f"{path} has a single column, and needs features and a label. "

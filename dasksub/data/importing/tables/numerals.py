@@ -21,7 +21,6 @@ _WITH_COMMA = r"^[-+−]?\d*,\d+([eE][-+]?\d+)?$"
 _WITH_POINT = r"^[-+−]?\d*\.\d+([eE][-+]?\d+)?$"
 _THOUSANDS = r"^[-+−]?[1-9]\d{0,2},\d{3}$"
 _CELLS_FOR_DECIMAL = 100_000
-_MOST_DIGIT_GROUPS = 6  # of a telephone or account number
 _MINUS = "−"  # as typeset, in a table copied from a paper or a web page
 _ANY_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d+)*\.?|[.,]\d+)([eE][-+]?\d+)?")
 
@@ -32,10 +31,9 @@ def looks_numeric(cell: str) -> bool:
 
 
 def packed_numbers(cell: str) -> int:
-    """How many numbers a cell such as ``1 2 3 ...`` or ``[0.1, 0.2, ...]`` lists; 0 if few."""
+    """How many numbers a cell such as ``1 2 3 ...`` or ``[0.1, 0.2, ...]`` lists, if any."""
     words = re.findall(r"[^\s,;|()[\]{}]+", cell)
-    is_list = len(words) > _MOST_DIGIT_GROUPS and all(map(looks_numeric, words))
-    return len(words) if is_list else 0
+    return len(words) if all(map(looks_numeric, words)) else 0
 
 
 class MissingMarks:

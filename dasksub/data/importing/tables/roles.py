@@ -93,7 +93,8 @@ def assign_roles(
         elif not job.has_features:
             dropped.setdefault("which --metadata would keep", []).append(column)
         elif reason := why_not_a_feature(stats, column) or _leak(stats, column, label, batches):
-            undo = "" if reason == "is empty" else " (--keep undoes that)"
+            is_too_varied = stats.n_texts[column] and _exceeds_categories(stats, column)
+            undo = "" if reason == "is empty" or is_too_varied else " (--keep undoes that)"
             if label is None and reason != "is empty" and columns.names[column] != "label":
                 roles.metadata.append(column)  # it tells which row a prediction is for
                 job.note(f"Kept {columns.title(column)} as metadata, since it {reason}{undo}.")
@@ -178,12 +179,17 @@ def _is_categorical(stats: ColumnStats, column: int) -> bool:
         values = stats.values(column) if column in stats.words else {}
         if stats.n_numbers[column] or _mostly(_FORMATTED_NUMBER, values) or _has_units(values):
             raise _not_a_number(stats, column)
-    if stats.words[column].overflowed or len(stats.values(column)) > MAX_CATEGORIES:
+    if _exceeds_categories(stats, column):
         raise InputError(
             f"{columns.first.path}: {columns.title(column)} has more than {MAX_CATEGORIES:,} "
             f"different values, the limit for categories. Leave it out with --drop {column + 1}."
         )
     return True
+
+
+def _exceeds_categories(stats: ColumnStats, column: int) -> bool:
+    words = stats.words.get(column)
+    return not words or words.overflowed or len(stats.values(column)) > MAX_CATEGORIES
 
 
 def _not_a_number(stats: ColumnStats, column: int) -> InputError:

@@ -1,7 +1,5 @@
 """Refusing a table in which the chosen separator, header and label leave something unexplained."""
 
-import re
-
 from dasksub.data.importing.files import FROM_PYTHON
 from dasksub.data.importing.names import to_nfc
 from dasksub.data.importing.tables.column_stats import CodedBatch, ColumnStats
@@ -10,6 +8,7 @@ from dasksub.data.importing.tables.table import DELIMITERS, InputTable
 from dasksub.errors import InputError
 
 _USUAL_CLASS = 3  # samples, beside which a class of one in the first row is suspect
+_MOST_DIGIT_GROUPS = 6  # of a telephone or account number
 _DELIMITER_FLAGS = {"\t": "tab", " ": "space", ",": "comma", ";": "semicolon", "|": '"|"'}
 
 
@@ -18,7 +17,10 @@ def check_packed_cells(stats: ColumnStats) -> None:
     columns = stats.columns
     for column, (place, value) in stats.first_text.items():
         count = packed_numbers(value)
-        if count and column not in columns.drop | columns.metadata | columns.coded:
+        if (
+            count > _MOST_DIGIT_GROUPS
+            and column not in columns.drop | columns.metadata | columns.coded
+        ):
             raise InputError(
                 f"{place}: {columns.title(column)} holds {count:,} numbers in one cell, and such "
                 f"a layout is not read. Leave it out with --drop {column + 1}, or read the table "
@@ -33,9 +35,11 @@ def check_label_separators(stats: ColumnStats, label: int) -> None:
     table, values = stats.columns.first, stats.values(label)
     if not (chosen := table.guessed_delimiter):
         return
-    for other in sorted(DELIMITERS.keys() - {chosen, " "}):
+    for other in sorted(DELIMITERS.keys() - {chosen}):
         odd = [value for value in values if other in value and not looks_numeric(value)]
-        loose = [value for value in odd if re.search(rf"^\{other}|\{other}$", value)]
+        if other == " ":  # between words, blanks are usual
+            odd = list(filter(packed_numbers, odd))
+        loose = [value for value in odd if other in (value[0], value[-1])]
         if loose or 2 * sum(values[value] for value in odd) > stats.n_rows:
             raise InputError(
                 f'{table.path} seems separated by {DELIMITERS[chosen]}, but labels such as "'
