@@ -33,8 +33,8 @@ HAS_WHEELS = (
 def install(extras: str = "") -> None:
     """Make .venv and install into it, unless that was done since the dependencies last changed."""
     stamp = VENV / f"installed-{extras or 'plain'}"
-    changed = max((ROOT / name).stat().st_mtime for name in ("pyproject.toml", "constraints.txt"))
-    if stamp.exists() and stamp.stat().st_mtime > changed:
+    wanted = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    if stamp.exists() and stamp.read_bytes() == wanted:
         return
     if not succeeds([*PIP, "--version"]) and subprocess.call([*python(), "-m", "venv", str(VENV)]):
         sys.exit(f"Cannot make {VENV}.")
@@ -47,7 +47,8 @@ def install(extras: str = "") -> None:
                 "Cannot install dasksub. If pip tried to compile a package, see docs/install.md "
                 "for the Pythons that need no compiler, remove .venv and set PYTHON to one."
             )
-    stamp.touch()
+    for one in stamp, VENV / "installed-plain":  # extras only add to it
+        one.write_bytes(wanted)
 
 
 def python() -> "list[str]":
@@ -93,6 +94,7 @@ def main(task: str = "", *arguments: str) -> None:
             if not data.is_dir():
                 sys.exit(f"DASKSUB_TEST_DATA is {data}, which is not a folder.")
             os.environ["DASKSUB_TEST_DATA"] = str(data)
+        os.environ.setdefault("PYTHONUTF8", "1")  # the tests' own files, on Windows
         os.chdir(ROOT)
         hand_over("python", "-m", "pytest", *arguments)
     else:

@@ -2,11 +2,11 @@
 
 import os
 import random
-import resource
 import signal
 import sys
 import time
 
+import psutil
 import pytest
 
 import dasksub
@@ -104,7 +104,7 @@ def test_a_full_disk_keeps_what_was_stored(study, resumes):
     study.advance(run)
     # The kernel then cuts a write short and refuses the next, as it does on a full disk.
     size = next(study.results.glob("blocks/*.data")).stat().st_size + 3000
-    resource.prlimit(run.pid, resource.RLIMIT_FSIZE, (size, size))
+    psutil.Process(run.pid).rlimit(psutil.RLIMIT_FSIZE, (size, size))
     run.ends(2)
     assert "Free some space" in run.log and "Traceback" not in run.log
     study.assert_nothing_left()

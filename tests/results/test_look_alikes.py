@@ -95,7 +95,7 @@ def test_configs_that_read_the_same_are_numbered(planted_with):
 def test_files_that_differ_only_in_a_look_alike_give_their_own_results(run, tmp_path, digits_path):
     for value in ("1", "1.0"):
         (tmp_path / f"{value}.toml").write_text(
-            f'results = "r"\ndatasets = ["{digits_path}"]\n'
+            f'results = "r"\ndatasets = ["{digits_path.as_posix()}"]\n'
             f'methods = {{name = "sklearn.tree:DecisionTreeClassifier", max_features = {value}}}'
         )
     keys = [run(tmp_path / f"{value}.toml").to_frame()["key"].item() for value in ("1", "1.0")]

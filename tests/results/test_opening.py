@@ -1,5 +1,7 @@
 """A sweep file stands for its results."""
 
+import os
+
 import pytest
 
 import dasksub
@@ -13,7 +15,7 @@ def sweep_file(tmp_path, digits_path):
         path = tmp_path / "my sweeps" / f"{name or method}.toml"
         path.parent.mkdir(exist_ok=True)
         path.write_text(
-            f'results = "../out"\ndatasets = "{digits_path}"\n'
+            f'results = "../out"\ndatasets = "{digits_path.as_posix()}"\n'
             'protocol = {name = "predefined", train_per_class = 5, max_test = 20}\n'
             f'methods = {{name = "{method}"}}\n'
         )
@@ -60,6 +62,7 @@ def test_a_bad_file_is_named(content, message, cli, tmp_path):
     assert shown.exit_code == 2 and message in shown.output and str(path) in shown.output
 
 
+@pytest.mark.skipif(os.name == "nt", reason="only administrators can make links")
 def test_results_behind_a_link_find_their_dataset(run, sweep_of, tmp_path):
     (real := tmp_path / "far/away/real").mkdir(parents=True)
     (tmp_path / "link").symlink_to(real)

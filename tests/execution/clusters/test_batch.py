@@ -19,6 +19,8 @@ dask_jobqueue = pytest.importorskip("dask_jobqueue")
 
 from dasksub.execution.clusters import batch  # noqa: E402
 
+pytestmark = pytest.mark.skipif(os.name != "posix", reason="batch jobs are shell scripts")
+
 
 @pytest.mark.filterwarnings("ignore:OAR Job memory")
 @pytest.mark.parametrize("kind", BATCH_SYSTEMS)

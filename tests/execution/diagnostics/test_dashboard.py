@@ -62,7 +62,7 @@ def test_the_stock_pages_lead_to_the_tab_and_name_each_method(link, private_clie
 def test_a_browser_shows_every_setting_and_text_stays_text(link, tmp_path):
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking"
     flags += " disable-component-update disable-sync no-proxy-server dump-dom"
-    flags += " virtual-time-budget=900" + " no-sandbox" * (os.geteuid() == 0)
+    flags += " virtual-time-budget=900" + " no-sandbox" * (os.name == "posix" and os.geteuid() == 0)
     command = [CHROMIUM, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path}/c"]
     command.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     page = subprocess.run([*command, link], capture_output=True, text=True, timeout=180).stdout
@@ -77,6 +77,7 @@ def test_a_users_scheduler_keeps_its_pages_open(sweep_of, client, private_client
     assert Visitor().status(link) == 200
 
 
+@pytest.mark.skipif(os.name != "posix", reason="has no such modes")
 def test_a_log_that_cannot_be_closed_to_others_gets_no_secret(
     private_client, tmp_path, monkeypatch, capfd
 ):
