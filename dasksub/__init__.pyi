@@ -21,12 +21,16 @@ from dasksub.estimators.features import MinMax as MinMax
 from dasksub.estimators.features import RandomProjection as RandomProjection
 from dasksub.estimators.features import Standardise as Standardise
 from dasksub.estimators.features import UnitLength as UnitLength
+from dasksub.estimators.mixture import MixtureNSC as MixtureNSC
 from dasksub.estimators.nearest_subspace import NSC as NSC
 from dasksub.estimators.nearest_subspace import RobustNSC as RobustNSC
+from dasksub.estimators.nuclear import NMR as NMR
 from dasksub.estimators.representation import CRC as CRC
 from dasksub.estimators.representation import SRC as SRC
 from dasksub.estimators.representation import RobustSRC as RobustSRC
 from dasksub.estimators.reshape import Reshape as Reshape
+from dasksub.estimators.reweighted import CESR as CESR
+from dasksub.estimators.reweighted import RRC as RRC
 from dasksub.prediction import predict as predict
 from dasksub.results.forgetting import forget as forget
 from dasksub.results.merging import merge as merge

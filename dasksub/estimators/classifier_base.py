@@ -1,4 +1,4 @@
-"""What the five classifiers share: checking, scaling, blocks, grids and the choice of a class."""
+"""What our classifiers share: checking, scaling, blocks, grids and the choice of a class."""
 
 import warnings
 from abc import ABCMeta, abstractmethod

@@ -51,3 +51,19 @@ def robust_src_alpha(profile: DataProfile) -> float:
     alpha = 2 * (profile.class_size * profile.spread) ** 0.5 * separation
     alpha *= profile.fill**0.25 * _dwarfing(profile) ** 2
     return rounded(min(max(alpha, 0.002 * profile.l1_norm), 0.2 * profile.l1_norm)) * profile.unit
+
+
+def rrc_alpha(profile: DataProfile) -> float:
+    """`crc_alpha`, and less where there are too few atoms to fit an occlusion."""
+    plain = crc_alpha(profile) / profile.unit**2
+    return rounded(max(plain * profile.fill**2, min(plain, 0.003))) * profile.unit**2
+
+
+def reweighted_l1_alpha(profile: DataProfile) -> float:
+    """`src_alpha` in the same way, for an objective without its half."""
+    return rounded(2 * src_alpha(profile) / profile.unit**2 * profile.fill) * profile.unit**2
+
+
+def nmr_alpha(profile: DataProfile) -> float:
+    """The nuclear norm grows like a length, where the loss of `crc` grows like its square."""
+    return 10 * crc_alpha(profile) / profile.unit

@@ -28,7 +28,7 @@ class TrainingSet:
         self.dictionary = dictionary
         self.labels = np.array(labels, np.int64)
         self.class_sizes = np.bincount(self.labels)
-        self._separate: tuple[int, SeparateRidge] | None = None
+        self._latest: dict[str, tuple[Any, Any]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.dictionary, self.labels)
@@ -40,6 +40,14 @@ class TrainingSet:
     def derive(self, label: str, build: Callable[[Allocate], T]) -> T:
         """`Dictionary.derive`, for what depends on the classes too."""
         return self.dictionary.derive(f"{self._classes_hash} {label}", build)
+
+    def latest(self, kind: str, key: Any, build: Callable[[], T]) -> T:
+        """What ``build`` derives, kept until its ``kind`` is asked for with another key."""
+        kept = self._latest.get(kind)
+        if kept is None or kept[0] != key:
+            with setting_up():
+                kept = self._latest[kind] = key, self.derive(f"{kind} {key}", lambda _: build())
+        return kept[1]
 
     @cached_property
     def _classes_hash(self) -> str:
@@ -82,13 +90,9 @@ class TrainingSet:
 
     def separate_ridge(self, rank: int) -> SeparateRidge:
         """The classes' leading directions; only the latest rank's are kept."""
-        kept = self._separate
-        if kept is None or kept[0] != rank:
-            with setting_up():
-                parts = [subspace.leading(rank) for subspace in self.subspaces]
-                ridge = self.derive(f"separate {rank}", lambda _: SeparateRidge(parts))
-            kept = self._separate = rank, ridge
-        return kept[1]
+        return self.latest(
+            "separate", rank, lambda: SeparateRidge([one.leading(rank) for one in self.subspaces])
+        )
 
     @built_once
     def _whole(self) -> Span:

@@ -10,6 +10,7 @@ from dasksub.stages import (
     features,
     methods,
     protocols,
+    robust_methods,
 )
 from dasksub.stages.base import Stage
 from dasksub.stages.user_corruptions import UserCorruption
@@ -70,6 +71,10 @@ METHODS: dict[str, type[methods.Method]] = _by_name(
     methods.SRC,
     methods.RobustSRC,
     methods.CRC,
+    robust_methods.RRC,
+    robust_methods.CESR,
+    robust_methods.NMR,
+    robust_methods.MixtureNSC,
     baselines.KNN,
     baselines.SVM,
     baselines.MLP,

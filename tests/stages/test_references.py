@@ -45,13 +45,14 @@ VARIANTS = {  # besides the defaults: settings that run other code
     "nsc": [{"alpha": 0}],
     "robust_nsc": [{"solver": "irls"}],
     "robust_src": [{"solver": "irls"}],
+    "rrc": [{"penalty": "l1", "loss": "gkrsl"}],
     "svm": [{"kernel": "poly"}],
     "kmeans": [{"seeding": "density_peaks"}],
 }
 # Their identities follow scikit-learn's version, so only their revisions are pinned.
 SCIKIT_LEARN = {"knn", "svm", "mlp", "module:Class"}
 # They stop at a tolerance or a count, so another machine's rounding moves them further.
-ITERATIVE = {"robust_nsc", "robust_src", "mlp"}
+ITERATIVE = {"robust_nsc", "robust_src", "rrc", "cesr", "nmr", "mixture_nsc", "mlp"}
 
 
 class Case(NamedTuple):
@@ -67,7 +68,8 @@ class Case(NamedTuple):
 
 def datasets_for(section, name):
     if section == "methods":
-        return ["digits", "wine", "skewed", "wide"]  # "auto" rules have several regimes
+        table = [] if name == "nmr" else ["wine"]
+        return ["digits", *table, "skewed", "wide"]  # "auto" rules have several regimes
     if name == "impute":
         return ["gaps"]
     if name in ("pixels", "salt_and_pepper", "gaussian", "standardise", "minmax", "pca"):

@@ -1,0 +1,1 @@
+"""Robust coding by reweighting the pixels: one loop, and a step for each kind of code."""
