@@ -10,5 +10,5 @@ def fitted_gamma(machine: Any) -> float | None:
 
 def check_parameters(estimator: Any) -> None:
     """Run the checks of the parameters that ``fit`` would otherwise run."""
-    if hasattr(estimator, "_validate_params"):
+    if hasattr(estimator, "_validate_params") and hasattr(estimator, "_parameter_constraints"):
         estimator._validate_params()
