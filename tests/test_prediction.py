@@ -92,10 +92,11 @@ def test_samples_that_the_model_cannot_take_are_refused(x, message, results, tmp
 def test_a_tables_columns_are_matched_by_name(run, tmp_path):
     noise = np.random.default_rng(0).random((20, 2))
     table = pd.DataFrame(noise + [[0, 9], [9, 0]] * 10, columns=["a", "b"])
-    table["class"] = ["x", "y"] * 10
+    table["class"], table["site"] = ["x", "y"] * 10, ["p", "p", "q", "r"] * 5
     table.to_csv(tmp_path / "train.csv", index=False)
-    table[["b", "a"]].to_csv(tmp_path / "new.csv", index=False)
-    invoke("data", "import", tmp_path / "train.csv", "--out", tmp_path / "t.zarr")
+    table[["b", "site", "a"]].to_csv(tmp_path / "new.csv", index=False)
+    options = ["--metadata", "site", "--out", tmp_path / "t.zarr"]
+    invoke("data", "import", tmp_path / "train.csv", *options)
     invoke("data", "import", tmp_path / "new.csv", "--no-labels", "--out", tmp_path / "n.zarr")
     sweep = {"results": tmp_path / "r", "datasets": [tmp_path / "t.zarr"]}
     results = run(sweep | {"protocol": {"name": "holdout"}, "methods": {"name": "knn"}})
@@ -118,7 +119,7 @@ def test_a_new_category_is_none_of_the_known_ones(run, tmp_path):
     with pytest.warns(UserWarning, match="training data lacks: colour=pink[.]"):
         found = pd.read_csv(dasksub.predict(results, tmp_path / "n.zarr", tmp_path / "p.csv"))
     coded = {"colour=red": 0, "colour=blue": 0, "colour=Tan": [0, 1], "size": size[:2]}
-    lead = 2 * abs(results.model().decision_function(pd.DataFrame(coded)))
+    lead = np.log1p(2 * abs(results.model().decision_function(pd.DataFrame(coded))))
     np.testing.assert_allclose(found.confidence, lead / (1 + lead), atol=1e-5)
 
 

@@ -30,6 +30,7 @@ from dasksub.stages.threads import task_settings
 from dasksub.stages.user_code.freshness import OtherCode
 from dasksub.store.manifest import Config, DatasetInfo, Entry, Manifest
 from dasksub.sweep.rebuild import stages_of
+from dasksub.tuning.states import EvaluationState
 
 ALL_ROWS = -1  # the fold that holds none out
 _CHECKED = 32  # stored predictions that the new fit must give again
@@ -40,12 +41,9 @@ class ScoredModel:
 
     def __init__(self, results: Evaluations, fold: Any = None, /, **selection: Any) -> None:
         self._results = results = results.filter(**selection).undivided()
-        row = _one_model(results)
-        state = results.states[row.index[0]]
-        if fold is not None:
-            if not str(fold).isdecimal():
-                raise InputError(f"fold is a whole number from 0, not {printable(str(fold))}.")
-            state = state.contenders[int(fold) % len(state.contenders)]  # which it chose for itself
+        if fold is not None and not str(fold).isdecimal():
+            raise InputError(f"fold is a whole number from 0, not {printable(str(fold))}.")
+        row, state = _one_model(results, None if fold is None else int(fold))
         (self.title,) = evaluation_titles(results, row.assign(config=state.entry.config))
         if state.config.columns["protocol"] == "clustering":
             raise InputError("Clustering leaves no model that could label new samples.")
@@ -104,8 +102,8 @@ def _as_a_worker() -> Iterator[None]:
         clear_caches()  # the fits are the caller's to change, and the training rows are large
 
 
-def _one_model(results: Evaluations) -> pd.DataFrame:
-    """The row of the tuned setting, or the only one, in its first finished repeat."""
+def _one_model(results: Evaluations, fold: int | None) -> tuple[pd.DataFrame, EvaluationState]:
+    """The row and state of the tuned setting, or the only one, in its first finished repeat."""
     points = reported_rows(results, tune=True)
     if points.empty:
         reason = results.frame["reason"].iloc[0]
@@ -114,39 +112,48 @@ def _one_model(results: Evaluations) -> pd.DataFrame:
     is_scored = points["status"].isin(["complete", "skipped", "stopped"])
     repeats = points["repeat"][is_scored] if is_scored.any() else points["repeat"]
     points = points[points["repeat"] == repeats.min()]
-    if len({_what_is_fitted(results, position) for position in points.index}) > 1:
-        raise _ambiguous(results, points)
+    states = {place: results.states[place] for place in points.index}
+    if fold is not None:  # which may have chosen a setting for itself
+        states = {at: one.contenders[fold % len(one.contenders)] for at, one in states.items()}
+    if len(set(map(_what_is_fitted, states.values()))) > 1:
+        raise _ambiguous(results, points, list(states.values()))
     if not is_scored[points.index].any():
         status, reason = points[["status", "reason"]].iloc[0]
         why = f"it failed: {printable(reason)}" if status == "failed" else "its run is unfinished."
         raise InputError(f"This selection has no model yet, as {why} Run the sweep again.")
-    return points[is_scored[points.index]].iloc[:1]
+    row = points[is_scored[points.index]].iloc[:1]
+    return row, states[row.index[0]]
 
 
-def _what_is_fitted(results: Evaluations, position: int) -> str:
-    """The same for evaluations that differ only in their test rows, and so share a model."""
-    state = results.states[position]
-    stages = state.config.stages
-    protocol = {k: v for k, v in stages["protocol"].items() if k not in Protocol.unkeyed}
-    corruptions = [one for one in stages["corruptions"] if one.get("on", "test") != "test"]
-    columns = [state.config.columns.get(name) for name in ("seed", "source")]
-    fitted = stages | {"protocol": protocol, "corruptions": corruptions}
-    return digest(state.entry.dataset, fitted, columns)
+def _what_is_fitted(state: EvaluationState) -> tuple[str, str]:
+    """Hashes of the training rows and of the method. Test rows shape neither."""
+    stages = dict(state.config.stages)
+    method, source = stages.pop("method"), state.config.columns.get("source")
+    stages["protocol"] = {k: v for k, v in stages["protocol"].items() if k not in Protocol.unkeyed}
+    stages["corruptions"] = [c for c in stages["corruptions"] if c.get("on", "test") != "test"]
+    training = digest(state.entry.dataset, stages, state.config.columns.get("seed"))
+    return training, digest(method, source)
 
 
-def _ambiguous(results: Evaluations, points: pd.DataFrame) -> InputError:
+def _ambiguous(
+    results: Evaluations, points: pd.DataFrame, states: list[EvaluationState]
+) -> InputError:
     """Name the columns that tell the models apart, but not those that follow from the others."""
-    varying = [name for own in results.restricted(points.index).varying().values() for name in own]
+    varying = [name for own in results.varying(points).values() for name in own]
     varying.sort(key=results.method_parameters.__contains__)  # a tuned one follows from the rest
-    models = pd.Series([_what_is_fitted(results, place) for place in points.index], points.index)
+    fits = list(map(_what_is_fitted, states))
+    models = pd.Series(list(map("".join, fits)), points.index)
     names, mixed = list[str](), models.nunique()
     for name in filter(points.__contains__, dict.fromkeys([*AXES, *varying, "seed", "config"])):
         groups = models.groupby([points[one].map(str) for one in (*names, name)])
         if (left := groups.transform("nunique").mean()) < mixed:
             names, mixed = [*names, name], left
     choices = [f"{name} ({listing(in_order(points[name].tolist()), 8)})" for name in names]
+    is_alike = len({training for training, _ in fits}) == points["method"].nunique() == 1
+    why = ", as tuning chose other settings under other conditions"
     return InputError(
-        f"This selection has {models.nunique()} models. Select one by {'; '.join(choices)}."
+        f"This selection has {models.nunique()} models{why * (is_alike and all(points['tuned']))}. "
+        f"Select one by {'; '.join(choices)}."
     )
 
 

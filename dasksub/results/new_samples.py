@@ -40,7 +40,7 @@ def samples_for(scored: ScoredModel, data: Dataset) -> tuple[SampleStream, list[
     """
     known, name = scored.dataset, redact_url(data.location)
     unseen = _new_categories(data.feature_names, known.feature_names)
-    match = _matcher(scored, data, unseen)
+    match = _matcher(scored, data, [*unseen, *_former_metadata(data.feature_names, known)])
     if data.n_missing and not scored.takes_missing_values:
         raise InputError(
             f"{name} has {counted(data.n_missing, 'missing value')}, which the model "
@@ -73,7 +73,13 @@ def _new_categories(given: list[str], wanted: list[str]) -> list[str]:
     ]
 
 
-def _matcher(scored: ScoredModel, data: Dataset, unseen: list[str]) -> Matcher:
+def _former_metadata(given: list[str], known: Dataset) -> list[str]:
+    """The features that come from a column which the training data kept as metadata."""
+    columns = set(known.metadata_columns) - {one.partition("=")[0] for one in known.feature_names}
+    return [name for name in given if known.feature_names and name.partition("=")[0] in columns]
+
+
+def _matcher(scored: ScoredModel, data: Dataset, unused: list[str]) -> Matcher:
     names, source = scored.dataset.feature_names, redact_url(data.location)
     given, wanted = data.sample_shape, scored.dataset.sample_shape
     sizes = (
@@ -86,10 +92,10 @@ def _matcher(scored: ScoredModel, data: Dataset, unseen: list[str]) -> Matcher:
             fix = f"Import images with --resize {shape_text(wanted[:2])}, in the same colours."
         raise InputError(sizes + fix)
     try:
-        match = feature_matcher(data.feature_names, [*names, *unseen], source, "the model")
+        match = feature_matcher(data.feature_names, [*names, *unused], source, "the model")
     except InputError as error:
         raise InputError(sizes * (given != wanted) + str(error)) from None
-    return (lambda x: match(x)[:, : len(names)]) if unseen else match
+    return (lambda x: match(x)[:, : len(names)]) if unused else match
 
 
 def _spread_rows(dataset: Dataset) -> Array:

@@ -15,6 +15,7 @@ from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.stages.methods import Predictions
 
 SCORERS = ("residuals", "decision_function", "predict_proba")  # the first that works is used
+_TINY = 1e-30  # probabilities are stored as float32, which ends at 1e-38
 
 
 def classify(estimator: Any, x: FloatArray, classes: Array, trained: IntArray) -> Predictions:
@@ -35,7 +36,7 @@ def classify(estimator: Any, x: FloatArray, classes: Array, trained: IntArray) -
 
     # Threads may share one of scikit-learn's, and remembering writes to it.
     estimator = copy.copy(estimator) if kind else estimator
-    with _remembering(estimator, x):
+    with _remembering(estimator, x) as called:
         labels = np.asarray(estimator.predict(copy.deepcopy(x)))
         if labels.shape != (count,):
             raise ValueError(
@@ -43,8 +44,11 @@ def classify(estimator: Any, x: FloatArray, classes: Array, trained: IntArray) -
                 f"it must return one label each, shape ({count},)"
             )
         prediction, problems = places_of(labels, classes, "predict returned"), []
+        is_scored = bool(called)
         for name in _scorers(estimator):
             try:
+                if not is_scored:
+                    _check_inherited(estimator, name, x, labels)
                 return _scored(estimator, name, x, prediction, classes, trained)
             except MemoryError:
                 raise
@@ -86,31 +90,45 @@ def _is_ours(method: Any) -> bool:
     return str(getattr(method, "__module__", "")).startswith("dasksub.")
 
 
+def _check_inherited(estimator: Any, name: str, x: Any, labels: Array) -> None:
+    """Refuse a parent's scorer if the subclass's ``predict`` works on other samples or rules."""
+    kind = type(estimator)
+    parent = next((one for one in kind.__mro__ if name in vars(one)), kind)
+    inherited, own = getattr(parent, "predict", None), getattr(kind, "predict", None)
+    if inherited is own or str(getattr(own, "__module__", "")).startswith("sklearn."):
+        return
+    if inherited and not np.array_equal(inherited(estimator, copy.deepcopy(x)), labels):
+        raise ValueError(f"it is {parent.__name__}'s, whose predictions differ; override it too")
+
+
 @contextmanager
-def _remembering(estimator: Any, x: Any) -> Iterator[None]:
-    """Make its scorers compute their answer for ``x`` once, as ``predict`` mostly calls one."""
-    held = getattr(estimator, "__dict__", {})
+def _remembering(estimator: Any, x: Any) -> Iterator[dict[str, Any]]:
+    """Make its scorers compute their answer for ``x`` once, as ``predict`` mostly calls one.
+
+    Gives the answers so far, by name.
+    """
+    held, answers = getattr(estimator, "__dict__", {}), dict[str, Any]()
     names = [name for name in (*SCORERS, "classify") if callable(getattr(estimator, name, None))]
     before = {name: held[name] for name in names if name in held}
-    held.update({name: _once_for(x, getattr(estimator, name)) for name in names})
+    held.update({name: _once_for(x, estimator, name, answers) for name in names})
     try:
-        yield
+        yield answers
     finally:
         for name in names:
             held.pop(name, None)
         held.update(before)
 
 
-def _once_for(x: Any, method: Callable[..., Any]) -> Callable[..., Any]:
-    answers: list[Any] = []
+def _once_for(x: Any, estimator: Any, name: str, answers: dict[str, Any]) -> Callable[..., Any]:
+    method = getattr(estimator, name)
 
     @wraps(method)
     def remembered(*given: Any, **options: Any) -> Any:
         if options or len(given) != 1 or not _are_equal(given[0], x):
             return method(*given, **options)
-        if not answers:
-            answers.append(method(*given))
-        answer = answers[0]  # which the caller may write to
+        if name not in answers:
+            answers[name] = method(*given)
+        answer = answers[name]  # which the caller may write to
         return answer.copy() if isinstance(answer, np.ndarray) else answer
 
     return remembered
@@ -137,6 +155,8 @@ def _scored(
     if values.shape != (rows, count):
         raise ValueError(f"its shape is {values.shape[1:]} a sample, and not ({count},)")
     scores = np.where(np.isnan(values), -np.inf, -values if name == "residuals" else values)
+    if name == "predict_proba":
+        scores = _with_ordered_tail(scores, estimator, x)
 
     is_chosen = places == prediction[:, None]
     own = scores.max(axis=1, where=is_chosen, initial=-np.inf)
@@ -153,6 +173,20 @@ def _scored(
     return _with_scores(prediction, scores, confidence, places, classes)
 
 
+def _with_ordered_tail(probabilities: FloatArray, estimator: Any, x: Any) -> FloatArray:
+    """The same within 1e-30, but in order where they underflow, as naive Bayes's mostly do."""
+    is_tiny = (probabilities >= 0) & (probabilities < _TINY)
+    if not is_tiny.any():
+        return probabilities
+    with np.errstate(divide="ignore", invalid="ignore"):
+        logs = np.log(probabilities)
+        if hasattr(estimator, "predict_log_proba") and not probabilities.all():
+            exact = np.asarray(estimator.predict_log_proba(copy.deepcopy(x)), np.float64)
+            logs = exact if exact.shape == logs.shape else logs
+        depth = np.log1p(np.maximum(np.log(_TINY) - logs, 0))
+    return np.where(is_tiny, _TINY / (1 + depth), probabilities)
+
+
 def _is_pairwise(estimator: Any, shape: tuple[int, ...], count: int) -> bool:
     """Whether the columns are pairs of classes. Three classes have three, so an SVC must say."""
     if count < 3 or shape[1:] != (count * (count - 1) // 2,):
@@ -166,8 +200,8 @@ def _is_pairwise(estimator: Any, shape: tuple[int, ...], count: int) -> bool:
 
 
 def _squashed(leads: FloatArray) -> FloatArray:
-    """Leads in the same order, from 0 to 1."""
-    return 1 - 1 / (1 + np.maximum(leads, 0))
+    """Leads in the same order, from 0 to 1. The logarithm keeps those of unscaled data apart."""
+    return 1 - 1 / (1 + np.log1p(np.maximum(leads, 0)))
 
 
 def _with_scores(

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from sklearn.pipeline import make_union
 from sklearn.svm import SVC
 
 from dasksub.compat.sklearn import check_parameters, fitted_gamma
@@ -24,3 +25,4 @@ def test__validate_params_checks_before_any_fit():
 
 def test_without__validate_params_nothing_is_refused():
     check_parameters(object())
+    check_parameters(make_union("passthrough"))  # which has the method, but no constraints

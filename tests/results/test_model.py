@@ -138,7 +138,12 @@ def test_cross_validation_gives_each_folds_model_or_one_of_all_rows(sweep_of, ru
 def test_under_nested_tuning_a_fold_has_its_own_choice(sweep_of, run, table):
     protocol = {"name": "kfold", "folds": 3, "validation": 0.2}
     methods = {"name": "knn", "n_neighbors": [5, 9, 15, 31]}
-    results = run(sweep_of(datasets=[table[0]], protocol=protocol, methods=methods))
+    noise = {"name": "gaussian", "sigma": [0.0, 0.5]}
+    both = run(sweep_of(datasets=[table[0]], protocol=protocol, methods=methods, corruptions=noise))
+    with pytest.raises(InputError, match=r"2 models, as tuning chose .* by corruption_sigma"):
+        for fold in None, 0, 1, 2:  # in one of them, at least, the noise changes the choice
+            both.model(fold=fold)
+    results = both.filter(corruption_sigma=0)
     best = results.best().iloc[0]
     chosen = [f"n_neighbors={results.model(fold=k)[-1].n_neighbors}" for k in range(3)]
     assert "; ".join(chosen) == best.fold_choices

@@ -3,6 +3,7 @@ import pytest
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -53,6 +54,43 @@ def test_scores_are_the_estimators_own(estimator, scorer, count):
 def test_margins_of_pairs_become_a_score_for_each_class(count):
     pairs, *_ = answer(NuSVC(nu=0.3, decision_function_shape="ovo"), count)
     np.testing.assert_allclose(pairs.scores, answer(NuSVC(nu=0.3), count)[0].scores, atol=1e-5)
+
+
+def test_probabilities_that_underflow_keep_their_order():
+    found, x, trained = answer(model := GaussianNB(priors=[1, 1e-60, 1e-300]), 3)
+    assert not model.predict_proba(x)[:, 1:].astype("float32").any()
+    np.testing.assert_allclose(found.scores[:, trained], model.predict_proba(x), atol=1e-6)
+    far = classify(model, 30 * x, CLASSES, trained).scores[:, trained]
+    assert (model.predict_proba(30 * x) == 0).all(axis=1, where=far < 0.5).any()
+    np.testing.assert_array_equal(far.argsort(), model.predict_log_proba(30 * x).argsort())
+
+
+def test_huge_leads_keep_their_order():
+    class Unscaled(LogisticRegression):
+        def decision_function(self, x):
+            return 1e12 * super().decision_function(x)
+
+    found, x, _ = answer(model := Unscaled(), 2)
+    by_lead = found.confidence.astype("float32")[abs(model.decision_function(x)).argsort()]
+    assert (np.diff(by_lead) > 0).all()
+
+
+@pytest.mark.parametrize("parent", [SVC, KNeighborsClassifier, LogisticRegression])
+def test_a_parents_scores_are_kept_only_if_they_speak_for_the_subclass(parent):
+    class Same(parent):
+        def predict(self, x):
+            return super().predict(x)
+
+    class Shifted(parent):
+        def fit(self, x, y):
+            return super().fit(x + 3, y)
+
+        def predict(self, x):
+            return super().predict(x + 3)
+
+    np.testing.assert_allclose(answer(Same(), 3)[0].scores, answer(parent(), 3)[0].scores, 1e-4)
+    found, *_ = answer(Shifted(), 3)
+    assert found.scores is None and "override it too" in found.columns["no_scores"]
 
 
 class Centroids:
