@@ -22,7 +22,7 @@ def main(folder: Path) -> None:
     sweep = {"results": folder / "results", "datasets": [folder / "known.zarr"]}
     sweep |= {"protocol": {"name": "holdout"}, "methods": [{"name": "nsc", "rank": 5}]}
     dasksub.run(sweep, workers=1, progress=False)
-    print_row("Samples", "Their size, MB", "Largest process, MB", "With --workers 2, MB")
+    print_row("Samples", "Their size, MB", "Peak, MB", "With --workers 2, MB")
     print("|---" * 4 + "|")
     for count in SIZES:
         new, names = folder / f"{count}.zarr", [f"scans/{row}.png" for row in range(count)]
