@@ -147,8 +147,18 @@ def _far_ranges(train: FloatArray, test: FloatArray, *, is_set: bool = False) ->
     for one, other in ((0, 1), (1, 0)):
         typical, (least, _, most) = spans[one][1], spans[other]
         is_shifted = np.maximum(least - typical, typical - most).max() > _FAR_SHIFT * widest
-        is_lenient = is_set and one == 0
-        factor = _FAINT_FACTOR if is_lenient else _FAR_FACTOR
-        if (is_shifted and not is_lenient) or sizes[one][0] > factor * sizes[other][1]:
+        factor = _FAINT_FACTOR if is_set and one == 0 else _FAR_FACTOR
+        if (is_shifted and not (is_set and _is_inside(*spans))) or sizes[one][0] > factor * sizes[
+            other
+        ][1]:
             return [float(end) for side in sides for end in (side.min(), side.max())]
     return None
+
+
+def _is_inside(train: FloatArray, test: FloatArray) -> bool:
+    """Whether the test's typical row is within the training range; 0 to 1 in -1 to 1 is not.
+
+    Each argument has the lower, middle and upper quantiles of its rows' lows and highs.
+    """
+    (low, high), least, most = test[1], train[0, 0], train[2, 1]
+    return bool(least <= low and high <= most and not train[1, 0] < 0 <= low)
