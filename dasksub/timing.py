@@ -10,6 +10,10 @@ from functools import cache, cached_property
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+COMPILING, SETTING_UP = "compiling", "setting up"
+_setting_up: set[int] = set()  # threads
+_compiling: set[int] = set()  # functions, by id
+_REGISTERING = threading.Lock()
 
 
 class _SetUpClock(threading.local):
@@ -21,11 +25,13 @@ class _SetUpClock(threading.local):
         self.depth += 1
         if self.depth == 1:
             self.seconds -= time.perf_counter()
+            _setting_up.add(threading.get_ident())
 
     def stop(self) -> None:
         self.depth -= 1
         if not self.depth:
             self.seconds += time.perf_counter()
+            _setting_up.discard(threading.get_ident())
 
 
 _clock = _SetUpClock()
@@ -39,11 +45,16 @@ class Elapsed:
 @contextmanager
 def stopwatch() -> Iterator[Elapsed]:
     """The seconds that this thread spends inside, other than in setting up."""
-    if hasattr(events := sys.modules.get("numba.core.event"), "register"):  # importing takes long
-        _follow_numba(events)
+    _follow_numba()
     elapsed, start = Elapsed(), time.perf_counter() - _clock.seconds
     yield elapsed
     elapsed.seconds = time.perf_counter() - _clock.seconds - start
+
+
+def activity() -> str:
+    """What holds up this process's work on samples right now, if anything does."""
+    _follow_numba()
+    return COMPILING if _compiling else SETTING_UP if _setting_up else ""
 
 
 @contextmanager
@@ -77,11 +88,24 @@ class built_once(cached_property[T]):
             return super().__get__(instance, owner)
 
 
-@cache
-def _follow_numba(events: Any) -> None:
-    """numba holds this lock to compile a kernel, or to load one from its cache."""
+def _follow_numba() -> None:
+    if hasattr(events := sys.modules.get("numba.core.event"), "register"):  # importing takes long
+        with _REGISTERING:
+            _listen_to(events)
 
-    class Listener(events.Listener):
+
+@cache
+def _listen_to(events: Any) -> None:
+    class Compiler(events.Listener):
+        def on_start(self, event: Any) -> None:
+            _compiling.add(id(event.data["dispatcher"]))
+
+        def on_end(self, event: Any) -> None:
+            _compiling.discard(id(event.data["dispatcher"]))
+
+    class Lock(events.Listener):
+        """numba holds its lock to compile a kernel, or to load one from its cache."""
+
         def on_start(self, event: Any) -> None:
             _clock.start()
 
@@ -89,4 +113,5 @@ def _follow_numba(events: Any) -> None:
             if _clock.depth:  # it may have begun before we listened
                 _clock.stop()
 
-    events.register("numba:compiler_lock", Listener())
+    events.register("numba:compile", Compiler())
+    events.register("numba:compiler_lock", Lock())

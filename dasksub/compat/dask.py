@@ -46,6 +46,7 @@ def add_survey(name: str, client_id: str, dask_scheduler: Any) -> None:
             "held_up": keys(worker.processing) if status in ("silent", "paused") else [],
             "withheld": keys(withheld) if status == "silent" else [],
             "silent_seconds": time() - worker.last_seen,
+            "activity": worker.metrics.get("dasksub", {}).get("activity", ""),
             "has_nanny": bool(worker.nanny),
             "python": worker.versions["host"]["python"],
         }
@@ -83,33 +84,47 @@ def locate_pages(dask_scheduler: Any) -> tuple[str, str, int, str] | None:
     return socket.gethostname(), server.address, server.port, token
 
 
-def add_tab(content: str, dask_scheduler: Any) -> bool:
-    """Serve ``content`` inside the dashboard, if there is one."""
+def add_tab(
+    content: str, make_relay: Callable[..., Any], request: str, client_id: str, dask_scheduler: Any
+) -> bool:
+    """Serve ``content`` and the relay's routes inside the dashboard, if there is one.
+
+    The tab stays. The ``request`` by which a run reports goes with its last report, or its client.
+    """
     server = dask_scheduler.http_application
     prefixes = [app.prefix for app in server.applications if hasattr(app, "app_paths")]
     if not prefixes:
         return False
+    from distributed import SchedulerPlugin
     from distributed.dashboard.components.scheduler import env
     from distributed.dashboard.scheduler import template_variables
     from tornado.web import RequestHandler
 
-    variables, prefix = template_variables(dask_scheduler), prefixes[0]
-    if "dasksub" in variables["pages"]:
-        return True
-    frame = env.get_template("simple.html")
+    variables, frame = template_variables(dask_scheduler), env.get_template("simple.html")
 
     class Page(RequestHandler):
         def get(self) -> None:
             self.write(frame.render(variables, plot_div=content))
 
-    class Runs(RequestHandler):
-        def get(self) -> None:
-            self.set_header("Content-Type", "application/json")
-            runs = dask_scheduler.get_metadata(["dasksub"], default={})
-            self.write(f"[{','.join(runs.values())}]")
+    class Reports(SchedulerPlugin):
+        async def take(self, is_last: bool, **report: str) -> Any:
+            if is_last:
+                self.remove_client(dask_scheduler, client_id)
+            return await dask_scheduler.dasksub_relay(**report, sender=client_id, is_last=is_last)
 
-    server.add_handlers(".*", [(f"{prefix}/dasksub", Page), (f"{prefix}/dasksub.json", Runs)])
-    variables["pages"].insert(1, "dasksub")
+        def remove_client(self, scheduler: Any, client: str) -> None:
+            if client == client_id and scheduler.handlers.pop(request, None):
+                scheduler.remove_plugin(request)
+
+    if "dasksub" not in variables["pages"]:
+        dask_scheduler.dasksub_relay, routes = make_relay(lambda one: one in dask_scheduler.clients)
+        routes = {"dasksub": Page} | routes
+        server.add_handlers(".*", [(f"{prefixes[0]}/{path}", one) for path, one in routes.items()])
+        variables["pages"].insert(1, "dasksub")
+    if not hasattr(dask_scheduler, "dasksub_relay"):  # the tab is an older dasksub's
+        return False
+    dask_scheduler.add_plugin(reports := Reports(), name=request)
+    dask_scheduler.handlers[request] = reports.take
     return True
 
 

@@ -8,8 +8,12 @@ import asyncio
 import pytest
 from distributed import Client, Scheduler, Worker
 
+import dasksub
 from dasksub.compat import dask as internals
 from dasksub.execution.clusters import worker_monitor
+from dasksub.execution.clusters.connection import Connection
+from dasksub.execution.diagnostics.dashboard import Dashboard
+from dasksub.execution.diagnostics.progress import Progress
 from dasksub.execution.remote import by_value
 from dasksub.execution.scheduling.result_collector import ResultCollector
 from dasksub.execution.scheduling.submission import SubmittedTask
@@ -57,10 +61,15 @@ def test_without_them_a_run_uses_identity(client, monkeypatch, sweep_of, work_of
     assert work_of(sweep_of()) == (200, 0)
 
 
-def test_http_server_and_the_dashboards_templates_take_our_tab(client):
+def test_http_server_and_the_dashboards_templates_take_our_tab(client, sweep_of, tmp_path):
     _, address, port, token = client.run_on_scheduler(by_value(internals.locate_pages))
     assert f"{address}:{port}" in client.dashboard_link and token == ""
-    assert client.run_on_scheduler(by_value(internals.add_tab), "")
+    scheduler = client.cluster.scheduler
+    before = set(scheduler.handlers), set(scheduler.plugins)
+    board = Dashboard(Connection(client, "client"), tmp_path)
+    plan = dasksub.plan(sweep_of())
+    board.update(Progress([], 0, 0, 0, 0, 0, state="finished"), plan, 0)
+    assert board.has_tab and (set(scheduler.handlers), set(scheduler.plugins)) == before
 
 
 def test_worker_restrictions_of_a_parked_task_can_be_lifted(tmp_path):

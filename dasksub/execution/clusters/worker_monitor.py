@@ -39,6 +39,7 @@ class WorkerInfo(NamedTuple):
     silent_seconds: float = 0.0
     has_nanny: bool = False
     python: str = PYTHON
+    activity: str = ""  # as `timing.activity` gave it at the last heartbeat
 
     @property
     def is_silent(self) -> bool:

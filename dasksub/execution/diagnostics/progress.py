@@ -1,18 +1,20 @@
 """What a run tells whoever is watching."""
 
 from collections import Counter, defaultdict, deque
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple
 
 from dasksub.intervals import wilson
 from dasksub.store.manifest import Config, Manifest
 from dasksub.store.reader import Failure
 from dasksub.store.settings import stage_settings, varying_parameters
-from dasksub.sweep.costs import CostModel
 from dasksub.sweep.plan import Plan
 from dasksub.tuning.states import EvaluationState
 
 _RECENT_SECONDS = 60.0
+State = Literal[
+    "starting", "running", "finished", "finished with failures", "interrupted", "stopped"
+]
 
 
 class ProgressRow(NamedTuple):
@@ -44,17 +46,23 @@ class Progress:
     failed: int  # evaluations
     seconds: float
     rate: float  # samples a second, lately
-    seconds_left: float | None
-    workers: int
-    notice: str  # why nothing moves, if that is so
-    ended: bool
+    workers: int = 0
+    seconds_left: float | None = None
+    is_lower_bound: bool = False  # the time left, while some method has not been timed
+    state: State = "running"
+    notice: str = ""  # why nothing moves, or why the run stopped
+    activities: list[str] = field(default_factory=list)  # fits and compiling that are not long yet
 
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("starting", "running")
 
-class Listener(Protocol):
-    """Whatever shows a run's progress, such as the terminal or the dashboard."""
-
-    def __call__(self, progress: Progress) -> None:
-        """Called when the cluster is up, about twice a second, and at the end."""
+    @property
+    def methods(self) -> dict[str, list[ProgressRow]]:
+        found = defaultdict(list)
+        for row in self.rows:
+            found[row.method].append(row)
+        return found
 
 
 class ProgressTracker:
@@ -63,15 +71,16 @@ class ProgressTracker:
     def __init__(self, manifest: Manifest) -> None:
         self._names = _names(manifest)
         self._places = {entry.key: (entry.dataset, entry.config) for entry in manifest.entries}
-        self._history: deque[tuple[float, int, float]] = deque()  # time, samples, effort
+        self._history: deque[tuple[float, int]] = deque()  # time and samples
 
     def label(self, key: str) -> str:
         """The name of the row that holds this evaluation."""
         return _label(*self._names[self._places[key]])
 
-    def measure(
-        self, plan: Plan, seconds: float, workers: int, notice: str, ended: bool
-    ) -> Progress:
+    def method(self, key: str) -> str:
+        return self._names[self._places[key]][1]
+
+    def measure(self, plan: Plan, seconds: float, workers: int) -> Progress:
         """The progress of this plan, ``seconds`` into the run."""
         done, pending = plan.whole_workload()
         repeats = defaultdict(list)
@@ -81,22 +90,17 @@ class ProgressTracker:
         rows = [_row(self._names[place], pooled) for place, pooled in repeats.items()]
         if not workers:
             self._history.clear()  # time in a queue says nothing of the pace
-        rate, left = self._pace(seconds, done, *_effort(plan.states))
-        failed = plan.statuses["failed"]
-        return Progress(
-            rows, done, done + pending, failed, seconds, rate, left, workers, notice, ended
-        )
+        failed, rate = plan.statuses["failed"], self._rate(seconds, done)
+        return Progress(rows, done, done + pending, failed, seconds, rate, workers)
 
-    def _pace(self, now: float, done: int, spent: float, due: float) -> tuple[float, float | None]:
-        """Samples a second and seconds left, judged by the last minute."""
+    def _rate(self, now: float, done: int) -> float:
+        """Samples a second, over the last minute."""
         history = self._history
-        history.append((now, done, spent))
+        history.append((now, done))
         while len(history) > 2 and now - history[1][0] > _RECENT_SECONDS:
             history.popleft()
-        then, done_then, spent_then = history[0]
-        if done <= done_then or spent <= spent_then:
-            return 0.0, None
-        return (done - done_then) / (now - then), due * (now - then) / (spent - spent_then)
+        then, done_then = history[0]
+        return (done - done_then) / (now - then) if done > done_then and now > then else 0.0
 
 
 def _label(conditions: str, method: str, setting: str) -> str:
@@ -125,25 +129,14 @@ def _row(names: tuple[str, str, str], repeats: list[EvaluationState]) -> Progres
     return ProgressRow(*names, done, total, part, accuracy, *interval, failure)
 
 
-def _effort(states: list[EvaluationState]) -> tuple[float, float]:
-    """Seconds of scoring spent and still due, since one method may cost 1,000 times another."""
-    costs, spent, left = CostModel(), 0.0, Counter[str]()
-    for state in {state.entry.key: state for state in states}.values():
-        method, (held, wanted) = state.config.columns["method"], _amounts(state)
-        spent += (seconds := state.validation.seconds + state.test.seconds)
-        costs.add(seconds, held, method, None)
-        if state.status == "partial":
-            left[method] += wanted - held
-    return spent, sum(count * costs.per_sample(method, None) for method, count in left.items())
-
-
 def _names(manifest: Manifest) -> dict[tuple[int, int], tuple[str, str, str]]:
     """For each dataset and config: a row's conditions, method and setting, naming what varies."""
-    settings = [stage_settings(config, repr) for config in manifest.configs]
+    configs = [replace(one, columns=one.columns | one.labels) for one in manifest.configs]
+    settings = [stage_settings(config, repr) for config in configs]
     varying = varying_parameters(settings)
     n_names = Counter(stage for stage, _ in varying)
     names = {}
-    for index, config in enumerate(manifest.configs):
+    for index, config in enumerate(configs):
         method, *earlier = settings[index]
         shown = []
         for stage, name in earlier:

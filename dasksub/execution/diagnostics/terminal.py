@@ -1,7 +1,6 @@
 """Progress on standard error: redrawn in place on a terminal, plain lines in a log."""
 
 import re
-from collections import defaultdict
 from datetime import timedelta
 
 from rich.console import Console, Group
@@ -41,9 +40,9 @@ class Terminal:
             if row.failure and row.label not in self._told:
                 self._tell(row, row.failure)
         is_due = progress.ended or progress.seconds >= self._due
-        news = _AGE.sub("", progress.notice)
+        news = "" if progress.ended else _AGE.sub("", progress.notice)  # the caller tells the end
         # The panel shows the age of a slow task as it grows, and a log gives it with each line.
-        repeats = news != progress.notice and is_due and not self._console.is_interactive
+        repeats = bool(_AGE.search(progress.notice)) and is_due and not self._console.is_interactive
         if news and (news != self._notice or repeats):
             self.say(progress.notice)
         self._notice = news
@@ -77,7 +76,7 @@ def headline(progress: Progress) -> str:
         decimals = 1 if progress.rate < 10 else 0
         facts.append(f"{progress.rate:,.{decimals}f} a second")
     if progress.seconds_left is not None and not progress.ended:
-        facts.append(f"{clock(progress.seconds_left)} left")
+        facts.append(f"{'at least ' * progress.is_lower_bound}{clock(progress.seconds_left)} left")
     facts.append(f"{progress.workers:,} worker{'s' * (progress.workers != 1)}")
     if progress.failed:
         facts.append(f"{progress.failed:,} failed")
@@ -85,18 +84,15 @@ def headline(progress: Progress) -> str:
 
 
 def _panel(progress: Progress) -> Group:
-    methods = defaultdict(list)
-    for row in progress.rows:
-        methods[row.method].append(row)
     table = Table.grid(*(Column(no_wrap=True) for _ in range(4)), padding=(0, 2))
-    for method, rows in list(methods.items())[:_MOST_METHODS]:
+    for method, rows in list(progress.methods.items())[:_MOST_METHODS]:
         done, total = sum(row.done for row in rows), sum(row.total for row in rows)
         bar = ProgressBar(total, done, width=20)
         table.add_row(
             Text(printable_lines(method)), bar, f"{100 * done // total:3}%", _accuracy(rows)
         )
-    notice = [Text(printable_lines(progress.notice))] if _AGE.search(progress.notice) else []
-    return Group(table, Text(headline(progress), "bold"), *notice)
+    aged = [line for line in (progress.notice, *progress.activities) if _AGE.search(line)]
+    return Group(table, Text(headline(progress), "bold"), *map(Text, map(printable_lines, aged)))
 
 
 def _accuracy(rows: list[ProgressRow]) -> Text:

@@ -13,8 +13,10 @@ from distributed import KilledWorker
 from dasksub.errors import MEMORY_ADVICE, ClusterError, InputError
 from dasksub.execution.clusters.connection import Connection
 from dasksub.execution.clusters.worker_monitor import SCHEDULER_LOST, WorkerMonitor
+from dasksub.execution.scheduling.forecast import Forecast, WorkLeft
 from dasksub.execution.scheduling.job_queue import JobQueue
 from dasksub.execution.scheduling.job_state import Fits, JobState
+from dasksub.execution.scheduling.previews import PREVIEW_SECONDS, Previews
 from dasksub.execution.scheduling.result_collector import ResultCollector
 from dasksub.execution.scheduling.slow_tasks import Precedence, slow_tasks, stuck_tasks
 from dasksub.execution.scheduling.submission import SubmittedTask, Submitter
@@ -49,6 +51,8 @@ class Dispatcher:
         self._connection, self._collector = connection, ResultCollector(connection.client)
         self._submitter: Submitter
         self._queue, self._fits, self._precedence = JobQueue([]), Fits(), Precedence()
+        self._forecast = Forecast()
+        self._previews = Previews(self._forecast)
         self._tasks: dict[Any, SubmittedTask] = {}  # by key
         self._load = Counter[str | None]()  # by worker
         self._suspects: list[JobState] = []  # near a worker's death; each is run alone at the end
@@ -56,16 +60,24 @@ class Dispatcher:
         self._queued: set[tuple[str, str]] = set()  # each key and part of this round
         self._planned_at = -1  # the samples computed when we last looked for further jobs
 
-    def run(self, plan: Plan, on_tick: Callable[[list[SubmittedTask]], None]) -> None:
-        """Compute and store the plan's jobs, or record why not. ``on_tick`` gets the slow tasks."""
+    @property
+    def tasks(self) -> list[SubmittedTask]:
+        """Those in flight, oldest first."""
+        return list(self._tasks.values())
+
+    def work_left(self) -> WorkLeft:
+        return self._forecast.left(self._tasks.values())
+
+    def run(self, plan: Plan, on_tick: Callable[[], None]) -> None:
+        """Compute and store the plan's jobs, or record why not."""
         datasets = [source.dataset for source in plan.expansion.sources]
         with closing(Submitter(self._connection, datasets)) as self._submitter:
             self._run_rounds(plan, on_tick)
 
-    def _run_rounds(self, plan: Plan, on_tick: Callable[[list[SubmittedTask]], None]) -> None:
+    def _run_rounds(self, plan: Plan, on_tick: Callable[[], None]) -> None:
         # A second round sends the settings that validation chose to the test rows.
         while plan.jobs and not self._stopped:
-            self._begin_round([JobState(job) for job in plan.jobs])
+            self._begin_round(plan)
             while not self._stopped and (self._queue or self._tasks or self._suspects):
                 self._try_a_suspect()
                 self._fill()
@@ -73,7 +85,7 @@ class Dispatcher:
                 slow = self._handle_slow_tasks()
                 if slow and len(self._precedence.overdue) == len(self._tasks):
                     self._look_ahead(plan)
-                on_tick(slow)
+                on_tick()
             plan = plan.updated()
 
     def close(self) -> None:
@@ -81,7 +93,10 @@ class Dispatcher:
         for future in *(task.future for task in self._tasks.values()), *self._fits.futures.values():
             future.release()
 
-    def _begin_round(self, states: list[JobState]) -> None:
+    def _begin_round(self, plan: Plan) -> None:
+        states = [JobState(job) for job in plan.jobs]
+        self._forecast.begin_round(plan, states)
+        self._previews.begin_round(states)
         self._queue = JobQueue(states, self._queue.costs)
         self._queued = _parts([state.job for state in states])
         self._fits.hold(states)
@@ -96,6 +111,7 @@ class Dispatcher:
 
     def _enqueue(self, states: list[JobState]) -> None:
         self._fits.hold(states)
+        self._forecast.add(states)
         self._queue.add(states)
 
     def _look_ahead(self, plan: Plan) -> None:
@@ -121,14 +137,19 @@ class Dispatcher:
                 room = min(level, _DEPTH * count) - self._load[worker]
                 if room + freed[worker] <= 0:
                     continue
-                state = self._next_for(worker, takes_any=room > 0)
+                state, is_preview = self._next_for(worker, slots, takes_any=room > 0)
                 if state is None and room <= 0:
                     continue
                 if state is None or (state.alone and self._tasks):
                     return
-                self._launch(state, worker, self._queue.block_size(state, seconds, slots))
+                target = min(seconds, PREVIEW_SECONDS) if is_preview else seconds
+                size = self._queue.block_size(state, target, slots)
+                self._launch(state, worker, size, is_preview=is_preview)
 
-    def _next_for(self, worker: str | None, *, takes_any: bool) -> JobState | None:
+    def _next_for(
+        self, worker: str | None, slots: int, *, takes_any: bool
+    ) -> tuple[JobState | None, bool]:
+        """The worker's next job, and whether that is for a preview."""
         tests = self._precedence.preferences(self._queue.methods)
         tests += [bool] * takes_any
         is_sole = len(self._monitor.threads) <= 1
@@ -137,14 +158,18 @@ class Dispatcher:
         ):
             tests = [partial(_is_ours_and, test) for test in tests]
         for suits in tests:
-            while state := self._queue.next_for(worker, self._fits.under_way, suits):
+            wanted = worker, self._fits.under_way, suits
+            while True:
+                early = self._previews.next_for(*wanted, slots)
+                if not (state := early or self._queue.next_for(*wanted)):
+                    break
                 if not all(key in self._writer.store.failures for key in state.job.keys):
-                    return state
+                    return state, bool(early)
                 state.abandon()  # it failed in another block or fold, and might time out again
-                self._fits.release_if_done(state)
-        return None
+                self._release_if_done(state)
+        return None, False
 
-    def _launch(self, state: JobState, worker: str | None, size: int) -> None:
+    def _launch(self, state: JobState, worker: str | None, size: int, *, is_preview: bool) -> None:
         fit, needs = self._fits.first_missing(state)
         try:
             if fit:
@@ -157,18 +182,23 @@ class Dispatcher:
             raise
         if fit or self._queue.may_take_long(state, len(task.positions)):
             task.weight = _DEPTH  # nothing should wait behind a task of unknown length
+        task.is_preview = is_preview
         self._tasks[task.key] = task
         self._load[worker] += task.weight
         state.in_flight += 1
         self._precedence.sent(task)
+        self._previews.sent(task)
+        self._discard_if_empty(state)
         self._collector.follow(task)
 
     def _collect(self) -> None:
         arrivals = self._collector.completed(_TICK_SECONDS)
+        self._forecast.tick(self._tasks.values(), self._monitor.workers)
         completed = [task for task in arrivals if self._tasks.pop(task.key, None)]
         scored = [(task, task.outcome) for task in completed if task.outcome]
         self._writer.add([block for _, outcome in scored for block in outcome.blocks])
         for task, outcome in scored:
+            self._previews.measured(task, outcome.seconds, self._forecast.completed(task))
             self._queue.measured(task.state, len(task.positions), outcome.seconds)
             self.computed[task.state.job.part] += len(task.positions) * len(outcome.blocks)
             task.state.alone = False  # cleared, until it is near another death
@@ -179,6 +209,7 @@ class Dispatcher:
                 self._blame(task, task.error)
             self._settle(task, succeeded=not task.error)
             if task.fit and not task.error:
+                self._forecast.completed(task)
                 for twin in [one for one in self._tasks.values() if one.fit == task.fit]:
                     self._withdraw(twin)
 
@@ -254,7 +285,16 @@ class Dispatcher:
         self._precedence.settled(task)
         if task.fit:
             self._fits.settled(task.fit, task.future, succeeded=succeeded)
-        self._fits.release_if_done(task.state)
+        self._release_if_done(task.state)
+
+    def _release_if_done(self, state: JobState) -> None:
+        self._discard_if_empty(state)
+        self._fits.release_if_done(state)
+
+    def _discard_if_empty(self, state: JobState) -> None:
+        if not state.left:
+            self._queue.discard(state)
+            self._previews.discard(state)
 
 
 def _is_ours_and(test: Callable[[JobState], bool], state: JobState) -> bool:

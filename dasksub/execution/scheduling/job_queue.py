@@ -21,14 +21,14 @@ class JobQueue:
         self._unstarted = Counter(state.title for state in states)
         # Long fits start first, so that none is left to run alone at the end.
         for state in sorted(states, key=lambda state: not state.job.method.fit_as_task):
-            spec = state.job.spec
-            models = groups.setdefault(spec.training_key(0), {})
-            models.setdefault(spec.model_key(state.job.method), []).append(state)
+            models = groups.setdefault(state.job.spec.training_key(0), {})
+            models.setdefault(state.model, []).append(state)
         # A group, the work on one training set, is untouched until a worker opens it.
         self._untouched = deque(
             deque(state for model in models.values() for state in model)
             for models in groups.values()
         )
+        self._group_of = {state: group for group in self._untouched for state in group}
         self._opened: list[deque[JobState]] = []
         self._started: list[JobState] = []
         self._at: dict[
@@ -42,7 +42,14 @@ class JobQueue:
 
     def add(self, states: list[JobState]) -> None:
         self._untouched.appendleft(deque(states))
+        self._group_of |= dict.fromkeys(states, self._untouched[0])
         self._unstarted.update(state.title for state in states)
+
+    def discard(self, state: JobState) -> None:
+        """Take a job out of its group, where it would wait for ever if previews have ended it."""
+        if (group := self._group_of.pop(state, None)) is not None:
+            group.remove(state)
+            self._unstarted[state.title] -= 1
 
     def methods(self) -> set[str]:
         """The names of the methods that have work left to hand out."""
@@ -62,9 +69,8 @@ class JobQueue:
             return current
         for group in self._groups_from(own):
             if state := next(filter(is_ready, group), None):
-                group.remove(state)
+                self.discard(state)
                 self._started.append(state)
-                self._unstarted[state.title] -= 1
                 self._at[worker] = state, group
                 return state
         if state := max(filter(is_ready, self._started), key=self._backlog, default=None):
@@ -93,11 +99,11 @@ class JobQueue:
             # Narrow blocks raise the cost of a sample, which would make the next ones narrower.
             least = min(state.least_block, state.left // (2 * slots))
             return max(1, least, min(int(seconds / state.cost), _GROWTH * state.largest))
+        first = max(2, FIRST_BLOCK // math.isqrt(len(state.job.keys)))
         if cost := self.costs.per_sample(state.kind):
-            return max(1, int(BLOCK_SECONDS / 4 / (cost * len(state.job.keys))))
-        if refits_each_row(state.job.spec, state.job.method):
-            return 2
-        return max(2, FIRST_BLOCK // math.isqrt(len(state.job.keys)))
+            affordable = int(BLOCK_SECONDS / 4 / (cost * len(state.job.keys)))
+            return max(affordable, min(first, state.least_block))
+        return 2 if refits_each_row(state.job.spec, state.job.method) else first
 
     def may_take_long(self, state: JobState, size: int) -> bool:
         """Whether a block might become overdue, so that no other should wait behind it."""
@@ -125,5 +131,7 @@ class JobQueue:
         return state.left * (state.cost or BLOCK_SECONDS / FIRST_BLOCK) / (1 + state.in_flight)
 
     def _tidy(self) -> None:
+        while self._untouched and not self._untouched[0]:
+            self._untouched.popleft()
         self._opened = [group for group in self._opened if group]
         self._started = [state for state in self._started if state.left]

@@ -3,7 +3,7 @@
 import math
 import pickle
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,10 +16,12 @@ from dasksub.execution.worker.tasks import TaskPayload
 from dasksub.pipeline.fitting import Pipeline
 from dasksub.pipeline.scoring import refits_each_row
 from dasksub.seeds import shuffled
+from dasksub.stages.protocols import ChoiceFold
 from dasksub.sweep.plan import Job
 
 FIRST_BLOCK = 32  # samples, before any cost is known
 _BLOCK_VALUES = 2**21
+_KEPT_POSITIONS = 2**16  # of a job that waits
 
 
 class FitTask(NamedTuple):
@@ -51,7 +53,7 @@ class JobState:
             steps = [index for index, step in enumerate(job.spec.steps) if step.fit_as_task]
             self.fits = [FitTask(job.spec.step_key(index), index) for index in steps]
             if job.method.fit_as_task:
-                self.fits.append(FitTask(job.spec.model_key(job.method), None))
+                self.fits.append(FitTask(self.model, None))
 
     @cached_property
     def payload(self) -> bytes:
@@ -67,11 +69,32 @@ class JobState:
             return 1
         return job.method.least_block(len(Pipeline(job.spec).loader.training_rows))
 
-    @property
-    def kind(self) -> tuple[object, ...]:
+    @cached_property
+    def model(self) -> str:
+        return self.job.spec.model_key(self.job.method)
+
+    @cached_property
+    def kind(self) -> tuple[Hashable, ...]:
         """Jobs of one kind cost about the same."""
         spec = self.job.spec
-        return spec.fingerprint, spec.protocol.identity, len(spec.steps), self.job.method.title
+        protocol = spec.protocol.outer if isinstance(spec.protocol, ChoiceFold) else spec.protocol
+        return spec.fingerprint, protocol.identity, len(spec.steps), self.job.method.title
+
+    @cached_property
+    def likenesses(self) -> tuple[Hashable, ...]:
+        """Ever wider groups of jobs. Those in the first differ only in repeat, fold or part."""
+        job, spec = self.job, self.job.spec
+        features = self.kind, *(step.identity for step in spec.steps)
+        condition = features, *(corruption.identity for corruption in spec.corruptions)
+        settings = frozenset(setting.identity for setting in job.settings)
+        closest = (condition, settings), (features, settings), (condition, job.method.fit_identity)
+        return *closest, self.kind, job.method.title
+
+    @property
+    def rows(self) -> set[Hashable]:
+        """The figures that it adds to: each setting's, on validation or test rows."""
+        condition, is_test = self.likenesses[2], self.job.part == "test"
+        return {(condition, is_test, setting.identity) for setting in self.job.settings}
 
     @cached_property
     def _ordered(self) -> tuple[IntArray, int]:
@@ -97,6 +120,11 @@ class JobState:
         start = len(positions) - self.left
         self.left -= size
         return positions[start : start + size]
+
+    def set_aside(self) -> None:
+        """Free a large job's order of positions, which is made again when its turn comes."""
+        if self.job.size > _KEPT_POSITIONS:
+            vars(self).pop("_ordered", None)
 
     def abandon(self) -> IntArray:
         """Stop handing out blocks, and return the positions that were not."""

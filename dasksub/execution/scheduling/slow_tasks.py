@@ -10,6 +10,7 @@ from dasksub.execution.scheduling.job_state import Fits, JobState
 from dasksub.execution.scheduling.submission import SubmittedTask
 from dasksub.execution.worker import timeouts
 from dasksub.stages.registry import METHODS
+from dasksub.timing import COMPILING
 
 _MOST_OVERDUE = 4  # on one worker, since each holds its memory
 
@@ -17,8 +18,10 @@ _MOST_OVERDUE = 4  # on one worker, since each holds its memory
 def slow_tasks(
     tasks: dict[Any, SubmittedTask], monitor: WorkerMonitor
 ) -> dict[SubmittedTask, WorkerInfo]:
-    """Update each running task's age, and return those that are slow, with their workers."""
+    """Update each running task's age and activity, and return the slow ones with their workers."""
     slow = {}
+    # A worker that sets up while another compiles is most likely waiting for that.
+    is_compiling = any(one.activity == COMPILING and not one.is_silent for one in monitor.workers)
     for worker in monitor.workers:
         if worker.is_silent:
             running = _likely_running([one for key, one in tasks.items() if key in worker.held_up])
@@ -27,6 +30,11 @@ def slow_tasks(
         for task in running:
             age = worker.executing.get(task.key, 0) + worker.silent_seconds
             task.seconds = min(age, time.monotonic() - task.sent)
+            task.activity = "" if worker.is_silent else worker.activity
+            if task.activity:
+                task.set_up_until = task.seconds
+            if task.activity and is_compiling:
+                task.activity, task.compiled_until = COMPILING, task.seconds
             if task.seconds > timeouts.OVERDUE_SECONDS["block"]:
                 slow[task] = worker
     return slow

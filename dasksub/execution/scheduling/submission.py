@@ -47,6 +47,11 @@ class SubmittedTask:
     weight: int = 1  # the places in its worker's queue that it takes
     sent: float = field(default_factory=time.monotonic)
     seconds: float = 0.0  # that it has been running
+    busy: float = 0.0  # seconds of its worker's time, by the client's clock and without compiling
+    activity: str = ""  # its worker's, from `timing.activity`
+    set_up_until: float = 0.0  # its age when its worker was last seen setting up
+    compiled_until: float = 0.0  # likewise, compiling
+    is_preview: bool = False
     outcome: BlockResults | None = None
     error: BaseException | None = None
 
@@ -61,6 +66,11 @@ class SubmittedTask:
     @property
     def title(self) -> str:
         return self.state.title
+
+    @property
+    def evaluation(self) -> str:
+        """The key of its first."""
+        return self.state.job.keys[0]
 
     @property
     def kind(self) -> str:

@@ -14,6 +14,7 @@ from dasksub.execution.scratch_settings import scratch_of
 from dasksub.execution.worker.dataset_copies import DatasetFinder
 from dasksub.pipeline.cache import clear_caches
 from dasksub.shared import ScratchError
+from dasksub.timing import activity
 
 _JOINING = threading.Lock()
 _ENDED: set[str] = set()
@@ -74,6 +75,7 @@ class _Membership(WorkerPlugin):
         self.datasets = DatasetFinder(run, self.scratch, worker)
 
     async def setup(self, worker: Any) -> None:  # type: ignore[override]
+        worker.metrics["dasksub"] = lambda worker: {"activity": activity()}  # for each heartbeat
         await count_own_memory(worker, True)
 
     async def teardown(self, worker: Any) -> None:  # type: ignore[override]
@@ -81,6 +83,7 @@ class _Membership(WorkerPlugin):
         self.scratch.close(run_ended=False)
         clear_caches()  # a file keeps its space for as long as it is mapped
         if not any(isinstance(one, _Membership) for one in worker.plugins.values()):
+            worker.metrics.pop("dasksub", None)
             await count_own_memory(worker, False)
 
 

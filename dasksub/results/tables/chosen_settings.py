@@ -48,7 +48,7 @@ def choices_table(results: Evaluations, over: Sequence[str] = ()) -> TextTable:
     keys, chosen = label_tuples(labels, axes), defaultdict[Labels, list[str]](list)
     for key, settings in zip(keys, choices.loc[points[POSITION]], strict=True):
         chosen[key] += settings
-    rows = [[*key, _tally(filter(None, own)) or "-"] for key, own in chosen.items()]
+    rows = [[*key, tally(filter(None, own)) or "-"] for key, own in chosen.items()]
     header, shown, absent = [*axes, "chosen"], [], []
     others = tuned_metrics(results)
     for metric in _figures(results, others):
@@ -70,7 +70,7 @@ def choice_lines(results: Evaluations) -> list[str]:
     by_method, methods = defaultdict(list), results.labels(points)["family"]
     for method, settings in zip(methods, chosen_settings(results, points), strict=True):
         by_method[method] += filter(None, settings)
-    return [f"{method} chose {_tally(own, 4)}." for method, own in by_method.items() if own]
+    return [f"{method} chose {tally(own, 4)}." for method, own in by_method.items() if own]
 
 
 def _figures(results: Evaluations, others: list[str]) -> list[Metric]:
@@ -97,7 +97,7 @@ def _widened(results: Evaluations, over: Sequence[str]) -> tuple[pd.DataFrame, p
     return points, labels.assign(method=labels["family"])
 
 
-def _tally(settings: Iterable[str], most: int = 10) -> str:
+def tally(settings: Iterable[str], most: int = 10) -> str:
     counts = Counter(settings).most_common()
     if len(counts) == 1:
         return counts[0][0]

@@ -1,0 +1,74 @@
+"""How soon every row has a figure, what that costs, and how right the time left is.
+
+`plain` is `corrupted` without the early first blocks. Run `warm` first, which compiles the kernels.
+"""
+
+import tempfile
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import workloads as data
+from harness import chosen, print_row
+
+import dasksub
+from dasksub.execution.diagnostics.dashboard import Dashboard
+from dasksub.execution.diagnostics.progress import Progress
+from dasksub.execution.scheduling.previews import Previews
+
+CORRUPTED = {
+    "protocol": {"name": "predefined", "max_test": 2000},
+    "corruptions": [{"name": "pixels", "fraction": [0, 0.1, 0.3, 0.5]}],
+    "methods": [{"name": ["nsc", "crc", "knn", "robust_nsc", "src", "svm"]}],
+}
+TUNED = {
+    "repeats": 3,
+    "protocol": {"name": "predefined", "max_test": 1000, "validation": 0.1, "test": "best"},
+    "corruptions": [{"name": "pixels", "fraction": [0.1, 0.3]}],
+    "methods": [
+        {"name": "robust_nsc", "rank": [5, 10, 20]},
+        {"name": "src", "alpha": [0.02, 0.1]},
+        {"name": "svm", "C": [1, 10]},
+    ],
+}
+CASES: dict[str, dict[str, Any]] = {
+    "warm": CORRUPTED | {"protocol": {"name": "predefined", "max_test": 64}},
+    "corrupted": CORRUPTED,
+    "plain": CORRUPTED,
+    "tuned": TUNED,
+}
+
+
+def watch(sweep: dict[str, Any], *, previews: bool) -> list[Progress]:
+    """What a run on two workers reports."""
+    with (
+        patch.object(Dashboard, "update") as update,
+        nullcontext() if previews else patch.object(Previews, "next_for", return_value=None),
+    ):
+        dasksub.run(sweep, workers=2, progress=False)
+    return [call.args[0] for call in update.call_args_list]
+
+
+if __name__ == "__main__":
+    split = data.mnist(10_000, 10_000)
+    train, test = ((255 * x).round().astype("uint8") for x in (split.train, split.test))
+    print_row("Sweep", "Seconds", "Every row has a figure, s", "Time left / true, from 10% to 90%")
+    for case in chosen(__doc__, CASES):
+        with tempfile.TemporaryDirectory() as folder:
+            path, images = Path(folder, "mnist.zarr"), (-1, 28, 28)
+            tested = test.reshape(images), split.test_labels
+            dasksub.save_dataset(path, train.reshape(images), split.train_labels, test=tested)
+            sweep = CASES[case] | {"results": Path(folder, "results"), "datasets": [path]}
+            reports = watch(sweep, previews=case != "plain")
+        whole = reports[-1].seconds
+        first = next(one.seconds for one in reports if all(row.part for row in one.rows))
+        ratios = [
+            (one.seconds_left or 0) / (whole - one.seconds)
+            for one in reports
+            if 0.1 <= one.seconds / whole <= 0.9
+        ]
+        within = np.mean(np.abs(np.subtract(ratios, 1)) <= 0.3)
+        span = f"{min(ratios):.2f} to {max(ratios):.2f}; {within:.0%} within 30%"
+        print_row(case, whole, first, span)
