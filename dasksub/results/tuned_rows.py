@@ -17,7 +17,7 @@ from dasksub.results.metrics import METRICS
 from dasksub.results.parameter_values import listing
 from dasksub.tuning.choice import TuningGroup, is_tuned, tuning_groups
 from dasksub.tuning.edges import edges
-from dasksub.tuning.nesting import combined
+from dasksub.tuning.nesting import MIXED, combined
 
 TUNED = "(tuned)"
 _OUTCOMES = ["accuracy", "validation_accuracy", "nmi", "reconstruction_error", "seconds_per_sample"]
@@ -30,6 +30,7 @@ def best(results: Evaluations, over: str | Sequence[str] = ()) -> pd.DataFrame:
     if any(results.states[index].entry.folds for index in rows.index):
         choices = chosen_settings(results, rows.assign(tuned=True), over)
         rows["fold_choices"] = choices.map("; ".join)
+        rows["reason"] = rows["reason"].mask(rows["reason"] == MIXED, "")
     chosen = frame_of(results, rows, [METRICS[name] for name in further])
     outcomes = [*results.breakdown, "validation_accuracy", "accuracy", *further]
     swept = [name for name in results.setting_names if results.frame[name].nunique() > 1]
@@ -104,6 +105,16 @@ def _nesting(results: Evaluations) -> str:
             "the accuracy. Run the sweep again."
         )
     return " Each fold has its own choice, made without its rows." if len(tuned) else ""
+
+
+def mixed_footnotes(points: pd.DataFrame) -> list[str]:
+    """A warning, if a row that is listed as one setting has the figure of several."""
+    if not ((points["reason"] == MIXED) & ~points["tuned"]).any():
+        return []
+    return [
+        "The folds chose different settings. Their joint test figure stands at the first fold's "
+        'choice, and is not that setting\'s own. With test = "all", every setting gets its own.'
+    ]
 
 
 def why_unchosen(results: Evaluations) -> list[str]:
@@ -184,7 +195,7 @@ def chosen_settings(
     labels = results.labels(each.assign(config=np.fromiter(chain(*chosen), int)))
     settings = labels["method" if "method" in over else "setting"]
     if any(name.startswith("features") for name in over) and len(labels):
-        settings = (labels["features"] + ", " + settings).str.removesuffix(", ")
+        settings = (labels["features"] + ": " + settings).str.removesuffix(": ")
     remaining = iter(settings)
     return pd.Series([list(islice(remaining, len(own))) for own in chosen], rows.index, object)
 

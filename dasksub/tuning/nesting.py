@@ -15,6 +15,8 @@ from dasksub.store.blocks import Counts, Record
 from dasksub.store.manifest import Entry
 from dasksub.tuning.states import EvaluationState, Status
 
+MIXED = "its test figures are those of each fold's own choice, and not of this setting alone"
+
 
 @dataclass(kw_only=True)
 class NestedState(EvaluationState):
@@ -46,7 +48,12 @@ class NestedState(EvaluationState):
 
     @property
     def reason(self) -> str:
-        return self._spokesman.reason
+        return self._spokesman.reason or MIXED * self.is_mixed
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether other settings scored some of its test rows."""
+        return len({one.entry.key for one in self.scorers}) > 1
 
     @property
     def _spokesman(self) -> EvaluationState:

@@ -7,6 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import dasksub
 from dasksub.folds import choice_numbers
 from dasksub.stages.registry import PROTOCOLS
+from dasksub.tuning.nesting import MIXED
 
 NEIGHBOURS = [1, 3, 5, 9]
 CROSSED = [
@@ -76,7 +77,10 @@ def test_the_tuned_figure_is_that_of_a_plain_nested_loop(protocol, sweep_on, noi
     sweep, best_only = sweep_on(protocol), sweep_on(protocol | {"test": "best"})
     split, choices = rows_of(sweep)
     assert work_of(best_only) == (len(split.test), 0)
-    frame = dasksub.open_results(sweep["results"]).to_frame()
+    only_best = dasksub.open_results(sweep["results"])
+    frame = only_best.to_frame()
+    assert "The folds chose different" in str(only_best.table(tune=False))
+    assert "The folds chose different" not in str(only_best.table())
     results = run(sweep)
     samples = results.samples("d").compute().isel(repeat=0)
     right = samples.prediction == samples.label
@@ -95,6 +99,7 @@ def test_the_tuned_figure_is_that_of_a_plain_nested_loop(protocol, sweep_on, noi
         [expected, "; ".join(chosen)]
     ]
     assert frame.query("status == 'complete'").accuracy.tolist() == [expected]
+    assert frame.query("status == 'complete'").reason.tolist() == [MIXED]
     assert f"{100 * correct / len(split.test):.1f}" in str(results.table())
     assert results.confusion().to_numpy().trace() == correct
 

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 import dasksub
@@ -39,7 +41,7 @@ def test_without_validation_rows_settings_are_listed_and_never_chosen(planted, c
     assert results.table().header == ["dataset", "nsc rank=1", "nsc rank=2"]
 
 
-def test_over_widens_the_choice_but_not_to_easier_test_rows(planted):
+def test_over_widens_the_choice_but_not_to_easier_test_rows(planted, cli):
     def outcome(row, part):
         return "r" if (row["rank"], row["features_rank"], part) == (2, 8, "validation") else "rw"
 
@@ -50,8 +52,34 @@ def test_over_widens_the_choice_but_not_to_easier_test_rows(planted):
     for over in ("features_rank", ["features", "method"]):
         wide = results.best(over=over)
         assert wide[["rank", "features_rank", "n_candidates"]].values.tolist() == [[2, 8, 4]]
+    assert "pca 8: rank=2" in cli("show", results.folder, "--over", "features").stdout
     with pytest.raises(InputError, match='cannot choose over "corruption"'):
         results.best(over="corruption")
+
+
+@pytest.mark.parametrize(
+    ("block", "winner", "at_edge"),
+    [
+        ({"name": "nsc", "rank": [2, 3, 4]}, {"rank": 3}, ""),
+        ({"name": "nsc", "rank": [2, 3, 4]}, {"rank": 2}, "rank"),
+        ({"name": "nsc", "rank": [1, 3, 4]}, {"rank": 1}, ""),
+        ({"name": "nsc", "rank": [2, 4, "full"]}, {"rank": 4}, ""),
+        ({"name": "knn", "n_neighbors": [2, 5, 999]}, {"n_neighbors": 5}, ""),
+        ({"name": "svm", "C": [1, 10]}, {"C": 1}, "C"),
+        ({"name": "nsc", "rank": [2, 4], "alpha": [0, 2]}, {"rank": 4, "alpha": 0}, "rank"),
+        ({"name": "nsc", "rank": [2, 4], "alpha": [0, 2]}, {"rank": 4, "alpha": 2}, "rank, alpha"),
+    ],
+)
+def test_a_choice_is_marked_where_its_grid_could_grow(planted, cli, block, winner, at_edge):
+    def outcome(row, part):
+        return "r" if winner.items() <= row.items() else "rw"
+
+    results = planted(outcome, protocol=PROTOCOL, methods=block)
+    assert results.best().at_edge.item() == at_edge
+    assert ("Marked ^" in str(results.table())) == bool(at_edge)
+    shown = cli("show", results.folder, "--best").stdout
+    assert ("at_edge" in shown) == ("Marked ^" in shown) == bool(at_edge)
+    assert all(re.search(rf" {name},? ", shown) for name in re.findall(r"\w+", at_edge))
 
 
 def test_nothing_is_chosen_while_a_candidate_is_still_being_validated(planted):

@@ -9,7 +9,7 @@ from dasksub.results.breakdown import POSITION, broken_down, values_of
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.metrics import METRICS, Metric
 from dasksub.results.parameter_values import listing
-from dasksub.results.tables.cells import legend, summarise
+from dasksub.results.tables.cells import Cell, legend, summarise
 from dasksub.results.tables.points import (
     Labels,
     axes_of,
@@ -49,7 +49,11 @@ def choices_table(results: Evaluations, over: Sequence[str] = ()) -> TextTable:
     for key, settings in zip(keys, choices.loc[points[POSITION]], strict=True):
         chosen[key] += settings
     rows = [[*key, tally(filter(None, own)) or "-"] for key, own in chosen.items()]
-    header, shown, absent = [*axes, "chosen"], [], []
+    header, shown, absent = [*axes, "chosen"], list[Cell](), list[str]()
+    if (at_edge := points["at_edge"].fillna("")).any():
+        header.append("at_edge")
+        for row, names in zip(rows, _edges(keys, at_edge), strict=True):
+            row.append(names or "-")
     others = tuned_metrics(results)
     for metric in _figures(results, others):
         valued = points.assign(value=values_of(results, points, whole, metric))
@@ -67,10 +71,18 @@ def choices_table(results: Evaluations, over: Sequence[str] = ()) -> TextTable:
 def choice_lines(results: Evaluations) -> list[str]:
     """A line for each tuned method, on how often each of its settings was chosen."""
     points = reported_rows(results, tune=True)
-    by_method, methods = defaultdict(list), results.labels(points)["family"]
+    by_method, methods = defaultdict[str, list[str]](list), results.labels(points)["family"]
     for method, settings in zip(methods, chosen_settings(results, points), strict=True):
         by_method[method] += filter(None, settings)
     return [f"{method} chose {tally(own, 4)}." for method, own in by_method.items() if own]
+
+
+def _edges(keys: Iterable[Labels], at_edge: Iterable[str]) -> list[str]:
+    """For each distinct key, the parameters whose grids some repeat found too narrow."""
+    names = defaultdict[Labels, list[str]](list)
+    for key, own in zip(keys, at_edge, strict=True):
+        names[key] += filter(None, own.split(", "))
+    return [listing(dict.fromkeys(own)) for own in names.values()]
 
 
 def _figures(results: Evaluations, others: list[str]) -> list[Metric]:

@@ -33,7 +33,13 @@ from dasksub.results.tables.points import (
     why_absent,
 )
 from dasksub.results.tables.text_table import BEST, TIED, TextTable, label_phrase
-from dasksub.results.tuned_rows import TUNED, tuned_footnote, tuned_metrics, why_unchosen
+from dasksub.results.tuned_rows import (
+    TUNED,
+    mixed_footnotes,
+    tuned_footnote,
+    tuned_metrics,
+    why_unchosen,
+)
 
 _PAGE_WIDTH = 80  # characters
 
@@ -178,6 +184,7 @@ def build_table(
         footnotes=[
             *why_absent(results, points, measure),
             *why_unchosen(results),
+            *(mixed_footnotes(points) if measure.part == "test" else []),
             *([MEAN_FOOTNOTE] if points[IS_MEAN].any() else []),
         ],
         how_tuned=tuned_footnote(results),
