@@ -142,14 +142,15 @@ def report(out: Path, samples: bool, **selection: Any) -> None:
 @click.argument("out", type=click.Path(path_type=Path))
 @click.option("--caption", metavar="TEXT", help="A table's caption, in place of its title.")
 @click.option("--label", metavar="KEY", help="The \\label of a LaTeX table, such as tab:digits.")
-def export(out: Path, caption: str | None, label: str | None, **options: Any) -> None:
+@click.option("--wide", is_flag=True, help="Let a LaTeX table span both columns of a page.")
+def export(out: Path, caption: str | None, label: str | None, wide: bool, **options: Any) -> None:
     """Write RESULTS to OUT: .csv, .nc, .zarr, .tex or .md.
 
     The first three hold every evaluation; .tex and .md hold the table that `show` prints.
     RESULTS is a results folder, or a sweep file that has been run.
     """
     table = _take_table_arguments(options)
-    open_selected(**options).export(out, caption=caption, label=label, **table)
+    open_selected(**options).export(out, caption=caption, label=label, wide=wide, **table)
     click.echo(f"Wrote {out}", err=True)
 
 

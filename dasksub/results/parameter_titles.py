@@ -1,13 +1,12 @@
 """What plots and tables call an axis of the sweep."""
 
-import re
-
 import pandas as pd
 
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.labels import label_column
 from dasksub.store.settings import STAGES
 
+_TRAINING_SIZE = r" train_per_class=(\w+)"
 _TITLES = {
     "protocol_train_per_class": "Training rows per class",
     "protocol_max_test": "Most test rows",
@@ -49,9 +48,16 @@ def axis_title(results: Evaluations, name: str, points: pd.DataFrame) -> str:
     return f"{title} ({owners[0]})" if len(owners) == 1 else title
 
 
-def protocol_in_words(label: str) -> str:
-    """A protocol's label for a figure, where its commonest axis is spelt out."""
-    return re.sub(r" train_per_class=(\w+)", r" (\1 training rows per class)", label)
+def protocols_in_words(labels: pd.Series) -> pd.Series:
+    """Protocols' labels for a figure, where their commonest axis is spelt out.
+
+    Where it alone tells them apart, it stands for them.
+    """
+    sizes = labels.str.extract(_TRAINING_SIZE, expand=False)
+    rest = labels.str.replace(_TRAINING_SIZE, "", regex=True)
+    if sizes.notna().all() and rest.nunique() == 1 < sizes.nunique():
+        return sizes + " training rows per class"
+    return labels.str.replace(_TRAINING_SIZE, r" (\1 training rows per class)", regex=True)
 
 
 def _in_words(name: str) -> str:

@@ -440,7 +440,7 @@ class Results(Evaluations):
             Metadata columns to break the test samples down by, as for `by`.
         **table
             For .tex and .md only: the arguments of `table`, a ``caption`` in place of its title,
-            and for .tex a ``label`` to refer to it by.
+            and for .tex a ``label`` to refer to it by and ``wide=True`` to span two columns.
 
         Examples
         --------
@@ -456,7 +456,7 @@ class Results(Evaluations):
     def report(
         self, out: str | PathLike[str], *, by: Columns | None = None, samples: bool = False
     ) -> None:
-        """Write tables, plots, comparisons, failures and provenance as one HTML file.
+        """Write the winners, tables, plots, comparisons, failures and provenance as an HTML file.
 
         Parameters
         ----------

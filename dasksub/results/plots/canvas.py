@@ -16,7 +16,7 @@ from dasksub.phrases import printable
 
 WIDTH, COLUMN = 5.0, 3.4  # inches
 TEXT, SMALL, TINY = 9, 8, 6.5  # points
-MOST_LINES = 10
+MOST_LINES, _MOST_NAMES = 10, 40
 _MOST_WRITTEN = (30, 16)  # rows and columns of a matrix that still have room for numbers
 _DASHES = ("-", "--", "-.", ":", (0, (5, 1, 1, 1, 1, 1)))
 _LETTER = 0.58 / 72  # a character's usual width in inches, for each point of its size
@@ -122,10 +122,10 @@ def legend(
             break
 
 
-def name_ticks(ax: Axes, side: str, names: Sequence[str]) -> None:
+def name_ticks(ax: Axes, side: str, names: Sequence[str], most: int = _MOST_NAMES) -> None:
     """Name the ticks of side "x" or "y", thinned and turned if they are crowded."""
     width = min(inches(ax), COLUMN) - 0.9 if inches(ax) <= WIDTH else inches(ax) - 0.9
-    step = math.ceil(len(names) / (40 if side == "y" else max(4, int(width * 72 / TINY))))
+    step = math.ceil(len(names) / (most if side == "y" else min(most, max(4, int(width * 72 / TINY)))))
     count = len(names[::step])
     shown = [fit_text(name, 20, 2 if count <= 8 else 1) for name in names[::step]]
     size = TINY if count > 16 else SMALL
@@ -148,8 +148,10 @@ def matrix(
 ) -> None:
     """Coloured cells, with ``words(row, column)`` in them where there is room, and their scale."""
     image = ax.imshow(values, aspect="auto", interpolation="nearest", **look)
-    name_ticks(ax, "x", columns)
-    name_ticks(ax, "y", rows)
+    is_square = list(rows) == list(columns[: len(rows)])  # the figure grows with its rows' names
+    most = _MOST_WRITTEN[1] if is_square else _MOST_NAMES
+    name_ticks(ax, "x", columns, most)
+    name_ticks(ax, "y", rows, most)
     if np.less_equal(values.shape, _MOST_WRITTEN).all():
         colours = image.to_rgba(values)
         is_dark = (colours[..., :3] @ [0.3, 0.6, 0.1] < 0.5) & (colours[..., 3] > 0)
@@ -161,6 +163,6 @@ def matrix(
             if word and size >= 4:
                 ink = "white" if is_dark[row, column] else "black"
                 ax.text(column, row, word, ha="center", va="center", color=ink, fontsize=size)
-    scale = ax.figure.colorbar(image, ax=ax)
+    scale = ax.figure.colorbar(image, ax=ax, aspect=30)
     scale.set_label(fit_text(meaning, 32), fontsize=SMALL)
     scale.ax.tick_params(labelsize=SMALL)

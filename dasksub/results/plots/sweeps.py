@@ -13,7 +13,7 @@ from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.labels import STRENGTHS
 from dasksub.results.metrics import METRICS, Metric, find_metric, measured
-from dasksub.results.parameter_titles import axis_title, protocol_in_words
+from dasksub.results.parameter_titles import axis_title, protocols_in_words
 from dasksub.results.parameter_values import is_number, listing, text
 from dasksub.results.plots import canvas
 from dasksub.results.tables.cells import Cell, mark_footnotes, summarise
@@ -140,7 +140,7 @@ def finished(cells: dict[Any, Cell], why: Sequence[str] = ()) -> dict[Any, Cell]
 
 def in_words(labels: pd.DataFrame) -> pd.DataFrame:
     """The labels as a figure gives them."""
-    return labels.assign(protocol=labels["protocol"].map(protocol_in_words))
+    return labels.assign(protocol=protocols_in_words(labels["protocol"]))
 
 
 def _lines(ax: Axes, series: list[_Series], ticks: list[Any], metric: Metric) -> list[Any]:

@@ -32,14 +32,15 @@ def export(
     out: Path,
     caption: str | None = None,
     label: str | None = None,
+    wide: bool = False,
     **table: Any,
 ) -> None:
     """Write the file of `Results.export`."""
     suffix = out.suffix.lower()
     if suffix not in SUFFIXES:
         raise InputError(f"Cannot export to {out}. End the name with one of {', '.join(SUFFIXES)}.")
-    if label is not None and suffix != ".tex":
-        raise InputError("Only a LaTeX table has a label. Leave it out, or export to .tex.")
+    if (label is not None or wide) and suffix != ".tex":
+        raise InputError("label and wide are for a LaTeX table. Leave them out, or export to .tex.")
     if (table or caption is not None) and suffix not in (".tex", ".md"):
         raise InputError(
             f"A {suffix} file holds every evaluation, so the options that shape a table do not "
@@ -57,7 +58,7 @@ def export(
         else:
             text_table = build_table(results, **table).for_print()
             if suffix == ".tex":
-                partial.write_text(as_latex(text_table, caption, label), "utf-8")
+                partial.write_text(as_latex(text_table, caption, label, wide), "utf-8")
             else:
                 partial.write_text(as_markdown(text_table, caption), "utf-8")
 

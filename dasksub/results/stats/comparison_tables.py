@@ -37,8 +37,9 @@ def mcnemar_table(pairs: pd.DataFrame, axes: Sequence[str], pairing: Pairing) ->
         columns["only A:B"] = [f"{row.only_a:.0f}:{row.only_b:.0f}" for row in pairs.itertuples()]
         footnotes.append("Only A:B counts the samples that one got right and the other wrong.")
     if (pairs["repeats"] > 1).any():
+        up_to = "up to " * (pairs["repeats"].nunique() > 1)
         footnotes.append(
-            f"Means over up to {pairs['repeats'].max()} repeats. Repeats share rows and are "
+            f"Means over {up_to}{pairs['repeats'].max()} repeats. Repeats share rows and are "
             "not pooled: each is tested alone, and p says how firmly a majority agrees."
         )
     footnotes.append(_holm_footnote(pairs))

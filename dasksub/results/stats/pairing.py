@@ -59,10 +59,12 @@ class Pairing:
             )
         if not found:
             names = dict.fromkeys(n for side in self._sides for own in side.values() for n in own)
+            is_tuned = any(TUNED in name for name in names)
+            hint = " A method's own settings meet if you name them, as in nsc:rank=5 nsc:rank=9."
             raise InputError(
                 "There is nothing to compare: that takes two different settings, both finished, on "
                 "the same dataset, protocol, corruption and features. "
-                f"Finished: {listing(names) or 'none'}."
+                f"Finished: {listing(names) or 'none'}.{hint * is_tuned}"
             )
         return found
 

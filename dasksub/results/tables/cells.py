@@ -114,6 +114,8 @@ def legend(cells: Collection[Cell]) -> list[str]:
     if counts := sorted({cell.repeats for cell in cells if cell.deviation is not None}):
         span = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else counts[0]
         footnotes.append(f"Mean ± standard deviation over {span} repeats.")
+        if any(cell.repeats == 1 and not cell.interval for cell in cells):
+            footnotes.append("A figure without ± is from a single run.")
     if any(cell.interval for cell in cells):
         footnotes.append("In brackets: the 95% Wilson interval of a single run.")
     return footnotes + mark_footnotes(cells)

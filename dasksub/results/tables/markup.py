@@ -42,10 +42,13 @@ def as_markdown(table: TextTable, caption: str | None = None) -> str:
     return "\n\n".join(paragraphs) + "\n"
 
 
-def as_latex(table: TextTable, caption: str | None = None, label: str | None = None) -> str:
+def as_latex(
+    table: TextTable, caption: str | None = None, label: str | None = None, wide: bool = False
+) -> str:
     """A booktabs table for ``\\input``. One that overflows a page continues in others.
 
-    The ``caption`` is text, and takes the title's place before the footnotes.
+    The ``caption`` is text, and takes the title's place before the footnotes. A ``wide`` table spans
+    both columns of a page.
     """
     if label is not None and not re.fullmatch(r"[\w:./+-]+", label, re.ASCII):
         raise InputError(
@@ -60,14 +63,14 @@ def as_latex(table: TextTable, caption: str | None = None, label: str | None = N
         header, *rows = [" & ".join(written[i][j] for j in columns) + r" \\" for i in (0, *places)]
         alignment = "l" * table.n_labels + "c" * (len(columns) - table.n_labels)
         lines += [
-            r"\begin{table}",
+            rf"\begin{{table{'*' * wide}}}",
             rf"\caption{{{_latex('Continued.' if number else heading)}}}",
             *([rf"\label{{{label}}}"] if label and not number else []),
             r"\smallskip\centering\footnotesize\setlength{\tabcolsep}{4pt}",
             rf"\begin{{tabular}}{{{alignment}}}",
             *(r"\toprule", header, r"\midrule", *rows, r"\bottomrule"),
             r"\end{tabular}",
-            r"\end{table}",
+            rf"\end{{table{'*' * wide}}}",
         ]
         if (number + 1) % _MOST_FLOATS == 0:
             lines.append(r"\clearpage")

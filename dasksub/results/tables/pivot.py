@@ -61,6 +61,7 @@ class PivotTable:
     spread: bool | None = True  # whether cells show theirs; None: if the table then fits a page
     meanings: dict[str, str] = field(default_factory=dict)  # as in `TextTable`
     headings: Mapping[str, str] = field(default_factory=dict)  # the stages' parameters, in words
+    metadata: Sequence[str] = ()  # the axes that are columns of the metadata
 
     def flipped(self) -> Self:
         """The table with its rows as columns."""
@@ -95,13 +96,15 @@ class PivotTable:
             return replace(self, spread=fits).as_text(stacked=stacked)
         header = [self.headings.get(axis, axis) for axis in self.row_axes]
         header += [label_phrase(key, self.column_axes) for key in self.columns]
+        # The last label always stands under its heading, which names it.
+        named = f"{self.row_axes[-1]}=" * (self.row_axes[-1] in self.metadata)
         rows, shown, emphasis, blank = [], [], {}, Cell()
         for number, row in enumerate(self.rows):
             cells = [self.cells.get((row, column), blank) for column in self.columns]
             words = [
                 c.brief if not self.spread else c.stacked if stacked else str(c) for c in cells
             ]
-            rows.append([*row, *words])
+            rows.append([*row[:-1], row[-1].removeprefix(named), *words])
             placed = enumerate(cells, len(row))
             emphasis |= {(number, place): cell.emphasis for place, cell in placed if cell.emphasis}
             shown += cells
@@ -190,6 +193,7 @@ def build_table(
         how_tuned=tuned_footnote(results),
         spread=True if spread is None and not results.breakdown else spread,
         meanings=_meanings(measure, all(own.is_tested for own in found)),
+        metadata=results.breakdown,
         headings={n: words for n in named if (words := parameter_title(results, n))},
     )
 

@@ -9,7 +9,7 @@ from dasksub.data.layout import TEST_SET
 from dasksub.errors import InputError
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.labels import label_column
-from dasksub.results.parameter_titles import protocol_in_words
+from dasksub.results.parameter_titles import protocols_in_words
 from dasksub.results.parameter_values import in_order, listing, text
 from dasksub.results.selection import described
 from dasksub.results.tables.points import AXES
@@ -51,7 +51,7 @@ def one_evaluation(results: Evaluations, position: int | None = None) -> SingleE
         labels["method"] = f"{labels['family']} {TUNED}"  # each fold has a setting of its own
     facts = [labels[axis] for axis in ("dataset", "method", "corruption", "features")]
     if len({repr(one.stages["protocol"]) for one in results.manifest.configs}) > 1:
-        facts.append(protocol_in_words(labels["protocol"]))
+        facts.append(protocols_in_words(pd.Series([labels["protocol"]])).item())
     if any(entry.repeat for entry in results.manifest.entries):
         facts.append(f"repeat {points['repeat'].iloc[0]}")
     if of_samples := {n: v for n, v in results.selection.items() if n in results.metadata}:

@@ -50,6 +50,11 @@ def test_a_curve_fits_a_column_and_reads_without_colour(labelled):
         assert len({getattr(line, look)() for line in ax.lines}) >= 4
 
 
+def test_a_legend_spells_out_the_training_size(labelled):
+    ax = labelled.plot.accuracy("method", ax=Figure().subplots())
+    assert ax.get_legend().texts[0].get_text().endswith(" training rows per class")
+
+
 def test_nothing_falls_off_a_users_plain_figure(labelled):
     ax = Figure((3.4, 3.4)).subplots()
     assert_whole(labelled.plot.accuracy("protocol_train_per_class", ax=ax).figure)

@@ -147,10 +147,11 @@ def test_the_best_and_its_ties_are_marked_in_every_format(planted, cli, tmp_path
     assert "digits 95.0 # 93.0 = 85.0 The" in " ".join(shown.split())
     results.export(tmp_path / "t.md", spread=False)
     assert "| **95.0** | _93.0_ | 85.0 |" in (tmp_path / "t.md").read_text("utf-8")
-    options = ["--no-spread", "--caption", "100% of it", "--label", "tab:a"]
+    options = ["--no-spread", "--caption", "100% of it", "--label", "tab:a", "--wide"]
     cli("export", results.folder, tmp_path / "t.tex", *options)
     written = (tmp_path / "t.tex").read_text("utf-8")
     assert r"\textbf{95.0} & \underline{93.0} & 85.0" in written
+    assert written.count("{table*}") == 2
     assert all(words in written for words in [r"\caption{100\% of it.", r"\label{tab:a}", "Bold:"])
 
 
