@@ -72,7 +72,7 @@ def matching(
     if labels is not None:
         both = pd.concat([values, labels]).rename(values.name)
         found, wanted = matching(both, wanted, look_alikes, narrowed_by)
-        return found.reshape(2, -1).any(axis=0), wanted
+        return found[: len(values)] | found[len(values) :], wanted
     codes, uniques = pd.factorize(values, use_na_sentinel=False)
     name, present = str(values.name), uniques.tolist()
 

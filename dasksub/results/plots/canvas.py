@@ -114,7 +114,7 @@ def legend(
             title=fit_text(" ".join(notes), letters(width - 0.5, TINY), 8) or None,
             loc="upper right" if is_aside else "upper center",
             bbox_to_anchor=(1 if is_aside else 0.5, 0),
-            bbox_transform=offset_copy(ax.transAxes, ax.figure, y=-below),
+            bbox_transform=offset_copy(ax.transAxes, ax.figure.figure, y=-below),
             ncols=n_columns,
             **_LEGEND,
         )
@@ -125,7 +125,9 @@ def legend(
 def name_ticks(ax: Axes, side: str, names: Sequence[str], most: int = _MOST_NAMES) -> None:
     """Name the ticks of side "x" or "y", thinned and turned if they are crowded."""
     width = min(inches(ax), COLUMN) - 0.9 if inches(ax) <= WIDTH else inches(ax) - 0.9
-    step = math.ceil(len(names) / (most if side == "y" else min(most, max(4, int(width * 72 / TINY)))))
+    step = math.ceil(
+        len(names) / (most if side == "y" else min(most, max(4, int(width * 72 / TINY))))
+    )
     count = len(names[::step])
     shown = [fit_text(name, 20, 2 if count <= 8 else 1) for name in names[::step]]
     size = TINY if count > 16 else SMALL

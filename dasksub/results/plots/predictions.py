@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.figure import Figure, SubFigure
 
 from dasksub.arrays import Array, FloatArray
 from dasksub.errors import InputError
@@ -92,12 +92,12 @@ def explain(results: Evaluations, one: SingleEvaluation, row: int | None, figure
     return figure
 
 
-def _heading(figure: FigureBase, words: str, size: float = canvas.TEXT) -> None:
+def _heading(figure: Figure | SubFigure, words: str, size: float = canvas.TEXT) -> None:
     room = canvas.letters(figure.bbox.width / figure.dpi - 0.1, size)
     figure.suptitle(canvas.fit_text(words, room, 4), fontsize=size, wrap=True)
 
 
-def _sample_and_fit(panel: FigureBase, shown: "ExplainedSample", has_features: bool) -> None:
+def _sample_and_fit(panel: SubFigure, shown: "ExplainedSample", has_features: bool) -> None:
     found = shown.explanation
     vectors = {"fit": found.reconstruction, "error set aside": found.error}
     if has_features:
@@ -121,7 +121,7 @@ def _sample_and_fit(panel: FigureBase, shown: "ExplainedSample", has_features: b
             ax.set_xlabel(canvas.fit_text(key, room), fontsize=canvas.TINY)
 
 
-def _atoms(panel: FigureBase, shown: "ExplainedSample", classes: list[Any], label: int) -> None:
+def _atoms(panel: SubFigure, shown: "ExplainedSample", classes: list[Any], label: int) -> None:
     found = shown.explanation
     heading = f"the {len(shown.atoms)} heaviest of {len(found.atoms):,} atoms: class and weight"
     _heading(panel, heading, canvas.SMALL)

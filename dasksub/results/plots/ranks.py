@@ -1,6 +1,7 @@
 """Average ranks over datasets, as a critical-difference diagram."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -63,7 +64,7 @@ def ranks(results: Evaluations, metric: str, ax: Axes, *, pick: bool = False) ->
     ax.hlines(range(count), 1, average, color="0.8", linewidth=0.8)
     ax.plot(average, range(count), **canvas.style(0, linestyle="none", markersize=5))
     for place, rank in enumerate(average):
-        beside = {"xytext": (5, 0), "textcoords": "offset points", "va": "center"}
+        beside: dict[str, Any] = {"xytext": (5, 0), "textcoords": "offset points", "va": "center"}
         ax.annotate(f"{rank:.2f}", (rank, place), fontsize=canvas.SMALL, **beside)
     runs, bars = _alike(means), []
     for number, (first, last) in enumerate(runs):

@@ -91,7 +91,7 @@ class Replay:
 
     def _method(self, record: Array) -> Any:
         scorer = self._state.scorer(int(record["position"]))
-        method = method_of(self._manifest, scorer.config, self._folder)
+        method: Any = method_of(self._manifest, scorer.config, self._folder)
         ours = [name for name, kind in registry.METHODS.items() if issubclass(kind, OwnEstimator)]
         is_subclass = hasattr(method, "code") and _is_ours(method.build(0, None))
         if not (isinstance(method, OwnEstimator) or is_subclass):

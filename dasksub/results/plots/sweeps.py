@@ -176,7 +176,8 @@ def _dots(ax: Axes, series: list[_Series], ticks: list[Any], metric: Metric) -> 
 def _bars(ax: Axes, across: list[Any], cells: _Series, metric: Metric, look: dict[str, Any]) -> Any:
     means, low, high = _spreads(cells, metric)
     reach = np.maximum([means - low, high - means], 0)
-    return ax.errorbar(across, means, reach, elinewidth=0.8, **look | {"linestyle": "none"})
+    look = look | {"linestyle": "none"}
+    return ax.errorbar(across, means, reach, elinewidth=0.8, **look)
 
 
 def _spreads(cells: _Series, metric: Metric) -> FloatArray:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from dasksub.phrases import counted, printable
 from dasksub.results.evaluations import Evaluations
@@ -35,7 +35,7 @@ def status_line(results: Evaluations) -> str:
 
 def _untrained(results: Evaluations) -> list[str]:
     """The classes that some fit is tested on but lacks. An older check does not list them."""
-    manifest, untrained = results.manifest, defaultdict(list)
+    manifest, untrained = results.manifest, defaultdict[str, list[Any]](list)
     entries = (manifest.entries[index] for index in results.frame.index)
     for name, entry in one_for_each_split(manifest, entries).items():
         dataset, columns = manifest.datasets[entry.dataset], manifest.configs[entry.config].columns

@@ -8,7 +8,7 @@ from dasksub.errors import InputError
 from dasksub.phrases import printable
 from dasksub.results.tables.text_table import BEST, TIED, TextTable, panels
 
-_PAGE_ROWS, _PAGE_CHARACTERS = 40, 88
+_PAGE_ROWS, _PAGE_CHARACTERS, _WIDE_CHARACTERS = 40, 88, 120
 _MOST_FLOATS = 12  # LaTeX can hold back only so many tables
 _MARKDOWN_SPECIAL = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:)")
 _LATEX = {character: f"\\{character}" for character in "%&#$_{}"} | {
@@ -47,8 +47,8 @@ def as_latex(
 ) -> str:
     """A booktabs table for ``\\input``. One that overflows a page continues in others.
 
-    The ``caption`` is text, and takes the title's place before the footnotes. A ``wide`` table spans
-    both columns of a page.
+    The ``caption`` is text, and takes the title's place before the footnotes. A ``wide`` table
+    spans both columns of a page.
     """
     if label is not None and not re.fullmatch(r"[\w:./+-]+", label, re.ASCII):
         raise InputError(
@@ -59,7 +59,7 @@ def as_latex(
     heading = " ".join([heading if heading.endswith((".", "?", "!")) else f"{heading}.", *notes])
     written = _written(table, _latex, {BEST: r"\textbf{{{}}}", TIED: r"\underline{{{}}}"})
     lines = [r"% Needs \usepackage{booktabs}."]
-    for number, (places, columns) in enumerate(_page_sized(table)):
+    for number, (places, columns) in enumerate(_page_sized(table, wide)):
         header, *rows = [" & ".join(written[i][j] for j in columns) + r" \\" for i in (0, *places)]
         alignment = "l" * table.n_labels + "c" * (len(columns) - table.n_labels)
         lines += [
@@ -87,12 +87,12 @@ def _written(
     return [header, *rows]
 
 
-def _page_sized(table: TextTable) -> Iterator[tuple[range, list[int]]]:
+def _page_sized(table: TextTable, wide: bool) -> Iterator[tuple[range, list[int]]]:
     """The rows, counted from 1, and the columns of each part. Every part has the labels."""
     widths = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
-    rows = range(1, len(table.rows) + 1)
+    rows, room = range(1, len(table.rows) + 1), _WIDE_CHARACTERS if wide else _PAGE_CHARACTERS
     for start in range(0, max(len(rows), 1), _PAGE_ROWS):
-        for panel in panels(widths, range(table.n_labels), _PAGE_CHARACTERS):
+        for panel in panels(widths, range(table.n_labels), room):
             yield rows[start : start + _PAGE_ROWS], panel
 
 

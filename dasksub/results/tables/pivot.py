@@ -98,7 +98,7 @@ class PivotTable:
         header += [label_phrase(key, self.column_axes) for key in self.columns]
         # The last label always stands under its heading, which names it.
         named = f"{self.row_axes[-1]}=" * (self.row_axes[-1] in self.metadata)
-        rows, shown, emphasis, blank = [], [], {}, Cell()
+        rows, shown, emphasis, blank = [], [], dict[tuple[int, int], str](), Cell()
         for number, row in enumerate(self.rows):
             cells = [self.cells.get((row, column), blank) for column in self.columns]
             words = [
