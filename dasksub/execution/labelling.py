@@ -107,6 +107,7 @@ class _Labeller:
 
     def close(self) -> None:
         self._submitter.close()
+        self._monitor.close()
         for future in self._model, *(block.future for block in self.in_flight):
             future.release()
 

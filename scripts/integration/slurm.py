@@ -148,7 +148,8 @@ def one_allocation_holds_everything() -> None:
     job = submit(study, "--nodes=2", "--ntasks-per-node=1", script, study.sweep)
     until(lambda: len(study.workers()) == 2)
     assert {worker.environ()["SLURMD_NODENAME"] for worker in study.workers()} == {"n1", "n2"}
-    assert {one.ip for one in runs.listening(study.workers())} == {HEAD}
+    (place,) = study.folder.glob(".dasksub-keys-*/place")
+    assert f"tls://{HEAD}:" in place.read_text()
     keeps_its_pages_private((study.folder / f"slurm-{job}.out").read_text())
     finishes(study.hurry())
     assert "JobState=COMPLETED" in sh(f"scontrol show job {job}")
