@@ -101,7 +101,7 @@ def _needs(
         fit = sizes[-1] + 8 * cells + min(_SVM_CACHE_BYTES, rows**2 // 2)
     elif method.fit_as_task:
         fit = 2 * sizes[-1]
-    if method.name in ("nsc", "robust_nsc", "crc"):
+    if method.name in ("nsc", "robust_nsc", "mixture_nsc", "crc", "rrc", "nmr"):
         directions = min(rows, len(dataset.classes) * features)
         fit = parts[f"{key} spans"] = parts[f"{key} {method.name}"] = 8 * directions * features
     for step, size in zip(spec.steps, sizes, strict=False):
