@@ -27,6 +27,7 @@ def command(folder: str, where: tuple[str, ...], yes: bool) -> None:
 
     chosen = Forgetting.of(user_path(folder), conditions(where))
     if not chosen.keys:
+        chosen.carry_out()
         click.echo("Nothing of that is stored, so there is nothing to forget.")
         return
     lines = list(map("{}: {}".format, chosen.titles, chosen.rows["status"]))

@@ -13,6 +13,7 @@ from dasksub.paths import user_path
 from dasksub.results.evaluations import Evaluations
 from dasksub.results.opening import read_results
 from dasksub.results.titles import evaluation_titles
+from dasksub.store.layout import being_forgotten
 from dasksub.store.manifest import Manifest
 from dasksub.store.writer import writing
 
@@ -92,7 +93,8 @@ class Forgetting:
         return sum(record.counts.done for records in parts for record in records)
 
     def carry_out(self) -> None:
-        if self.keys:
+        """Remove them, and free the space that a killed forget has left."""
+        if self.keys or being_forgotten(self.everything.folder):
             with writing(self.everything.folder) as writer:
                 writer.forget(self.keys)
 

@@ -1,7 +1,7 @@
 """Checking new samples against the data that a model was trained on, and lining them up."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def samples_for(scored: ScoredModel, data: Dataset) -> tuple[SampleStream, list[
     return SampleStream(map(match, data.blocks()), data.n_samples, size), doubts
 
 
-def _new_categories(given: list[str], wanted: list[str]) -> list[str]:
+def _new_categories(given: Sequence[str], wanted: Sequence[str]) -> list[str]:
     """Features such as ``colour=red``, where the model knows only other colours."""
     known = {name.strip().casefold() for name in wanted}
     columns = {name.partition("=")[0] for name in known if "=" in name}
@@ -73,7 +73,7 @@ def _new_categories(given: list[str], wanted: list[str]) -> list[str]:
     ]
 
 
-def _former_metadata(given: list[str], known: Dataset) -> list[str]:
+def _former_metadata(given: Sequence[str], known: Dataset) -> list[str]:
     """The features that come from a column which the training data kept as metadata."""
     columns = set(known.metadata_columns) - {one.partition("=")[0] for one in known.feature_names}
     return [name for name in given if known.feature_names and name.partition("=")[0] in columns]

@@ -6,7 +6,6 @@ from click.testing import CliRunner
 import dasksub
 from dasksub.cli import main
 from dasksub.store.reader import StoreReader
-from dasksub.store.writer import writing
 from tests.store.kills import killed_at_each_write
 
 
@@ -76,8 +75,9 @@ def test_a_killed_forget_removes_all_or_nothing(original, tmp_path):
     for _ in killed_at_each_write(lambda: dasksub.forget(folder, method="knn"), original, folder):
         found = stored(folder)
         assert found in (before, after)
-        with writing(folder):
-            assert stored(folder) == found
+        if found == after:
+            dasksub.forget(folder, method="knn")  # which has only to free the space
+        assert stored(folder) == found
         assert not (folder / "forgetting.json").exists()
         seen.add(len(found))
     assert seen == {2, 3}
