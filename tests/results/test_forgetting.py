@@ -6,6 +6,7 @@ from click.testing import CliRunner
 import dasksub
 from dasksub.cli import main
 from dasksub.store.reader import StoreReader
+from dasksub.store.writer import writing
 from tests.store.kills import killed_at_each_write
 
 
