@@ -5,6 +5,7 @@ A pickle's own bytes will not do, since they hold line numbers, file names and t
 """
 
 import builtins
+import copy
 import dis
 import functools
 import hashlib
@@ -85,6 +86,8 @@ class Fingerprint:
             return kind, thing.py_func, thing.targetoptions
         if issubclass(kind, getattr(sys.modules.get("torch"), "Tensor", ())):
             return kind, thing.requires_grad, thing.detach().cpu().numpy()
+        if kind.__module__.startswith("sklearn.") and hasattr(thing, "param_distributions"):
+            return self._reduced(_without_generators(thing))
         return self._reduced(thing)
 
     def _module(self, module: ModuleType) -> Iterable[Any]:
@@ -148,6 +151,21 @@ class Fingerprint:
         is_sent = self._is_sent(module)
         (self.sent if is_sent else self.imported).add(module)
         return is_sent
+
+
+def _without_generators(search: Any) -> Any:
+    """A copy of a random search in which scipy's distributions all hold the same generator.
+
+    Each holds numpy's global one, whose state differs between processes. The search never uses it,
+    as it draws with its own ``random_state``.
+    """
+    search = copy.copy(search)
+    search.param_distributions = spaces = copy.deepcopy(search.param_distributions)
+    for space in spaces if isinstance(spaces, list) else [spaces]:
+        for values in space.values():
+            if type(values).__module__.startswith("scipy.stats"):
+                values.random_state = 0
+    return search
 
 
 def _members(owner: Any) -> list[tuple[str, Any]]:

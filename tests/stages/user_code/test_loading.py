@@ -7,6 +7,9 @@ import subprocess
 import sys
 
 import pytest
+from scipy import stats
+from sklearn.model_selection import RandomizedSearchCV
+from sklearn.svm import SVC
 
 from dasksub.stages.user_code.code import UNKNOWN
 from dasksub.stages.user_code.loading import Loader
@@ -100,6 +103,17 @@ print(json.dumps(Loader(pathlib.Path.cwd())(thing).parts))
     command, environment = [sys.executable, tmp_path / "script.py"], {"PYTHONHASHSEED": "1"}
     parts = json.loads(subprocess.check_output(command, env=os.environ | environment))
     assert parts == Loader(tmp_path)(defined(CELL)["thing"]).parts
+
+
+def test_a_random_search_is_keyed_on_its_distributions_and_not_their_generator(tmp_path):
+    def source(top=10, seed=None):
+        space = {"C": stats.loguniform(1, top), "degree": stats.randint(1, 4), "tol": [0.1]}
+        return Loader(tmp_path)(RandomizedSearchCV(SVC(), space, random_state=seed)).source
+
+    first = source()
+    stats.uniform.rvs()  # which moves numpy's global generator on
+    assert source() == first
+    assert len({first, source(top=20), source(seed=1)}) == 3
 
 
 @pytest.mark.parametrize("body", ["eval('A')", "globals()['A']", "importlib.import_module(x)"])
