@@ -30,8 +30,14 @@ def is_of_samples(metric: Metric) -> bool:
 
 
 def by_test_set(results: Evaluations, metric: Metric = METRICS["accuracy"]) -> Evaluations:
-    """The results as tables and plots take them: by test set, unless the user chose otherwise."""
-    datasets = [results.datasets[name] for name in results.frame["dataset"].unique()]
+    """The results as tables and plots take them: by test set, unless the user chose otherwise.
+
+    Other protocols than ``predefined`` pool the parts and also score the training part, which a
+    mean over the test sets would leave out.
+    """
+    frame = results.frame
+    keeps_parts = frame["protocol"] == "predefined"
+    datasets = [results.datasets[name] for name in frame["dataset"][keeps_parts].unique()]
     is_unasked = results.groupings is None and is_of_samples(metric)
     has_sets = any(TEST_SET in one.metadata_columns for one in datasets)
     return results.by(TEST_SET) if is_unasked and has_sets else results

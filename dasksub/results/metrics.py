@@ -54,6 +54,8 @@ class Metric(NamedTuple):
 
     def of_records(self, results: Evaluations, index: int, records: Array) -> float:
         """The value on these samples of one evaluation, impostors among them; or NaN."""
+        if self.over_classes and len(np.unique(without_impostors(records)["label"])) < 2:
+            return math.nan  # one class's rows hold none of the false alarms that its F1 needs
         return self.outcome(results, index, records)[0]
 
 

@@ -18,6 +18,7 @@ from dasksub.pipeline.fitting import Pipeline
 from dasksub.pipeline.trained import TrainedModel
 from dasksub.results.data_checks import location_of
 from dasksub.results.evaluations import Evaluations
+from dasksub.results.labels import label_column
 from dasksub.results.parameter_values import in_order, listing
 from dasksub.results.tables.points import AXES
 from dasksub.results.titles import evaluation_titles
@@ -144,11 +145,16 @@ def _ambiguous(
     fits = list(map(_what_is_fitted, states))
     models = pd.Series(list(map("".join, fits)), points.index)
     names, mixed = list[str](), models.nunique()
-    for name in filter(points.__contains__, dict.fromkeys([*AXES, *varying, "seed", "config"])):
+    labelled = {label_column(axis): axis for axis in AXES}  # a selection takes label or name
+    axes = [name for pair in labelled.items() for name in pair]
+    for name in filter(points.__contains__, dict.fromkeys([*axes, *varying, "seed", "config"])):
         groups = models.groupby([points[one].map(str) for one in (*names, name)])
         if (left := groups.transform("nunique").mean()) < mixed:
             names, mixed = [*names, name], left
-    choices = [f"{name} ({listing(in_order(points[name].tolist()), 8)})" for name in names]
+    choices = [
+        f"{labelled.get(name, name)} ({listing(in_order(points[name].tolist()), 8)})"
+        for name in names
+    ]
     is_alike = len({training for training, _ in fits}) == points["method"].nunique() == 1
     why = ", as tuning chose other settings under other conditions"
     return InputError(

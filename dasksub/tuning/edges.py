@@ -15,6 +15,7 @@ _FROM_ONE = re.compile(
     r"|min_samples_leaf)$|(^|_)(n|num)_"
 )
 _UP_TO_ONE = re.compile(r"(^|_)(ratio|fraction|share|subsample|shrinkage|reg_param)$")
+_SPELT_FLOAT = re.compile(r"-?\d+\.0")  # views hold 10.0 as text where the results also have 10
 _UNLIMITED = (None, "None", "full", "all")
 
 
@@ -54,14 +55,14 @@ def edge_column(states: Sequence[EvaluationState]) -> list[str] | None:
 
 
 def _at_edge(chosen: Config, grid: list[Config], over: Sequence[str]) -> Iterable[str]:
-    tuned = {name: v for name, v in chosen.columns.items() if is_tuned(name, chosen, over)}
+    tuned = {n: _value(chosen, n) for n in chosen.columns if is_tuned(n, chosen, over)}
     words = {name: value for name, value in tuned.items() if isinstance(value, str | bool)}
     # Another method or kernel may have a grid of its own.
     alike = [one for one in grid if all(one.columns.get(n) == v for n, v in words.items())]
     for name, value in tuned.items():
         if not _is_number(value):
             continue
-        values = [one.columns[name] for one in alike if name in one.columns]
+        values = [_value(one, name) for one in alike if name in one.columns]
         if len(numbers := set(filter(_is_number, values))) < 2:
             continue
         is_least = value == 0 or (value == 1 and _FROM_ONE.search(name))
@@ -70,6 +71,11 @@ def _at_edge(chosen: Config, grid: list[Config], over: Sequence[str]) -> Iterabl
         )
         if (value == min(numbers) and not is_least) or (value == max(numbers) and not is_most):
             yield name
+
+
+def _value(config: Config, name: str) -> Any:
+    value = config.columns[name]
+    return float(value) if isinstance(value, str) and _SPELT_FLOAT.fullmatch(value) else value
 
 
 def _is_number(value: Any) -> bool:

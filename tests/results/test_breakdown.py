@@ -62,6 +62,21 @@ def test_each_value_has_its_own_accuracy(results, truth, by):
     assert len(found) == len(expected)
 
 
+def test_a_protocol_that_pools_the_parts_has_one_figure_for_all_rows(results, run, tmp_path):
+    protocol, data = {"name": "kfold", "folds": 2}, results.folder.parent / "d.zarr"
+    sweep = {"results": tmp_path, "datasets": [data], "methods": [{"name": "knn"}]}
+    pooled = run(sweep | {"protocol": protocol})
+    accuracy = pooled.to_frame()["accuracy"].item()
+    assert pooled.table(spread=False).rows == [["d", f"{100 * accuracy:.1f}"]]
+    assert "noisy" in str(pooled.table(by="test_set"))
+
+
+def test_one_class_has_no_macro_f1(results):
+    table = results.table(metric="macro_f1", by="label")
+    assert {cell for row in table.rows for cell in row[1:]} == {"-"}
+    assert "fewer than two classes" in " ".join(str(table).split())
+
+
 def test_a_table_has_the_test_sets_unasked_and_their_unweighted_mean(results, truth):
     each = 100 * truth.groupby("test_set", sort=False)[list(ORACLES)].mean()
     each.loc["mean"] = each.mean()

@@ -88,6 +88,13 @@ def test_it_gives_the_stored_predictions_from_raw_samples(
         model.predict(np.zeros((2, 63)))
 
 
+def test_blocks_of_one_method_are_offered_by_their_labels(planted):
+    blocks = [{"name": "nsc", "rank": rank, "label": f"Rank {rank}"} for rank in (2, 3)]
+    results = planted(lambda row, part: "r", methods=blocks)
+    with pytest.raises(InputError, match=r"Select one by method \(Rank 2, Rank 3\)\.$"):
+        results.model()
+
+
 def test_it_is_the_tuned_setting_and_an_ambiguity_names_what_to_select(sweep_of, run, table):
     path, x, labels = table
     sweep = sweep_of(

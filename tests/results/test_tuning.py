@@ -66,6 +66,7 @@ def test_over_widens_the_choice_but_not_to_easier_test_rows(planted, cli):
         ({"name": "nsc", "rank": [2, 4, "full"]}, {"rank": 4}, ""),
         ({"name": "knn", "n_neighbors": [2, 5, 999]}, {"n_neighbors": 5}, ""),
         ({"name": "svm", "C": [1, 10]}, {"C": 1}, "C"),
+        ({"name": "sklearn.svm:SVC", "C": [0.1, 0.5, 2, 2.0]}, {"C": 2}, "C"),
         ({"name": "nsc", "rank": [2, 4], "alpha": [0, 2]}, {"rank": 4, "alpha": 0}, "rank"),
         ({"name": "nsc", "rank": [2, 4], "alpha": [0, 2]}, {"rank": 4, "alpha": 2}, "rank, alpha"),
     ],
@@ -80,6 +81,18 @@ def test_a_choice_is_marked_where_its_grid_could_grow(planted, cli, block, winne
     shown = cli("show", results.folder, "--best").stdout
     assert ("at_edge" in shown) == ("Marked ^" in shown) == bool(at_edge)
     assert all(re.search(rf" {name},? ", shown) for name in re.findall(r"\w+", at_edge))
+
+
+def test_a_merged_number_in_two_spellings_is_still_part_of_the_grid(planted, tmp_path):
+    def outcome(row, part):
+        return "r" if row["C"] == 0.5 else "rw"
+
+    for name, grid in {"mine": [0.1, 0.5, 2.0], "theirs": [2]}.items():
+        block = {"name": "sklearn.svm:SVC", "C": grid}
+        seed = {"seed": int(name == "theirs")}
+        planted(outcome, results=tmp_path / name, protocol=PROTOCOL, methods=block, **seed)
+    dasksub.merge([tmp_path / "mine", tmp_path / "theirs"], tmp_path / "all")
+    assert dasksub.open_results(tmp_path / "all").filter(seed=0).best().at_edge.item() == ""
 
 
 def test_nothing_is_chosen_while_a_candidate_is_still_being_validated(planted):
