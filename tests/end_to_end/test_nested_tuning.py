@@ -115,3 +115,18 @@ def test_a_nested_search_by_halving_widens_and_resumes(sweep_of, run, work_of):
     results = run(sweep())
     assert results.to_frame().status[0] == "stopped"
     assert results.best().accuracy.item() > 0.9
+
+
+def test_the_rounds_of_a_nested_halving_share_their_fits(sweep_of, run, tmp_path):
+    log = tmp_path / "fits"
+
+    class Logged(KNeighborsClassifier):
+        def fit(self, x, y):
+            with log.open("a") as file:
+                file.write(f"{self.n_neighbors} {x.sum()}\n")
+            return super().fit(x, y)
+
+    protocol = {"name": "kfold", "folds": 2, "validation": 0.4, "search": "halving"}
+    run(sweep_of(protocol=protocol, methods=[{"name": Logged, "n_neighbors": [1, 9, 40]}]))
+    fits = log.read_text().splitlines()
+    assert len(fits) == len(set(fits)) == 2 * 3 + 2

@@ -105,7 +105,7 @@ class Dispatcher:
         self._candidates = [
             state
             for state in states
-            if state.job.part == "validation" and state.job.spec.protocol.tests_only_best
+            if state.job.part != "test" and state.job.spec.protocol.tests_only_best
         ]
         self._fits.hold(self._candidates)
 

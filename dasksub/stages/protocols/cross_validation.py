@@ -100,6 +100,11 @@ class ChoiceFold(Protocol):
     def is_random(self) -> bool:
         return self.outer.is_random
 
+    @property
+    def tests_only_best(self) -> bool:
+        """Only under halving, whose next round needs these fits again; test rows never do."""
+        return self.outer.parameters.get("search") == "halving"
+
     def keyed_parameters(self) -> dict[str, Any]:
         return {"outer": self.outer.identity, "fold": self.fold}
 
