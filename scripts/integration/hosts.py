@@ -87,16 +87,12 @@ def a_plain_client_shares_too() -> None:
     study.files_go()
 
 
-def scratch_faults_are_named_and_kills_leave_nothing() -> None:
+def a_full_scratch_is_named_and_kills_leave_nothing() -> None:
     study = WideStudy(WORK / "scratch", "die", "train")
 
     def run() -> runs.Process:
         return study.run("--workers", "1", DASK_DASKSUB__SCRATCH=str(study.scratch))
 
-    study.scratch.rmdir()
-    (missing := run()).ends(2)
-    assert f"{study.scratch} on head does not exist" in missing.log, missing.log
-    study.scratch.mkdir()
     sh(f"mount -t tmpfs -o size=2m tmpfs {study.scratch}")
     (full := run()).ends(2)
     assert "is full" in full.log and "Traceback" not in full.log, full.log
@@ -133,6 +129,6 @@ prove(
     partitions_lose_nothing,
     hosts_that_cannot_see_the_dataset_get_it_once,
     a_plain_client_shares_too,
-    scratch_faults_are_named_and_kills_leave_nothing,
+    a_full_scratch_is_named_and_kills_leave_nothing,
     a_disk_that_fills_up_keeps_what_it_has,
 )

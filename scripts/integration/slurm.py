@@ -119,7 +119,9 @@ def a_job_cancelled_in_the_queue_is_replaced() -> None:
 
 def workers_retire_before_the_wall_time() -> None:
     study = Study(WORK / "retiring")
-    sooner = 'worker_extra_args = ["--lifetime", "8s", "--lifetime-stagger", "1s"]'
+    # Later workers live longer, since on a busy machine their imports alone may take 8 s.
+    lifetime = f"$(test -e {study.folder}/hurry && echo 1h || echo 8s)"
+    sooner = f'worker_extra_args = ["--lifetime", "{lifetime}", "--lifetime-stagger", "1s"]'
     run = study.run("--cluster", profile(study, 1, 1, sooner))
     (first,) = until(lambda: jobs("running"))
     until(lambda: first not in jobs())
@@ -166,6 +168,13 @@ def a_jobs_workers_share_their_training_rows() -> None:
     until(lambda: not jobs())
 
 
+def predict_runs_in_a_job() -> None:
+    study = Study(WORK / "predicting")
+    study.assert_predicts(WORK / "undisturbed/results", EXPECTED, "--cluster", profile(study, 1, 1))
+    assert any((study.folder / "dasksub-jobs").glob("*.err"))
+    until(lambda: not jobs())
+
+
 def jobs_that_cannot_start_are_explained() -> None:
     study = Study(WORK / "refused")
     run = study.run("--cluster", profile(study, 2, 1, 'queue = "absent"'))
@@ -186,5 +195,6 @@ prove(
     the_client_job_saves_and_requeues,
     one_allocation_holds_everything,
     a_jobs_workers_share_their_training_rows,
+    predict_runs_in_a_job,
     jobs_that_cannot_start_are_explained,
 )

@@ -122,6 +122,12 @@ def a_laptop_drives_hosts_that_share_no_disk() -> None:
     study.files_go()
 
 
+def predict_runs_on_the_hosts() -> None:
+    study = Study(WORK / "predicting")
+    study.assert_predicts(WORK / "undisturbed/results", EXPECTED, "--cluster", profile(study))
+    until(lambda: not remote_processes(), 30)
+
+
 def a_host_without_dasksub_is_named() -> None:
     study = Study(WORK / "lacking")
     run = study.run("--cluster", profile(study, 'python = "/absent/python"'))
@@ -135,5 +141,6 @@ prove(
     a_killed_client_leaves_nothing_and_the_rerun_finishes,
     the_pages_need_their_secret_through_a_tunnel,
     a_laptop_drives_hosts_that_share_no_disk,
+    predict_runs_on_the_hosts,
     a_host_without_dasksub_is_named,
 )

@@ -1,5 +1,6 @@
 """Real `dasksub run` processes, to watch and to disturb. scripts/integration uses them too."""
 
+import csv
 import json
 import os
 import re
@@ -124,6 +125,14 @@ class Study:
         entries = store.manifests(latest_only=True)[0].entries
         found = [store.samples(entry.key, "test", entry.n_test) for entry in entries]
         return [rows[["row", "prediction"]].tolist() if len(rows) else [] for rows in found]
+
+    def assert_predicts(self, results, expected, *options):
+        """`dasksub predict` labels the test rows as knn did in a finished study."""
+        command = "predict", results, "digits.zarr", "--where", "method=knn", *options
+        self.start(*DASKSUB, *command).ends()
+        with (self.folder / "predictions.csv").open() as file:
+            found = [(int(line["row"]), int(line["prediction"])) for line in csv.DictReader(file)]
+        assert found[-N_TEST:] == expected[0]
 
     def processes(self):
         found = []
