@@ -1,5 +1,6 @@
 """How soon every row has a figure, what that costs, and how right the time left is.
 
+The time left is judged from a tenth of the run to nine tenths.
 `plain` is `corrupted` without the early first blocks. Run `warm` first, which compiles the kernels.
 """
 
@@ -10,6 +11,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
+import psutil
 import workloads as data
 from harness import chosen, print_row
 
@@ -19,18 +21,21 @@ from dasksub.execution.diagnostics.progress import Progress
 from dasksub.execution.scheduling.previews import Previews
 
 CORRUPTED = {
-    "protocol": {"name": "predefined", "max_test": 2000},
+    "protocol": {"name": "predefined", "max_test": 4000},
     "corruptions": [{"name": "pixels", "fraction": [0, 0.1, 0.3, 0.5]}],
-    "methods": [{"name": ["nsc", "crc", "knn", "robust_nsc", "src", "svm"]}],
+    "methods": [
+        {"name": ["nsc", "crc", "knn", "robust_nsc", "src"]},
+        {"name": "src", "alpha": 0.01},
+    ],
 }
 TUNED = {
     "repeats": 3,
-    "protocol": {"name": "predefined", "max_test": 1000, "validation": 0.1, "test": "best"},
+    "protocol": {"name": "predefined", "max_test": 2000, "validation": 0.1, "test": "best"},
     "corruptions": [{"name": "pixels", "fraction": [0.1, 0.3]}],
     "methods": [
         {"name": "robust_nsc", "rank": [5, 10, 20]},
         {"name": "src", "alpha": [0.02, 0.1]},
-        {"name": "svm", "C": [1, 10]},
+        {"name": "knn", "n_neighbors": [1, 5, 15]},
     ],
 }
 CASES: dict[str, dict[str, Any]] = {
@@ -41,27 +46,35 @@ CASES: dict[str, dict[str, Any]] = {
 }
 
 
-def watch(sweep: dict[str, Any], *, previews: bool) -> list[Progress]:
-    """What a run on two workers reports."""
+def watch(sweep: dict[str, Any], *, previews: bool) -> tuple[list[Progress], float]:
+    """What a run on two workers reports, and the processor seconds of all its processes."""
+    reports, used = list[Progress](), list[float]()
+
+    def note(dashboard: Dashboard, report: Progress, *rest: object) -> None:
+        reports.append(report)
+        if report.ended or len(reports) == 2:  # the first with workers
+            family = [psutil.Process(), *psutil.Process().children(recursive=True)]
+            used.append(sum(sum(one.cpu_times()[:2]) for one in family))
+
     with (
-        patch.object(Dashboard, "update") as update,
+        patch.object(Dashboard, "update", note),
         nullcontext() if previews else patch.object(Previews, "next_for", return_value=None),
     ):
         dasksub.run(sweep, workers=2, progress=False)
-    return [call.args[0] for call in update.call_args_list]
+    return reports, used[1] - used[0]
 
 
 if __name__ == "__main__":
     split = data.mnist(10_000, 10_000)
     train, test = ((255 * x).round().astype("uint8") for x in (split.train, split.test))
-    print_row("Sweep", "Seconds", "Every row has a figure, s", "Time left / true, from 10% to 90%")
+    print_row("Sweep", "Seconds", "Processor, s", "All rows begun, s", "Time left / true")
     for case in chosen(__doc__, CASES):
         with tempfile.TemporaryDirectory() as folder:
             path, images = Path(folder, "mnist.zarr"), (-1, 28, 28)
             tested = test.reshape(images), split.test_labels
             dasksub.save_dataset(path, train.reshape(images), split.train_labels, test=tested)
             sweep = CASES[case] | {"results": Path(folder, "results"), "datasets": [path]}
-            reports = watch(sweep, previews=case != "plain")
+            reports, used = watch(sweep, previews=case != "plain")
         whole = reports[-1].seconds
         first = next(one.seconds for one in reports if all(row.part for row in one.rows))
         ratios = [
@@ -71,4 +84,4 @@ if __name__ == "__main__":
         ]
         within = np.mean(np.abs(np.subtract(ratios, 1)) <= 0.3)
         span = f"{min(ratios):.2f} to {max(ratios):.2f}; {within:.0%} within 30%"
-        print_row(case, whole, first, span)
+        print_row(case, whole, used, first, span)

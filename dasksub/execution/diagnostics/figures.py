@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from dasksub.execution.diagnostics.candidates import candidates
 from dasksub.execution.diagnostics.curves import curves, phrase
 from dasksub.intervals import wilson
 from dasksub.results.breakdown import POSITION
@@ -32,7 +33,6 @@ from dasksub.results.tuned_rows import chosen_settings, tuned_footnote, why_unch
 from dasksub.store.manifest import Manifest
 from dasksub.sweep.plan import Plan
 from dasksub.tuning.choice import group_key
-from dasksub.tuning.search import tuned_metric
 from dasksub.tuning.states import EvaluationState
 
 _ACCURACY = METRICS["accuracy"]
@@ -148,7 +148,7 @@ class _Table:
         }
         if is_tuned:
             chosen = [self._chosen[point.position] for point in points]
-            row |= self._candidates(working) | {
+            row |= candidates(working, self._settings) | {
                 "chosen": tally(filter(None, (one for own in chosen for one in own)), 4),
                 "choices": [sum(map(bool, chosen)), len(chosen)],
             }
@@ -171,42 +171,6 @@ class _Table:
         mean = sum(accuracy * n for accuracy, n in scored.values()) / sum(sizes)
         low, high = wilson(mean, max(sizes))  # repeats may score the same rows again
         return Cell(100 * mean, 1, interval=(100 * low, 100 * high))
-
-    def _candidates(self, states: list[EvaluationState]) -> dict[str, Any]:
-        """Each setting's mean on validation rows, over repeats and folds, with the best first."""
-        shares = defaultdict(list)
-        for state in states:
-            shares[state.entry.config] += state.shares
-        found = []
-        for config, own in shares.items():
-            scored = [(one.validation_figure()[1], one.validation.done) for one in own]
-            scored = [(value, n) for value, n in scored if not math.isnan(value)]
-            size = sum(n for _, n in scored)
-            mean = 100 * sum(value * n for value, n in scored) / size if size else math.nan
-            found.append(
-                {
-                    "config": config,
-                    "name": self._settings[config],
-                    "value": mean if size else None,
-                    "text": Cell().number(mean) if size else "",
-                    "remark": _remark(own),
-                    "out": all(one.stopped_at or one.status == "failed" for one in own),
-                }
-            )
-        found.sort(key=lambda one: (one["out"], -(one["value"] or 0)))
-        metric = METRICS[f"validation_{tuned_metric(states[0].config)}"]
-        return {"candidates": found, "tuned_on": metric.title}
-
-
-def _remark(shares: list[EvaluationState]) -> str:
-    """Why a setting's validation figure is not of all the rows, if it is not."""
-    if any(one.status == "failed" for one in shares):
-        return "failed"
-    if stops := [one.stopped_at for one in shares if one.stopped_at]:
-        some = f" in {len(stops):,} of {len(shares):,} choices" * (len(stops) < len(shares))
-        rows = " to ".join(f"{n:,}" for n in sorted({min(stops), max(stops)}))
-        return f"stopped after {rows} rows{some}"
-    return "" if all(one.validated for one in shares) else "so far"
 
 
 def _clusters(state: EvaluationState) -> bool:

@@ -12,6 +12,7 @@ class Pace:
 
     def __init__(self, least: float) -> None:
         self._least, self.pause, self._due = least, least, 0.0
+        self._last_cost = 0.0
 
     @property
     def is_due(self) -> bool:
@@ -25,5 +26,7 @@ class Pace:
         finally:
             # Waiting for a disk counts, but a process that was suspended meanwhile owes no pause.
             cost = min(time.monotonic() - wall, 2 * (time.thread_time() - processor))
-            self.pause = max(self._least, cost / _SHARE)
+            # Nor does one slow turn, with its imports or a garbage collection.
+            self.pause = max(self._least, min(cost, self._last_cost) / _SHARE)
+            self._last_cost = cost
             self._due = time.monotonic() + self.pause

@@ -82,7 +82,8 @@ class Forecast:
             self._fitted.add(task.fit.key)
             self._fitting.add(extra, 1, *_like_fits(state, task.fit))
             return 0.0
-        self._scoring.add(scoring / _weight(state), len(task.positions), *state.likenesses)
+        size = len(task.positions)  # wide blocks count for more, being like those to come
+        self._scoring.add(size * scoring / _weight(state), size**2, *state.likenesses)
         workers = self._loaded.setdefault(state.model, set())
         if task.worker in workers:
             self._overhead.add(extra, 1, state.kind, None)

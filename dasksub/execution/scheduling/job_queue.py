@@ -73,6 +73,7 @@ class JobQueue:
                 self._started.append(state)
                 self._at[worker] = state, group
                 return state
+        self._tidy()
         if state := max(filter(is_ready, self._started), key=self._backlog, default=None):
             self._at[worker] = state, own
         return state

@@ -13,7 +13,7 @@ PREVIEW_SECONDS = 1.0
 _LOST_SHARE = 0.03  # of the run's foreseen work
 _LOST_SECONDS = 2.0  # for each slot, however short the run seems so far
 _HELD_FITS = 8  # for each slot; a fit stays on the cluster until its jobs are done
-_TELLING_SECONDS = 0.1  # a shorter block says little about the cost of a long one
+_TELLING_SECONDS = 0.5  # a shorter block says little about the cost of a long one
 
 
 class Previews:
@@ -26,8 +26,8 @@ class Previews:
         self._forecast, self._queue = forecast, JobQueue([])
         self._seen: set[Hashable] = set()  # rows
         self._met: set[Hashable] = set()  # kinds that have had a block
-        self._timed: set[Hashable] = set()  # kinds that have had a block of a fair length
         self._pending: set[JobState] = set()
+        self._unfitted: set[JobState] = set()  # whose method needs no task to fit it
         self._holding: set[JobState] = set()  # left unfinished, with a fitted method
         self._needed_again: set[str] = set()  # models of jobs that get no preview
         self._visitors: dict[str, set[str | None]] = {}  # the workers that each model has had
@@ -42,6 +42,7 @@ class Previews:
                 self._seen.update(rows)
                 chosen.append(state)
         self._queue, self._pending = JobQueue(chosen), set(chosen)
+        self._unfitted = {state for state in chosen if not state.job.method.fit_as_task}
 
     def next_for(
         self, worker: str | None, fitting: set[str], suits: Callable[[JobState], bool], slots: int
@@ -62,7 +63,7 @@ class Previews:
             visitors = self._visitors.get(state.model, {worker})
             return worker in visitors or (joins and self._is_cheap(state))
 
-        is_fitting = len(fitting) >= slots // 2
+        is_fitting = len(fitting) >= slots // 2 and not self._pending.isdisjoint(self._unfitted)
         for terms in dict.fromkeys([(is_fitting, False), (False, False), (False, True)]):
             if state := self._queue.next_for(worker, fitting, partial(is_due, *terms)):
                 return state
@@ -81,6 +82,7 @@ class Previews:
     def discard(self, state: JobState) -> None:
         """Forget a job that has nothing left."""
         self._pending.discard(state)
+        self._unfitted.discard(state)
         self._holding.discard(state)
         self._queue.discard(state)
 
@@ -91,17 +93,10 @@ class Previews:
         """
         state = task.state
         self._met.add(state.kind)
-        if scoring >= PREVIEW_SECONDS / 2:
-            self._timed.add(state.kind)
         if task.is_preview:
             if state.left or state.model in self._needed_again:
                 self._lost += set_up
-            grew = len(task.positions) > state.largest
-            if (
-                state.left
-                and grew
-                and (scoring < _TELLING_SECONDS or state.kind not in self._timed)
-            ):
+            if scoring < _TELLING_SECONDS and state.left and len(task.positions) > state.largest:
                 self._pending.add(state)
 
     def _is_cheap(self, state: JobState) -> bool:
