@@ -23,26 +23,12 @@ from dasksub.execution.scheduling.previews import Previews
 CORRUPTED = {
     "protocol": {"name": "predefined", "max_test": 4000},
     "corruptions": [{"name": "pixels", "fraction": [0, 0.1, 0.3, 0.5]}],
-    "methods": [
-        {"name": ["nsc", "crc", "knn", "robust_nsc", "src"]},
-        {"name": "src", "alpha": 0.01},
-    ],
-}
-TUNED = {
-    "repeats": 3,
-    "protocol": {"name": "predefined", "max_test": 2000, "validation": 0.1, "test": "best"},
-    "corruptions": [{"name": "pixels", "fraction": [0.1, 0.3]}],
-    "methods": [
-        {"name": "robust_nsc", "rank": [5, 10, 20]},
-        {"name": "src", "alpha": [0.02, 0.1]},
-        {"name": "knn", "n_neighbors": [1, 5, 15]},
-    ],
+    "methods": [{"name": ["nsc", "crc", "knn", "robust_nsc", "src"]}],
 }
 CASES: dict[str, dict[str, Any]] = {
     "warm": CORRUPTED | {"protocol": {"name": "predefined", "max_test": 64}},
     "corrupted": CORRUPTED,
     "plain": CORRUPTED,
-    "tuned": TUNED,
 }
 
 

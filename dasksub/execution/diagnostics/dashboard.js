@@ -258,7 +258,7 @@ function drawCurves(curves, rows) {
 function choiceLines(row, key, matches) {
   const [made, wanted] = row.choices, [first] = row.candidates;
   const open = row.open && first.text && !first.out ? `Choosing: ${first.name} leads with ${first.text} on validation rows. ` : "";
-  const chosen = made ? `Chose ${row.chosen}${made < wanted ? `, in ${made} of ${wanted} repeats` : ""}. ` : open;
+  const chosen = made ? `Chose ${row.chosen}${made < wanted ? `; ${wanted - made} of ${wanted} repeats without a choice` : ""}. ` : open;
   const candidates = row.candidates.filter((one) => !matches || matches(row, [one.config]));
   const isListed = unfolded.has(key) || candidates.length < row.candidates.length;
   return [

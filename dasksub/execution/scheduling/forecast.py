@@ -15,7 +15,7 @@ from dasksub.sweep.plan import Plan
 from dasksub.timing import COMPILING
 
 _LONGEST_TICK = 10.0  # beyond this the client was suspended, and the workers idle
-_START_SECONDS = 1.0  # of a worker's first task, for imports
+_START_SECONDS = 1.0  # of a method's first task on a worker, for imports and kernels
 
 
 class WorkLeft(NamedTuple):
@@ -38,7 +38,7 @@ class Forecast:
         self._loading, self._fitting = CostModel(), CostModel()
         self._fitted: set[str] = set()
         self._loaded: dict[str, set[str | None]] = {}  # the workers that have had each model
-        self._warm: set[str | None] = set()
+        self._warm: set[tuple[str | None, str]] = set()  # workers, with the methods that they ran
         self._now: list[JobState] = []
         self._later: list[JobState] = []
         self._ticked = time.monotonic()
@@ -72,11 +72,11 @@ class Forecast:
                     self.spent += seconds
 
     def completed(self, task: SubmittedTask) -> float:
-        """Learn from a task that succeeded. Gives the seconds that a block spent on no sample."""
+        """Learn from a task that succeeded. Gives the seconds that a block spent on set-up."""
         state, scoring = task.state, task.outcome.seconds if task.outcome else 0.0
         extra = task.busy - scoring  # may fall below 0, as answers arrive in batches
-        if task.worker not in self._warm:
-            self._warm.add(task.worker)
+        if (task.worker, task.title) not in self._warm:
+            self._warm.add((task.worker, task.title))
             extra = max(0.0, extra - _START_SECONDS)
         if task.fit:
             self._fitted.add(task.fit.key)
@@ -87,9 +87,9 @@ class Forecast:
         workers = self._loaded.setdefault(state.model, set())
         if task.worker in workers:
             self._overhead.add(extra, 1, state.kind, None)
-        else:
-            self._loading.add(extra, 1, *state.likenesses)
-            workers.add(task.worker)
+            return extra if extra > _START_SECONDS else 0.0  # so long that its model had gone
+        self._loading.add(extra, 1, *state.likenesses)
+        workers.add(task.worker)
         return extra
 
     def left(self, tasks: Collection[SubmittedTask]) -> WorkLeft:
