@@ -146,15 +146,18 @@ class Plan:
 
     def _jobs(self, gaps: _Gaps) -> list[Job]:
         groups: dict[tuple[object, ...], tuple[Job, dict[str, Method]]] = {}
+        fits: dict[tuple[object, ...], tuple[DataSpec, str]] = {}  # as many settings share one
         for (key, part), (index, done, wanted, choices) in gaps.items():
             spec, method = self.expansion.evaluations[index]
-            spec = spec.scoring(part)
+            if (fit := (id(spec), part, method.fit_identity, method.is_random)) not in fits:
+                fits[fit] = (scoring := spec.scoring(part)), scoring.model_key(method)
+            spec, model_key = fits[fit]
             missing = self.store.missing(key, part, wanted) if done or choices else None
             if choices and missing is not None:
                 numbers = choice_numbers(tuple(self.manifest.entries[index].folds))
                 missing = missing[np.isin(numbers[missing], list(choices))]
             lacks = None if missing is None else missing.tobytes()
-            group = (spec.split_key, spec.model_key(method), part, wanted, lacks, method.timeout)
+            group = (spec.split_key, model_key, part, wanted, lacks, method.timeout)
             if group not in groups:
                 groups[group] = Job(spec, part, wanted, (), (), missing), {}
             _, settings = groups[group]

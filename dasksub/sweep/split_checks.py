@@ -42,8 +42,8 @@ def split_name(manifest: Manifest, entry: Entry) -> str:
 
 def one_for_each_split(manifest: Manifest, entries: Iterable[Entry]) -> dict[str, Entry]:
     """An evaluation that can work for each split among these, by the split's name."""
-    stages = [repr((one.stages["protocol"], one.columns["seed"])) for one in manifest.configs]
-    kinds = {(e.dataset, stages[e.config], e.repeat): e for e in entries if not e.skipped}
+    configs = manifest.configs  # those of one context have one protocol and seed
+    kinds = {(e.dataset, configs[e.config].context, e.repeat): e for e in entries if not e.skipped}
     return {split_name(manifest, entry): entry for entry in kinds.values()}
 
 

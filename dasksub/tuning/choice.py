@@ -37,6 +37,8 @@ def evaluation_states(manifest: Manifest, store: StoreReader) -> list[Evaluation
         )
         for entry in manifest.entries
     ]
+    if not any(entry.n_validation for entry in manifest.entries):
+        return states
     shares = list(map(shares_of, states))
     competing = [one for own in shares for one in own if tests_only_best(one.config)]
     leaders = {}
