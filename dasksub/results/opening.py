@@ -202,9 +202,9 @@ def _evaluation(entry: Entry) -> tuple[int, str, int]:
 
 
 def _merge_unit(entry: Entry, manifest: Manifest) -> Hashable:
-    """What is kept or dropped together: a config, or all that competed for the test rows."""
+    """What is kept or dropped together: a config, or all that a choice was made among."""
     config = manifest.configs[entry.config]
-    if tests_only_best(config):
+    if entry.n_validation or tests_only_best(config):
         return group_key(entry, config)
     return entry.dataset, config.identity, entry.repeat
 

@@ -114,6 +114,15 @@ def test_a_choice_among_the_survivors_is_marked(planted):
     assert results.table().rows[0][1].endswith("!")
 
 
+def test_a_sweep_on_another_metric_keeps_its_whole_grid_beside_a_later_one(planted):
+    def outcome(row, _):
+        return "r" if row["rank"] == 1 else "rw"
+
+    planted(outcome, protocol=PROTOCOL, methods={"name": "nsc", "rank": [1, 2, 3]})
+    later = planted(outcome, protocol=PROTOCOL | {"tune_on": "macro_f1"}, methods=RANKS)
+    assert dasksub.open_results(later.folder, all=True).best()["rank"].tolist() == [1, 1]
+
+
 def test_an_earlier_sweeps_losers_do_not_win_by_default(planted):
     def outcome(row, part):
         return "r" if row["rank"] == 1 else "w" if part == "validation" else "|"
