@@ -15,10 +15,10 @@ def candidates(states: list[EvaluationState], names: list[str]) -> dict[str, Any
 
     ``names`` has each config's setting.
     """
-    shares = defaultdict(list)
+    shares = defaultdict[int, list[EvaluationState]](list)
     for state in states:
         shares[state.entry.config] += state.shares
-    found = []
+    found: list[dict[str, Any]] = []
     for config, own in shares.items():
         scored = [(one.validation_figure()[1], one.validation.done) for one in own]
         scored = [(value, n) for value, n in scored if not math.isnan(value)]
