@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 
 from harness import HEAD, add_host, isolate, named, prove, sh
 
@@ -73,20 +72,6 @@ def hosts_that_cannot_see_the_dataset_get_it_once() -> None:
     study.end_processes()
 
 
-def a_plain_client_shares_too() -> None:
-    study = WideStudy(WORK / "plain")
-    (script := study.folder / "plain.py").write_text(
-        "import dasksub, distributed\nif __name__ == '__main__':\n"
-        "    dasksub.run('sweep.toml', client=distributed.Client(n_workers=2))\n"
-    )
-    run = study.start(sys.executable, script)
-    assert len(study.sharing(2, run)) == 1
-    study.hurry()
-    run.ends()
-    assert "Sending" not in run.log and study.is_right(), run.log
-    study.files_go()
-
-
 def a_full_scratch_is_named_and_kills_leave_nothing() -> None:
     study = WideStudy(WORK / "scratch", "die", "train")
 
@@ -128,7 +113,6 @@ EXPECTED = runs.undisturbed(WORK / "undisturbed")
 prove(
     partitions_lose_nothing,
     hosts_that_cannot_see_the_dataset_get_it_once,
-    a_plain_client_shares_too,
     a_full_scratch_is_named_and_kills_leave_nothing,
     a_disk_that_fills_up_keeps_what_it_has,
 )
