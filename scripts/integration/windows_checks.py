@@ -68,7 +68,7 @@ def a_greek_table_on_another_drive_reaches_a_report() -> None:
     output_of(*DASKSUB, "merge", "results", "--out", merged := ELSEWHERE / "all")
     assert "κ-ΝΝ" in output_of(*DASKSUB, "show", merged)
     output_of(*DASKSUB, "forget", merged, "--where", "method=knn", "--yes")
-    assert "κ-ΝΝ" not in output_of(*DASKSUB, "show", merged)
+    assert "partial 0%" in output_of(*DASKSUB, "show", merged)
 
 
 def a_folder_of_images_is_imported() -> None:
