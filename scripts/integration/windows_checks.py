@@ -21,7 +21,7 @@ import dasksub
 from dasksub.data.dataset import open_dataset
 from dasksub.shared.holds import remove_unless_held
 from dasksub.shared.mapping import create
-from tests.execution.runs import DASKSUB, SAMPLES, Study, undisturbed, until
+from tests.execution.runs import DASKSUB, SAMPLES, Study, until
 
 HERE, ELSEWHERE = Path(sys.argv.pop(1)), Path(sys.argv.pop(1))
 assert HERE.drive != ELSEWHERE.drive, __doc__
@@ -30,6 +30,7 @@ SCRATCH.mkdir(parents=True)
 ELSEWHERE.mkdir(parents=True)
 os.environ["DASK_DASKSUB__SCRATCH"] = str(SCRATCH)
 os.chdir(HERE)
+PATIENCE = 900  # seconds; under Wine a process starts slowly
 GREEK = ["άλφα", "βήτα", "γάμμα"]
 
 
@@ -87,16 +88,19 @@ def a_killed_run_resumes() -> None:
     study = Study(HERE / "killed")
     try:
         run = study.run("--workers", "2")
+        until(lambda: any(study.folder.glob("worker-*")) or run.poll() is not None, PATIENCE)
         study.advance(run)
         run.kill()
         study.assert_nothing_left()
         stored = study.stored()
         assert 0 < stored < SAMPLES and any(SCRATCH.iterdir())
-        amounts = study.hurry().run("--workers", "1").ends(seconds=900)
+        amounts = study.hurry().run("--workers", "1").ends(seconds=PATIENCE)
     finally:
         study.end_processes()
     assert amounts == {"computed": SAMPLES - stored, "reused": stored, "failed": 0}
-    assert study.predictions() == undisturbed(HERE / "undisturbed")
+    undisturbed = Study(HERE / "undisturbed").hurry()
+    undisturbed.run("--workers", "1").ends(seconds=PATIENCE)
+    assert study.predictions() == undisturbed.predictions()
     assert not [*SCRATCH.iterdir()]
 
 
@@ -117,7 +121,7 @@ def two_workers_share_a_dictionary_and_leave_nothing() -> None:
     )
     command = [*DASKSUB, "run", "large.toml", "--workers", "2", "--json"]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as run:
-        until(lambda: any(SCRATCH.glob("*/arrays/*.*")) or run.poll() is not None, 900)
+        until(lambda: any(SCRATCH.glob("*/arrays/*.*")) or run.poll() is not None, PATIENCE)
         assert run.poll() is None, "no array was shared"
         assert json.load(run.stdout) == {"computed": 400, "reused": 0, "failed": 0}
     assert not [*SCRATCH.rglob("*")]
