@@ -95,7 +95,7 @@ class _Entry:
 
     def load(self) -> tuple[Any] | None:
         with self._scratch.explaining(), suppress(FileNotFoundError):
-            os.utime(self._pickle)
+            mapping.mark_used(self._pickle)
             return (_loads(self._pickle.read_bytes()),)
         return None
 

@@ -22,8 +22,8 @@ def hold(path: Path, mode: str) -> BinaryIO:
     try:
         if sys.platform != "win32":
             fcntl.flock(file, fcntl.LOCK_SH)
-        if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
-            raise FileNotFoundError(path)
+            if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                raise FileNotFoundError(path)
     except BaseException:
         file.close()
         raise

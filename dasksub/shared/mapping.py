@@ -7,6 +7,7 @@ import os
 import pickle
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 from weakref import WeakValueDictionary
@@ -63,13 +64,19 @@ def dumps(thing: object, folder: Path, buffer_callback: Callable[[Any], Any] | N
     return stream.getvalue()
 
 
+def mark_used(path: Path) -> None:
+    """Renew a file's time, since the least recently used go first."""
+    with suppress(PermissionError):  # Wine refuses while the file is mapped for writing
+        os.utime(path)
+
+
 def _place(array: Array, file: _MappedFile) -> tuple[Any, ...]:
     offset = array.ctypes.data - np.frombuffer(file, np.uint8).ctypes.data
     return file.path, array.shape, array.dtype, offset, array.strides
 
 
 def _view(path: Path, shape: Any, dtype: Any, offset: int, strides: Any) -> Array:
-    os.utime(path)  # the least recently used go first
+    mark_used(path)
     if (mapped := _OPEN.get(path)) is None:
         with hold(path, "rb") as file:
             mapped = _OPEN[path] = _map(file, path, mmap.ACCESS_READ)

@@ -7,6 +7,7 @@ The two folders are new, and lie on different drives.
 
 import json
 import os
+import pickle
 import shutil
 import subprocess
 import sys
@@ -20,7 +21,7 @@ from sklearn.datasets import load_digits, load_wine
 import dasksub
 from dasksub.data.dataset import open_dataset
 from dasksub.shared.holds import remove_unless_held
-from dasksub.shared.mapping import create
+from dasksub.shared.mapping import create, dumps
 from tests.execution.runs import DASKSUB, SAMPLES, Study, until
 
 HERE, ELSEWHERE = Path(sys.argv.pop(1)), Path(sys.argv.pop(1))
@@ -106,8 +107,11 @@ def a_killed_run_resumes() -> None:
 
 def a_mapped_file_stays_until_its_last_array_goes() -> None:
     view = create(file := HERE / "mapped", 1000)[10:]
-    assert not remove_unless_held(file)
+    view[:] = 7
+    again = pickle.loads(dumps(view, HERE, None))
     del view
+    assert again.sum() == 7 * 990 and not remove_unless_held(file)
+    del again
     assert remove_unless_held(file)
 
 
