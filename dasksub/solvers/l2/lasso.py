@@ -28,7 +28,7 @@ _BATCHES = 6  # after these, a fresh pool is worth its pricing
 _SKETCH_ROUNDS = ((0.2, 4000, 24), (0.2, 15_000, 48), (0.3, maxsize, 96), (0.4, maxsize, 160))
 # With very many atoms, one look at them all and a deep pool cost less than two looks.
 _MANY = 100_000
-_MANY_ROUNDS = (*_SKETCH_ROUNDS[:2], (0.3, 60_000, 256), (0.3, maxsize, 1024))
+_MANY_ROUNDS = (*_SKETCH_ROUNDS[:2], (0.3, 60_000, 256), (0.4, maxsize, 1024))
 _NEAR = 0.5  # atoms above this share of alpha join the pool: they are the next to violate
 
 
