@@ -35,3 +35,11 @@ def subroutine(function: Callable[..., Any]) -> Any:
     it is cheap enough to call at every step of a solve.
     """
     return register_jitable(error_model="numpy", **compat.without_reference_counts())(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Make ``function`` a part of its caller. Unlike a `subroutine`, it may allocate.
+
+    As a kernel of its own, it would be optimised once more for each level of calls above it.
+    """
+    return numba.njit(inline="always")(function)

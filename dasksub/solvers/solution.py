@@ -1,7 +1,9 @@
 """What a sparse solver returns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+import numpy as np
 from scipy.sparse import csr_array
 
 from dasksub.arrays import BoolArray, FloatArray, IntArray
@@ -27,3 +29,10 @@ class Solution:
 
 def entries_of(codes: csr_array) -> Entries:
     return codes.data.astype(float), codes.indices.astype(int), codes.indptr.astype(int)
+
+
+def entries_of_rows(parts: Iterable[Entries]) -> Entries:
+    """Blocks of codes end to end. Each part has its codes' sizes in place of their starts."""
+    nothing = np.empty(0), np.empty(0, np.int64), np.zeros(1, np.int64)
+    weights, atoms, sizes = map(np.concatenate, zip(nothing, *parts, strict=True))
+    return weights, atoms, sizes.cumsum()

@@ -9,10 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numba import njit
 
 from dasksub.arrays import BoolArray, FloatArray, IntArray
-from dasksub.solvers.jit import kernel
+from dasksub.solvers.jit import inlined, kernel
 from dasksub.solvers.l1 import interior_point as ip
 from dasksub.solvers.l1.interior_point import DUAL, VALUE
 from dasksub.solvers.l1.l1_gap import ROUNDING, fit_gap
@@ -145,7 +144,7 @@ def _finish(
             dual[free[i]] = point[DUAL, i]
 
 
-@njit(inline="always")  # a further level of calls would be optimised all over again
+@inlined
 def _iterate(
     system: FloatArray,
     width: int,

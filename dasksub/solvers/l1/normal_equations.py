@@ -12,24 +12,26 @@ import numpy as np
 
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.solvers.atoms import fetch
-from dasksub.solvers.jit import subroutine
+from dasksub.solvers.jit import inlined, subroutine
 
 TILE = 4  # rows are taken in fours
 LANES = 16  # and columns in whole vector registers
 _CACHE_LINE = 64
 
 
+@subroutine
 def padded(size: int, unit: int = LANES) -> int:
     """The least multiple of ``unit`` that holds ``size``."""
     return -(-size // unit) * unit
 
 
-def new_system(count: int, width: int, dtype: Any) -> FloatArray:
+@inlined
+def new_system(count: int, width: int, like: FloatArray) -> FloatArray:
     """Room for ``count`` rows of A and a tile of scratch rows, on cache lines."""
     rows = padded(count, TILE) + TILE
     columns = (width + padded(count)) | LANES  # an odd number of lines spreads over the cache
-    cells = np.empty(rows * columns + LANES, dtype)
-    first = -cells.__array_interface__["data"][0] % _CACHE_LINE // cells.itemsize
+    cells = np.empty(rows * columns + LANES, like.dtype)
+    first = -np.int64(cells.ctypes.data) % _CACHE_LINE // cells.itemsize
     return cells[first : first + rows * columns].reshape(rows, columns)
 
 

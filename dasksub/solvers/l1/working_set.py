@@ -12,10 +12,10 @@ import numpy as np
 from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.compat.numba import larger
 from dasksub.solvers.atoms import add_atom
-from dasksub.solvers.jit import kernel
+from dasksub.solvers.jit import inlined, kernel
 from dasksub.solvers.l1 import interior_point as ip
 from dasksub.solvers.l1.interior_point import ABOVE, BELOW, DUAL, MINUS, PLUS, VALUE
-from dasksub.solvers.l1.normal_equations import TILE
+from dasksub.solvers.l1.normal_equations import TILE, padded
 
 _GUARD = 0.95  # the part of the way to alpha that an outsider's price may go in one step
 
@@ -36,7 +36,7 @@ def leaders(scores: FloatArray, least: float, count: int) -> IntArray:
     return places[:size]
 
 
-@kernel
+@inlined
 def guard(
     prices: FloatArray, drift: FloatArray, indices: IntArray, alpha: float, step: float, gap: float
 ) -> tuple[float, float]:
@@ -67,33 +67,49 @@ def guard(
     return taken, top
 
 
-@kernel
+@inlined
 def stayers(
-    point: FloatArray, move: FloatArray, width: int, rooms: FloatArray, leverage: float, most: int
+    point: FloatArray,
+    move: FloatArray,
+    width: int,
+    indices: IntArray,
+    prices: FloatArray,
+    alpha: float,
+    leverage: float,
+    most: int,
 ) -> tuple[IntArray, float]:
     """The places of the atoms that stay in use, tightest first, and the most room that one has.
 
     An atom's pivot, less its own ridge, tells how far its price would move without it: that is its
-    leverage. It also stays if ``rooms``, from the true prices, is far less than the point assumes.
+    leverage. It also stays if its true price leaves far less room than the point assumes.
     """
-    scores, widest = np.empty(len(rooms), point.dtype), 0.0
-    for j in range(len(rooms)):
+    scores, widest = np.empty(len(indices), point.dtype), 0.0
+    for j in range(len(indices)):
         i = width + j
         give = point[PLUS, i] / point[ABOVE, i] + point[MINUS, i] / point[BELOW, i]
         pivot, room = move[ip.SCALE, j] ** -2.0, min(point[ABOVE, i], point[BELOW, i])
         scores[j] = 0
-        if give * (pivot - move[ip.WEIGHT, i]) > leverage or rooms[j] < room / 2:
+        if (
+            give * (pivot - move[ip.WEIGHT, i]) > leverage
+            or alpha - abs(prices[indices[j]]) < room / 2
+        ):
             scores[j], widest = give, max(widest, room)
     return leaders(scores, 0.0, most), widest
 
 
-@kernel
+@inlined
 def regroup(
-    point: FloatArray, width: int, kept: IntArray, prices: FloatArray, alpha: float, barrier: float
+    point: FloatArray,
+    width: int,
+    kept: IntArray,
+    newcomers: IntArray,
+    prices: FloatArray,
+    alpha: float,
+    barrier: float,
 ) -> FloatArray:
-    """A point with the ``kept`` atoms, and then new ones at these prices, on the central path."""
-    first, stop = width + len(kept), width + len(kept) + len(prices)
-    new = np.empty((ip.POINT_ROWS, (stop + TILE - 1) // TILE * TILE), point.dtype)
+    """A point with the ``kept`` atoms, and then the ``newcomers`` on the central path."""
+    first, stop = width + len(kept), width + len(kept) + len(newcomers)
+    new = np.empty((ip.POINT_ROWS, padded(stop, TILE)), point.dtype)
     for row in range(ip.POINT_ROWS):
         for i in range(new.shape[1]):
             new[row, i] = point[row, i] if i < width else 0
@@ -102,11 +118,11 @@ def regroup(
 
     # An atom that came in hard against alpha would get a huge coefficient, so it starts inside.
     room = 0.0
-    for j in range(len(prices)):
-        room += abs(alpha - abs(prices[j])) / len(prices)
+    for atom in newcomers:
+        room += abs(alpha - abs(prices[atom])) / len(newcomers)
     limit = alpha - max(room / 2, 4 * alpha * float(np.finfo(point.dtype).eps))
-    for j in range(len(prices)):
-        new[DUAL, first + j] = min(max(prices[j], -limit), limit)
+    for j in range(len(newcomers)):
+        new[DUAL, first + j] = min(max(prices[newcomers[j]], -limit), limit)
     ip.centre(new, first, stop, alpha, barrier)
     for i in range(first, stop):
         new[VALUE, i] = new[PLUS, i] - new[MINUS, i]
@@ -117,22 +133,25 @@ def regroup(
 def prune(
     values: Array,
     factors: FloatArray,
-    x: FloatArray,
+    samples: FloatArray,
     indices: IntArray,
-    code: FloatArray,
+    weights: FloatArray,
+    sizes: IntArray,
     alpha: float,
-    most: float,
-) -> int:
-    """How many leading entries of ``code`` suffice for an objective of at most ``most``."""
-    residual, penalty = np.empty(len(x)), 0.0
-    for f in range(len(x)):
-        residual[f] = x[f]
-    for j in range(len(indices)):
-        add_atom(values, factors, indices[j], -code[j], residual)
-        misfit = 0.0
-        for f in range(len(x)):
-            misfit += abs(residual[f])
-        penalty += alpha * abs(code[j])
-        if misfit + penalty <= most:
-            return j + 1
-    return len(indices)
+    most: FloatArray,
+) -> None:
+    """Cut ``sizes`` to the leading weights that suffice for an objective of at most ``most``."""
+    residual = np.empty(samples.shape[1])
+    for row in range(len(samples)):
+        penalty = 0.0
+        for f in range(len(residual)):
+            residual[f] = samples[row, f]
+        for j in range(sizes[row]):
+            add_atom(values, factors, indices[row, j], -weights[row, j], residual)
+            misfit = 0.0
+            for f in range(len(residual)):
+                misfit += abs(residual[f])
+            penalty += alpha * abs(weights[row, j])
+            if misfit + penalty <= most[row]:
+                sizes[row] = j + 1
+                break

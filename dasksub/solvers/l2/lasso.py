@@ -13,7 +13,7 @@ from dasksub.solvers.l2 import small_lasso
 from dasksub.solvers.l2.active_set import PATIENCE, duality_gap, improve_codes
 from dasksub.solvers.l2.inverse_factor import LANES
 from dasksub.solvers.row_products import dot
-from dasksub.solvers.solution import Solution
+from dasksub.solvers.solution import Solution, entries_of_rows
 from dasksub.solvers.tiles import Tiles
 
 TOL = 1e-6
@@ -87,10 +87,12 @@ def _solve_in_blocks(
 
 
 def _assemble(parts: Sequence[tuple[Array, ...]]) -> tuple[Array, ...]:
-    weights, atoms, sizes, gap, rounds = map(np.concatenate, zip(*parts, strict=True))
-    starts = np.zeros(len(sizes) + 1, np.int64)
-    sizes.cumsum(out=starts[1:])
-    return weights, atoms, starts, gap, rounds
+    gap, rounds = map(np.concatenate, zip(*(part[3:] for part in parts), strict=True))
+    return (
+        *entries_of_rows((weights, atoms, sizes) for weights, atoms, sizes, *_ in parts),
+        gap,
+        rounds,
+    )
 
 
 class _Outgrown(Exception):
