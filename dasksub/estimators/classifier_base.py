@@ -30,6 +30,8 @@ from dasksub.shared import is_mapped, name_of, shared
 from dasksub.solvers.dictionary import Dictionary
 
 Setting = dict[str, Any]  # a value for every parameter
+Grid = Sequence[Mapping[str, Any]]  # settings, each of which overrides some parameters
+Measure = Callable[[FloatArray, list[Setting], IntArray | None], list[Verdict]]
 Result = TypeVar("Result")
 
 _BLOCK_ROWS = 1024
@@ -62,6 +64,10 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
         A classifier that weighs the pixels gives those weights third.
         """
+
+    def _decide(self, X: ArrayLike) -> Verdict:
+        """A verdict whose predictions are right. The losers' residuals need only show a loss."""
+        return self.classify(X)
 
     def _implied(self, setting: Setting) -> Setting:
         """The setting, with each "auto" replaced that the other parameters decide."""
@@ -179,7 +185,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         >>> model.predict([[4, 3], [3, 4]]).tolist()
         ['a', 'b']
         """
-        verdict = self.classify(X)
+        verdict = self._decide(X)
         warn_unless_converged(verdict.converged)
         if ties := np.count_nonzero(verdict.prediction < 0):
             warnings.warn(
@@ -320,8 +326,13 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         >>> [verdict.prediction.tolist() for verdict in verdicts]
         [[1], [1]]
         """
+        return self._classify(self._measure, X, settings, leave_out)
+
+    def _classify(
+        self, measure: Measure, X: Any, settings: Grid, leave_out: ArrayLike | None
+    ) -> list[Verdict]:
         if is_chunked(X) and np.size(X):
-            return self._classify_slabs(X, settings, leave_out)
+            return self._classify_slabs(measure, X, settings, leave_out)
         rows = self._rows(X)
         complete = [self._usable(overrides) for overrides in settings]
         if not complete:
@@ -329,10 +340,10 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         absent = None if leave_out is None else self._left_out(leave_out, len(rows))
         lengths = np.empty(len(rows))
 
-        def measure(resolved: list[Setting], part: IntArray) -> list[Verdict]:
+        def measure_part(resolved: list[Setting], part: IntArray) -> list[Verdict]:
             block = rows[part[0] : part[-1] + 1] if absent is None else rows[part]
             samples, lengths[part] = scaled(block, self.normalized_)
-            return self._measure(samples, resolved, None if absent is None else absent[part])
+            return measure(samples, resolved, None if absent is None else absent[part])
 
         resolved = self._resolve(complete)
         groups: list[tuple[list[Setting], IntArray]] = [(resolved, np.arange(len(rows)))]
@@ -340,7 +351,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             groups = self._groups(complete, absent)
         blocks = []
         for variant, members in groups:
-            blocks += self._in_blocks(members, partial(measure, variant))
+            blocks += self._in_blocks(members, partial(measure_part, variant))
         order = np.argsort(np.concatenate([part for _, part in groups])) if groups[1:] else None
 
         verdicts = []
@@ -356,13 +367,13 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return verdicts
 
     def _classify_slabs(
-        self, X: Any, settings: Sequence[Mapping[str, Any]], leave_out: ArrayLike | None
+        self, measure: Measure, X: Any, settings: Grid, leave_out: ArrayLike | None
     ) -> list[Verdict]:
         absent = None if leave_out is None else self._left_out(leave_out, X.shape[0])
         found, first = [], 0
         for slab in slabs(X):
             own = None if absent is None else absent[first : (first := first + len(slab))]
-            found.append(self.classify_grid(slab, settings, leave_out=own))
+            found.append(self._classify(measure, slab, settings, own))
         return [Verdict.join(parts, None) for parts in zip(*found, strict=True)]
 
     def explain(self, x: ArrayLike) -> Explanation:

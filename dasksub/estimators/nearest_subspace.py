@@ -1,6 +1,7 @@
 """Classifiers that fit each class's subspace to the sample by itself."""
 
 from abc import abstractmethod
+from functools import partial
 from typing import ClassVar
 
 import numpy as np
@@ -12,8 +13,11 @@ from dasksub.estimators import parameters as allow
 from dasksub.estimators.classifier_base import Setting, SubspaceClassifier
 from dasksub.estimators.profile import DataProfile
 from dasksub.estimators.verdict import Verdict
-from dasksub.solvers.l1.l1_fit import BasisFit
+from dasksub.solvers.l1.misfit_bounds import misfit_bounds
 from dasksub.solvers.l2.subspace import Span
+
+_CLOSER_LOOK = 8  # iterations for the bound on a class that the quickest one left in doubt
+_NO_TIE = 1e-9  # a lead of this share of the sample's l1 norm is more than rounding
 
 
 class _NearestSubspace(SubspaceClassifier):
@@ -263,34 +267,73 @@ class RobustNSC(_NearestSubspace):
             @ subspace.directions
         )
 
+    def _fit_class(
+        self,
+        results: list[tuple[Setting, Verdict]],
+        samples: FloatArray,
+        rows: IntArray,
+        label: int,
+        subspace: Span,
+    ) -> None:
+        """Enter the residuals of ``rows`` for one class. Settings that can share a fit do."""
+        if not len(rows):
+            return
+        block, solved = samples if len(rows) == len(samples) else samples[rows], {}
+        for setting, result in results:
+            basis = subspace.directions[: self._rank(setting)]
+            key = len(basis), *(setting[name] for name in robust.SOLVER_PARAMETERS)
+            if key not in solved:
+                solved[key] = robust.fit_basis(basis, block, setting)
+            found = solved[key]
+            result.residuals[rows, label] = (
+                found.misfit
+                if setting["decision"] == "l1"
+                else np.linalg.norm(block - found.coefficients @ basis, axis=1)
+            )
+            result.gap[rows] = np.maximum(result.gap[rows], found.gap)
+            result.iterations[rows] = np.maximum(result.iterations[rows], found.iterations)
+            result.converged[rows] &= found.converged
+
     def _measure(
         self, samples: FloatArray, settings: list[Setting], leave_out: IntArray | None
     ) -> list[Verdict]:
         n_classes = len(self.classes_)
-        results = [Verdict.undecided(np.empty((len(samples), n_classes))) for _ in settings]
-
-        def fit(rows: IntArray, label: int, subspace: Span) -> None:
-            block = samples[rows]
-            solved: dict[tuple, tuple[BasisFit, FloatArray]] = {}
-            for result, setting in zip(results, settings, strict=True):
-                basis = subspace.directions[: self._rank(setting)]
-                key = len(basis), *(setting[name] for name in robust.SOLVER_PARAMETERS)
-                if key not in solved:
-                    found = robust.fit_basis(basis, block, setting)
-                    solved[key] = found, block - found.coefficients @ basis
-                found, error = solved[key]
-                norm = 1 if setting["decision"] == "l1" else 2
-                result.residuals[rows, label] = np.linalg.norm(error, norm, axis=1)
-                result.gap[rows] = np.maximum(result.gap[rows], found.gap)
-                result.iterations[rows] = np.maximum(result.iterations[rows], found.iterations)
-                result.converged[rows] &= found.converged
-
+        verdicts = [Verdict.undecided(np.empty((len(samples), n_classes))) for _ in settings]
+        fit = partial(self._fit_class, list(zip(settings, verdicts, strict=True)), samples)
         own = np.full(len(samples), -1) if leave_out is None else self.training_.labels[leave_out]
         for label, subspace in enumerate(self.training_.subspaces):
-            if len(rows := np.flatnonzero(own != label)):
-                fit(rows, label, subspace)
+            fit(np.flatnonzero(own != label), label, subspace)
         if leave_out is not None:
             most = max(map(self._rank, settings))
             for place, label, subspace in self.training_.subspaces_without(leave_out, most):
                 fit(np.array([place]), label, subspace)
-        return results
+        return verdicts
+
+    def _decide(self, X: ArrayLike) -> Verdict:
+        if type(self) is not RobustNSC or self.decision != "l1":  # a subclass may decide otherwise
+            return self.classify(X)
+        return self._classify(self._measure_contenders, X, [{}], None)[0]
+
+    def _measure_contenders(
+        self, samples: FloatArray, settings: list[Setting], _: IntArray | None
+    ) -> list[Verdict]:
+        """Solve for the likeliest class, and for those that a lower bound does not rule out."""
+        subspaces, rank = self.training_.subspaces, self._rank(settings[0])
+        norms = np.abs(samples).sum(axis=1) + np.finfo(float).tiny
+        units = (samples / norms[:, None]).astype(np.float32)
+        lower, upper = np.stack(
+            [misfit_bounds(subspace.directions[:rank], units, 0) for subspace in subspaces], axis=2
+        )
+        verdict, likeliest = Verdict.undecided(lower * norms[:, None]), upper.argmin(axis=1)
+        fit = partial(self._fit_class, [(settings[0], verdict)], samples)
+        for label, subspace in enumerate(subspaces):
+            fit(np.flatnonzero(likeliest == label), label, subspace)
+
+        to_beat = verdict.residuals[np.arange(len(samples)), likeliest] + _NO_TIE * norms
+        for label, subspace in enumerate(subspaces):
+            residuals = verdict.residuals[:, label]
+            rows = np.flatnonzero((residuals <= to_beat) & (likeliest != label))
+            closer, _upper = misfit_bounds(subspace.directions[:rank], units[rows], _CLOSER_LOOK)
+            residuals[rows] = closer * norms[rows]
+            fit(rows[residuals[rows] <= to_beat[rows]], label, subspace)
+        return [verdict]

@@ -26,10 +26,11 @@ def fit_by(
     """Fit the samples on a basis by repeating ``step``."""
 
     def certify(rows: IntArray, codes: FloatArray, duals: FloatArray) -> FloatArray:
-        return fit_gap(basis, samples[rows], codes, duals)
+        return fit_gap(basis, samples[rows], codes, duals)[0]
 
     codes, gap, iterations = _repeat(step, certify, samples, len(basis), tol, limit)
-    return BasisFit(codes.toarray(), gap, iterations, gap <= tol)
+    misfit = np.abs(samples - codes @ basis).sum(axis=1)
+    return BasisFit(codes.toarray(), misfit, gap, iterations, gap <= tol)
 
 
 def code_by(

@@ -31,6 +31,7 @@ class BasisFit:
     """Coefficients for a block of samples, with the evidence that they are optimal."""
 
     coefficients: FloatArray  # (samples, rank)
+    misfit: FloatArray  # the l1 norm of each residual
     gap: FloatArray  # certified relative duality gap of each sample
     iterations: IntArray  # of the interior-point method
     converged: BoolArray  # whether the gap is within the tolerance
@@ -43,7 +44,7 @@ def solve_l1_fit(
     basis, samples = np.ascontiguousarray(basis, np.float64), np.asarray(samples, np.float64)
     count, (rank, features) = len(samples), basis.shape
     coefficients, gap = np.empty((count, rank)), np.full(count, np.inf)
-    iterations = np.zeros(count, np.int64)
+    misfit, iterations = np.empty(count), np.zeros(count, np.int64)
 
     # Outside these features, no fit changes the residual.
     reached = np.flatnonzero(np.einsum("ij,ij->j", basis, basis) > 1e-24)
@@ -61,9 +62,9 @@ def solve_l1_fit(
             rows = pending[first : first + size]
             block, spent = samples[rows], iterations[rows]
             fitted = block @ basis.T
-            duals = block - fitted @ basis  # for now, the residuals of least squares
+            duals = fitted @ basis  # for now, the fits of least squares
             targets, scales = np.empty((len(rows), len(reached)), part.dtype), np.empty(len(rows))
-            _extract(duals, reached, targets, scales)
+            _extract(block, duals, reached, targets, scales)
             if screened:
                 shift, estimates, doubtful = screen(part, targets)
                 targets -= shift @ part
@@ -71,26 +72,40 @@ def solve_l1_fit(
             else:
                 estimates, doubtful = np.zeros_like(targets), np.ones(targets.shape, bool)
             _finish(part, targets, scales, doubtful, share * tol, limit, fitted, estimates, spent)
-            duals[:, reached] = estimates
+            _insert(estimates, reached, duals)
             coefficients[rows], iterations[rows] = fitted, spent
-            gap[rows] = fit_gap(basis, block, fitted, duals)
-    return BasisFit(coefficients, gap, iterations, gap <= tol)
+            gap[rows], misfit[rows] = fit_gap(basis, block, fitted, duals)
+    return BasisFit(coefficients, misfit, gap, iterations, gap <= tol)
 
 
 @kernel
 def _extract(
-    residuals: FloatArray, reached: IntArray, targets: FloatArray, scales: FloatArray
+    samples: FloatArray,
+    fits: FloatArray,
+    reached: IntArray,
+    targets: FloatArray,
+    scales: FloatArray,
 ) -> None:
-    """Copy the reached residuals, scaled to a mean magnitude of one, and leave only signs."""
-    for row in range(len(residuals)):
-        total = 0.0
+    """Copy the reached residuals, scaled to a mean magnitude of one. ``fits`` gets their signs."""
+    for row in range(len(samples)):
+        residual, total = fits[row], 0.0
+        for f in range(len(residual)):
+            residual[f] = samples[row, f] - residual[f]
         for i in range(len(reached)):
-            total += abs(residuals[row, np.uint64(reached[i])])
-        scales[row] = total / len(reached) if total else 1.0
+            total += abs(residual[np.uint64(reached[i])])
+        scales[row] = scale = total / len(reached) if total else 1.0
         for i in range(len(reached)):
-            targets[row, i] = residuals[row, np.uint64(reached[i])] / scales[row]
-        for f in range(residuals.shape[1]):
-            residuals[row, f] = 1.0 if residuals[row, f] > 0 else -1.0
+            targets[row, i] = residual[np.uint64(reached[i])] / scale
+        for f in range(len(residual)):
+            residual[f] = 1.0 if residual[f] > 0 else -1.0
+
+
+@kernel
+def _insert(estimates: FloatArray, reached: IntArray, duals: FloatArray) -> None:
+    """``duals[:, reached] = estimates``, several times as fast."""
+    for row in range(len(duals)):
+        for i in range(len(reached)):
+            duals[row, np.uint64(reached[i])] = estimates[row, i]
 
 
 @kernel

@@ -9,10 +9,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from dasksub.arrays import FloatArray, IntArray
+from dasksub.compat.numba import larger
 from dasksub.solvers.dictionary import Dictionary
+from dasksub.solvers.jit import kernel
 
 ROUNDING = 1e-13  # an objective is known no better than this part of the sample's l1 norm
-_TINY = np.finfo(np.float64).tiny
 
 
 def lasso_gap(
@@ -24,21 +25,34 @@ def lasso_gap(
     leave_out: IntArray | None,
 ) -> tuple[FloatArray, FloatArray]:
     """The relative gap of ``||x - atoms.T @ code||_1 + alpha * ||code||_1``, and feasible duals."""
-    misfit = np.abs(samples - dictionary.atoms.combine(codes)).sum(axis=1)
     excess = dictionary.price(duals, 1, alpha, leave_out=leave_out).largest / alpha
     duals = duals / np.maximum(np.abs(duals).max(axis=1), excess)[:, None]
-    return _gap(samples, misfit + alpha * abs(codes).sum(axis=1), np.vecdot(samples, duals)), duals
+    fits, penalties = dictionary.atoms.combine(codes), alpha * abs(codes).sum(axis=1)
+    return _gaps(samples, fits, penalties, duals)[0], duals
 
 
 def fit_gap(
     basis: FloatArray, samples: FloatArray, coefficients: FloatArray, duals: FloatArray
-) -> FloatArray:
-    """The relative gap of ``||x - basis.T @ coefficients||_1``, for orthonormal rows."""
-    misfit = np.abs(samples - coefficients @ basis).sum(axis=1)
-    duals = duals - (duals @ basis.T) @ basis
-    return _gap(samples, misfit, np.vecdot(samples, duals) / np.abs(duals).max(axis=1, initial=1))
+) -> tuple[FloatArray, FloatArray]:
+    """The relative gap of ``||x - basis.T @ coefficients||_1``, for orthonormal rows, and that."""
+    inside = (duals @ basis.T) @ basis
+    duals = np.subtract(duals, inside, out=inside)
+    return _gaps(samples, coefficients @ basis, np.zeros(len(samples)), duals)
 
 
-def _gap(samples: FloatArray, objective: FloatArray, bound: FloatArray) -> FloatArray:
-    doubt = objective - np.fmax(bound, 0) - ROUNDING * np.abs(samples).sum(axis=1)
-    return np.maximum(doubt, 0) / (objective + _TINY)
+@kernel
+def _gaps(
+    samples: FloatArray, fits: FloatArray, penalties: FloatArray, duals: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The gaps and the objectives. Each dual is first shrunk into ``|y| <= 1``."""
+    gaps, objectives = np.empty(len(samples)), np.empty(len(samples))
+    for row in range(len(samples)):
+        x, fit, dual = samples[row], fits[row], duals[row]
+        objective, norm, product, top = penalties[row], 0.0, 0.0, 1.0
+        for f in range(len(x)):
+            objective, norm = objective + abs(x[f] - fit[f]), norm + abs(x[f])
+            product, top = product + x[f] * dual[f], larger(top, abs(dual[f]))
+        bound = product / top if product > 0 else 0.0  # also for a dual that holds NaN
+        doubt = objective - bound - ROUNDING * norm
+        gaps[row], objectives[row] = 0.0 if doubt <= 0 else doubt / objective, objective
+    return gaps, objectives

@@ -22,13 +22,8 @@ def screen(basis: FloatArray, targets: FloatArray) -> tuple[FloatArray, FloatArr
     The rows of ``targets`` are orthogonal to the basis, with a mean magnitude of one. All is in
     single precision.
     """
-    shadows, reflections, fits = np.zeros((3, *targets.shape), np.float32)
-    flat = [array.reshape(-1) for array in (targets, fits, shadows, reflections)]
     across = np.ascontiguousarray(basis.T)
-    for _ in range(_ITERATIONS):
-        _relax(*flat)
-        coefficients = reflections @ across
-        np.matmul(coefficients, basis, out=fits)
+    coefficients, shadows = admm(basis, across, targets, _ITERATIONS)
     weights = np.sqrt(np.vecdot(across, across))
     crowding = 1 + 35 * len(basis) / len(weights)  # a larger basis leaves more small residuals
     doubts = weights * (_DOUBT * crowding / weights.mean()) - _NEGLIGIBLE
@@ -37,6 +32,21 @@ def screen(basis: FloatArray, targets: FloatArray) -> tuple[FloatArray, FloatArr
         np.clip(shadows, -1, 1),
         np.abs(shadows) < np.where(doubts > 0, 1 + doubts, 0),
     )
+
+
+def admm(
+    basis: FloatArray, across: FloatArray, targets: FloatArray, iterations: int
+) -> tuple[FloatArray, FloatArray]:
+    """The coefficients and shadows after so many iterations. ``across`` is the transposed basis."""
+    shadows, reflections, fits = np.zeros((3, *targets.shape), np.float32)
+    flat = [array.reshape(-1) for array in (targets, fits, shadows, reflections)]
+    coefficients = np.zeros((len(targets), len(basis)), np.float32)
+    for iteration in range(iterations):
+        if iteration:
+            np.matmul(coefficients, basis, out=fits)
+        _relax(*flat)
+        np.matmul(reflections, across, out=coefficients)
+    return coefficients, shadows
 
 
 @kernel
