@@ -31,6 +31,7 @@ _MORE_TABLES = {  # for the defaults alone
     "australian": (["australian/australian.dat"], -1),
     "german": (["german/german.data"], -1),
 }
+FASHION = Path("/usr/share/datasets/fashion-mnist")  # Debian's dataset-fashion-mnist
 _YALE = "yaleb/CroppedYale/*/*_P00A*.pgm"
 _WITH_ID = {"ecoli", "glass", "yeast"}  # in the first column
 
@@ -57,17 +58,23 @@ def unit(rows: FloatArray) -> FloatArray:
 
 
 @cache
-def _idx(name: str, header: int) -> Array:
-    content = gzip.decompress((folder() / "mnist" / name).read_bytes())
+def _idx(name: str, header: int, source: Path | None = None) -> Array:
+    content = gzip.decompress(((source or folder() / "mnist") / name).read_bytes())
     return np.frombuffer(content, np.uint8, offset=header)
 
 
-def mnist(n_train: int = 10_000, n_test: int = 10_000, dtype: type = np.float64) -> Split:
-    """The first training and test images, from 0 to 1."""
+def mnist(
+    n_train: int = 10_000,
+    n_test: int = 10_000,
+    dtype: type = np.float64,
+    source: Path | None = None,
+) -> Split:
+    """The first training and test images, from 0 to 1. ``source`` is a folder of look-alikes."""
     parts = []
     for part, count in ("train", n_train), ("t10k", n_test):
-        parts.append(_idx(f"{part}-images-idx3-ubyte.gz", 16).reshape(-1, 784)[:count] / dtype(255))
-        parts.append(_idx(f"{part}-labels-idx1-ubyte.gz", 8)[:count])
+        images = _idx(f"{part}-images-idx3-ubyte.gz", 16, source).reshape(-1, 784)
+        labels = _idx(f"{part}-labels-idx1-ubyte.gz", 8, source)
+        parts += [images[:count] / dtype(255), labels[:count]]
     return Split(*parts)
 
 

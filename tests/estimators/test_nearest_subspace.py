@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -6,6 +8,7 @@ from sklearn.datasets import load_digits
 from sklearn.preprocessing import normalize
 
 from dasksub import NSC, RobustNSC
+from dasksub.estimators import robust
 
 
 def problem(size, features):
@@ -86,3 +89,36 @@ def test_setting_one_regulariser_turns_the_other_off():
     grid = [{"rank": 9}, {"alpha": 0.1}, {"alpha": 0}, {}]
     fitted = [v.fitted for v in NSC().fit(rows, labels).classify_grid(rows[:1], grid)]
     assert fitted == [{"alpha": 0}, {"rank": "full"}, {"rank": 5}, {"rank": "full", "alpha": 5.6}]
+
+
+@pytest.mark.parametrize("scale", [None, 1e-60, 255, 1e60])
+@pytest.mark.parametrize("noise", [0, 12])
+def test_robust_predict_solves_less_and_gives_the_least_residual(scale, noise, monkeypatch):
+    x, y = load_digits(return_X_y=True)
+    test = x[900:1100] + noise * np.random.default_rng(0).random((200, 64)) ** 3
+    model = RobustNSC(rank=6, normalize=not scale).fit(x[:900] * (scale or 1), y[:900])
+    expected, solved, fit_basis = (
+        model.classify(test * (scale or 1)).prediction,
+        [],
+        robust.fit_basis,
+    )
+    monkeypatch.setattr(robust, "fit_basis", lambda *a: solved.append(len(a[1])) or fit_basis(*a))
+    assert_array_equal(model.predict(test * (scale or 1)), expected)
+    assert len(test) <= sum(solved) < 2 * len(test)
+
+
+def test_robust_predict_keeps_ties():
+    rows = np.random.default_rng(0).random((6, 20))
+    model = RobustNSC(rank=2).fit(np.vstack([rows, rows[2:4]]), np.repeat(list("adcb"), 2))
+    assert model.predict(rows[[0, 2, 4]]).tolist() == ["a", "b", "c"]  # "b" and "d" are alike
+    with pytest.warns(UserWarning, match="All classes tie for 1 of 2"):
+        model.predict([rows[4], 0 * rows[4]])
+
+
+def test_a_subclass_predicts_by_its_own_verdict():
+    class Contrary(RobustNSC):
+        def classify(self, X):
+            verdict = super().classify(X)
+            return replace(verdict, prediction=verdict.residuals.argmax(axis=1))
+
+    assert Contrary(rank=1).fit([[1, 0], [0, 1]], ["a", "b"]).predict([[9, 1]]).tolist() == ["b"]

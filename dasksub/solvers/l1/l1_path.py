@@ -244,7 +244,7 @@ def _keep_best(
         objective, bound = objective + abs(point[VALUE, f]), bound + x[f] * point[DUAL, f]
     for j in range(size):
         objective += alpha * abs(point[VALUE, width + j])
-    if objective < paths.upper[row]:
+    if objective < paths.upper[row] * (1.0 - np.finfo(point.dtype).eps):
         paths.upper[row], best.sizes[row] = objective, size
         for j in range(size):
             best.indices[row, j] = paths.indices[row, j]

@@ -8,7 +8,7 @@ from dasksub.solvers.l1.normal_equations import TILE, factorise, load, new_syste
 def solved(rows, weights, ridge, vector):
     """The subroutines, run as plain Python, where numpy checks every index."""
     (count, features), width = rows.shape, padded(rows.shape[1])
-    system, diagonal = new_system(count, width, weights), np.zeros(width + padded(count, TILE))
+    system, diagonal = new_system(count, width, rows), np.zeros(width + padded(count, TILE))
     system.fill(np.nan)
     load(system, width, rows, np.ones(count), np.arange(count))
     diagonal[:features], diagonal[width : width + count] = weights, ridge
