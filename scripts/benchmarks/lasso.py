@@ -34,6 +34,8 @@ CASES: dict[str, tuple[Callable[[], data.Split], list[float], int, int]] = {
     "background": (lambda: data.with_background(data.mnist()), [0.05], 256, 64),
     "corrupted": (lambda: data.corrupted(data.mnist(), 0.5), [0.05], 256, 64),
     **{f"yale-{n}": (partial(eigenfaces, n), [0.01, 0.001], 256, 256) for n in (30, 120, 504)},
+    "fashion": (partial(data.mnist, 9000, source=data.FASHION), [0.05], 256, 128),
+    **{f"yale-{192 // n}x{168 // n}": (partial(data.yale, n), [0.05], 256, 256) for n in (4, 6)},
     "orl": (data.orl, [0.01, 0.001], 200, 200),
     **{name: (partial(table, name), [0.01], 512, 512) for name in data.TABLES},
     "mnist-60000": (partial(data.mnist, 60_000), [0.05], 512, 3),

@@ -2,15 +2,18 @@
 
 The prices are a weighted sum of the rows of a table: either the Gram matrix, with a row for each
 atom of the code, or the transposed atoms, with a row for each feature of the residual.
+
+With many features, most of the time goes into the samples' products with the atoms. Those are then
+taken in single precision, and the few that matter to the answer are redone before it is certified.
 """
 
 from sys import maxsize
 
 import numpy as np
 
-from dasksub.arrays import Array, FloatArray, IntArray
+from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
 from dasksub.solvers.dictionary import Dictionary
-from dasksub.solvers.jit import kernel
+from dasksub.solvers.jit import kernel, subroutine
 from dasksub.solvers.l2.active_set import LARGEST_BATCH, PATIENCE, choose, duality_gap, solve_batch
 from dasksub.solvers.l2.inverse_factor import LANES
 from dasksub.solvers.row_products import dot, extend_gram, subtract_rows
@@ -18,6 +21,8 @@ from dasksub.solvers.tiles import flagged
 
 _GRAM_ATOMS = 1500  # 18 MB; a larger Gram matrix is slow to form, and to read
 _BRIEF = 2**16  # products in a round that take less time than the calls to price a block
+_WIDE = 256  # features, from which the products start in single precision
+_SINGLE_RANGE = 1e15  # of the lengths that it can multiply
 
 
 def suits(dictionary: Dictionary, n_samples: int) -> bool:
@@ -36,13 +41,14 @@ def solve_small(
     atoms = dictionary.dense
     by_gram = len(atoms) <= _GRAM_ATOMS
     table = dictionary.gram if by_gram else dictionary.columns
-    products = samples @ atoms.T if by_gram else np.empty((0, 0))
+    products, rounding = _products(dictionary, samples) if by_gram else (np.empty((0, 0)), 0.0)
     weights, indices, starts, gaps, rounds = _solve(
         atoms,
         table,
         by_gram,
         samples,
         products,
+        rounding,
         absent,
         np.array(path),
         tol,
@@ -54,6 +60,33 @@ def solve_small(
     ]
 
 
+def _products(dictionary: Dictionary, samples: FloatArray) -> tuple[FloatArray, float]:
+    """The samples' products with the atoms, and how far those of a unit vector can be off."""
+    if samples.shape[1] >= _WIDE:
+        lengths = np.append(np.sqrt(np.vecdot(samples, samples)), dictionary.longest)
+        if np.all((lengths < _SINGLE_RANGE) & (lengths > 1 / _SINGLE_RANGE) | (lengths == 0)):
+            rough = dictionary.single.correlate(samples.astype(np.float32))
+            return rough.astype(np.float64), dictionary.rounding
+    return samples @ dictionary.dense.T, 0.0
+
+
+@subroutine
+def _refine(
+    atoms: FloatArray,
+    sample: FloatArray,
+    prices: FloatArray,
+    level: float,
+    products: FloatArray,
+    is_rough: BoolArray,
+) -> bool:
+    """Redo the rough products of atoms priced above ``level``. Returns whether there were any."""
+    any_redone = False
+    for atom in range(len(atoms)):
+        if abs(prices[atom]) > level and is_rough[atom]:
+            products[atom], is_rough[atom], any_redone = dot(atoms[atom], sample), False, True
+    return any_redone
+
+
 @kernel
 def _solve(
     atoms: FloatArray,
@@ -61,6 +94,7 @@ def _solve(
     by_gram: bool,
     samples: FloatArray,
     products: FloatArray,
+    rounding: float,
     absent: IntArray,
     alphas: FloatArray,
     tol: float,
@@ -76,13 +110,16 @@ def _solve(
     support, code = np.empty(capacity, np.int64), np.empty(capacity)
     pool, scores, prices = np.empty(n_atoms + 8, np.int64), np.empty(n_atoms), np.empty(n_atoms)
     words = np.zeros(n_atoms // 8 + 1, np.int64)
-    flags = words.view(np.uint8)
+    flags, is_rough = words.view(np.uint8), np.empty(n_atoms, np.bool_)
     all_weights = np.empty((n_alphas, n_samples * capacity))
     all_atoms = np.empty(all_weights.shape, np.int64)
     starts = np.zeros((n_alphas, n_samples + 1), np.int64)
     gaps, rounds = np.empty((n_alphas, n_samples)), np.zeros((n_alphas, n_samples), np.int64)
     for row in range(n_samples):
         size, energy = np.int64(0), dot(samples[row], samples[row])
+        doubt = rounding * np.sqrt(energy)
+        for atom in range(n_atoms if doubt else 0):
+            is_rough[atom] = atom != absent[row]
         for turn in range(n_alphas):
             alpha, idle = alphas[turn], 0
             threshold = alpha * (1 + tol / 2)
@@ -124,6 +161,13 @@ def _solve(
                 misfit = abs(overlap - explained)  # rounding can take a tiny one below zero
                 gaps[turn, row] = duality_gap(misfit, misfit + explained, l1_norm, alpha, largest)
                 if gaps[turn, row] <= tol or rounds[turn, row] >= max_iter or idle >= PATIENCE:
+                    for i in range(size):
+                        prices[support[i]] = np.inf
+                    if doubt and _refine(
+                        atoms, samples[row], prices, alpha - doubt, products[row], is_rough
+                    ):
+                        idle = 0
+                        continue
                     break
 
                 first, chosen = size, choose(pool, scores, n_pool, threshold, size)

@@ -166,3 +166,13 @@ def test_the_scale_of_the_data_does_not_matter(scale):
     atoms, samples, alpha = scale * rows[30:], scale * rows[:30], 1e-4 * scale**2
     [found] = solve_lasso(Dictionary(atoms), samples, [alpha])
     assert true_gap(atoms, samples, found.codes, alpha).max() <= 1e-6
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+@pytest.mark.parametrize(("tol", "max_iter"), [(1e-6, 1000), (1e-11, 1000), (1e-6, 2)])
+def test_products_in_single_precision_leave_no_trace_in_the_gap(images, scale, tol, max_iter):
+    atoms, samples, alphas = images[0].dense[:400], images[1][:12], [0.1, 0.01]
+    scaled = Dictionary(scale * atoms), scale * samples, [scale**2 * alpha for alpha in alphas]
+    for alpha, found in zip(alphas, solve_lasso(*scaled, tol=tol, max_iter=max_iter), strict=True):
+        assert_allclose(found.gap, true_gap(atoms, samples, found.codes, alpha), 1e-9, 1e-12)
+        assert found.converged.all() == (max_iter > 2)
