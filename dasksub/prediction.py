@@ -3,7 +3,7 @@
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing
 from os import PathLike
 from pathlib import Path
@@ -115,9 +115,7 @@ def predict(
     with interrupts.deferred(), replacing(file) as partial:
         with interrupts.interruptible():
             data = data if isinstance(data, Dataset) else open_new_samples(str(data))
-            if not isinstance(results, Evaluations):
-                results = Evaluations(*read_results(user_path(results), every_sweep=False))
-            scored = ScoredModel(results, selection.pop("fold", None), **selection)
+            scored = ScoredModel(_evaluations(results), selection.pop("fold", None), **selection)
             samples, doubts = samples_for(scored, data)
             for doubt in doubts:
                 warnings.warn(doubt, stacklevel=2)
@@ -135,9 +133,15 @@ def predict(
     return file
 
 
+def _evaluations(results: "Results | str | PathLike[str]") -> Evaluations:
+    if isinstance(results, Evaluations):
+        return results
+    return Evaluations(*read_results(user_path(results), every_sweep=False))
+
+
 def _answers(
     model: TrainedModel, samples: SampleStream, target: Target, is_chosen: bool, say: Say
-) -> Iterator[Labelled]:
+) -> Generator[Labelled]:
     """Unless a cluster was chosen, it is started only if the first blocks show that it pays."""
     count = 0
     while samples.left and not is_chosen:

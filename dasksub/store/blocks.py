@@ -104,8 +104,9 @@ def concatenate(blocks: Sequence[Array], *, partial: bool = False) -> Array:
     fields = {
         name: kind[name]
         for kind in kinds
-        for name in kind.names
-        if all(name in other.names for other in kinds) or (partial and kind[name].base.kind == "f")
+        for name in kind.names or ()
+        if all(name in (other.names or ()) for other in kinds)
+        or (partial and kind[name].base.kind == "f")
     }
     samples, start = np.empty(sum(map(len, blocks)), list(fields.items())), 0
     for block in blocks:

@@ -66,10 +66,9 @@ def _lacking(key: str, source: StoreReader, target: StoreReader) -> list[_Lackin
             samples = decode(read_block(source.folder, record))
             places = np.searchsorted(held["position"], samples["position"]).clip(max=len(held) - 1)
             is_new = held["position"][places] != samples["position"]
-            shared += np.count_nonzero(~is_new)
-            differing += np.count_nonzero(
-                ~is_new & (held["prediction"][places] != samples["prediction"])
-            )
+            differs = held["prediction"][places] != samples["prediction"]
+            shared += int(np.count_nonzero(~is_new))
+            differing += int(np.count_nonzero(~is_new & differs))
             if is_new.any():
                 lacking.append((record, None if is_new.all() else is_new))
     if differing:

@@ -36,11 +36,8 @@ class Range(NamedTuple):
             dict.fromkeys(["from", "to", "count", "scale"]),
             noun="key",
         )
-        ends, size, scale = (
-            [table.get("from"), table.get("to")],
-            table.get("count"),
-            table.get("scale", "linear"),
-        )
+        ends: list[Any] = [table.get("from"), table.get("to")]
+        size, scale = table.get("count"), table.get("scale", "linear")
         if not all(type(end) in (int, float) and abs(end) < 1e308 for end in ends):
             raise ValueError(
                 f"the range of {key} needs a number for from and for to, as in {_FORM}."

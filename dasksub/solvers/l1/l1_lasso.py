@@ -99,7 +99,8 @@ def _solve(
     (count, features), exact = samples.shape, dictionary.atoms
     # Single precision is twice as fast, and serves if its rounding of a price is tolerable.
     single = features >= ip.WIDE and 1e-7 * features * dictionary.longest < goal.tol * goal.alpha
-    atoms, precision = (dictionary.single, np.float32) if single else (exact, np.float64)
+    atoms = dictionary.single if single else exact
+    precision: type[np.floating] = np.float32 if single else np.float64
 
     scales = np.abs(samples).mean(axis=1, keepdims=True)
     states = np.where(scales[:, 0] > 0, RUNNING, DONE)
@@ -112,8 +113,8 @@ def _solve(
     prices, drifts = np.empty((2, count, len(atoms)), precision)
     _price(atoms, vectors, absent, prices)
     in_use, steps = (codes.indices.copy(), codes.sizes.copy()), np.empty((count, 2))
-    bounds, counters = np.zeros((2, count)), np.zeros((2, count), np.int64)
-    paths = Paths(x, prices, *in_use, steps, *bounds, *counters, states)
+    (upper, lower), (iterations, progress) = np.zeros((2, count)), np.zeros((2, count), np.int64)
+    paths = Paths(x, prices, *in_use, steps, upper, lower, iterations, progress, states)
     points = np.empty((count, l1_path.point_cells(features, codes.indices.shape[1])), precision)
     l1_path.begin(goal.alpha, paths, codes, residuals, points)
 
@@ -132,7 +133,7 @@ def _solve(
 
     _drop_crumbs(exact, goal, paths, codes)
     codes.weights[:] *= scales
-    return paths.iterations
+    return iterations
 
 
 def _price(atoms: Atoms, vectors: FloatArray, absent: IntArray, prices: FloatArray) -> None:

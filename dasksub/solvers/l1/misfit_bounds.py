@@ -48,7 +48,7 @@ def _subtract_and_scale(samples: FloatArray, fits: FloatArray, misfits: FloatArr
         for f in range(len(x)):
             residual[f] = x[f] - residual[f]
             total += abs(residual[f])
-        misfits[row], scale = total, np.float32(_GAIN * len(x) / max(total, 1e-20))
+        misfits[row], scale = total, np.float32(_GAIN * len(x) / max(float(total), 1e-20))
         for f in range(len(x)):
             residual[f] *= scale
 

@@ -103,8 +103,8 @@ class Protocol(Stage):
         train, validation, test = sizes = self._sizes(dataset.counts, dataset)
         folds = self._even_folds(int(test.sum()))
         if choices := self._choice_folds(folds, int(test.sum()), int(validation.sum())):
-            held_out = np.count_nonzero(choice_numbers(choices) == 0)
-            fitted = _checked_fit(test - share_of(test, held_out / test.sum()))
+            in_first = np.count_nonzero(choice_numbers(choices) == 0)
+            fitted = _checked_fit(test - share_of(test, in_first / test.sum()))
         else:
             fitted = self._less_one(train - train // len(folds) if folds else train)
         held_out = sum(int(part.sum()) // len(folds) for part in sizes[1:]) if folds else 0

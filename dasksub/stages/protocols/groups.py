@@ -80,7 +80,9 @@ class Groups:
         The large groups come first, and each goes to the hand that is least full, of rows and of
         the group's classes. If the first hand ``trains``, it gets a group of every class.
         """
-        contents = [np.unique(self._labels[own], return_counts=True) for own in self.members]
+        contents: list[tuple[IntArray, IntArray]] = [
+            np.unique(self._labels[own], return_counts=True) for own in self.members
+        ]
         totals, quota = np.bincount(self._labels[self.rows]), np.divide(shares, sum(shares))
         held, filled = np.zeros((len(quota), len(totals))), np.zeros(len(quota))
         left, hands, n_rows = totals.copy(), np.empty(len(self), int), totals.sum()
