@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dasksub.arrays import FloatArray
+from dasksub.arrays import FloatArray, IntArray
 from dasksub.solvers.dense_codes import DenseSolution
 from dasksub.solvers.l2.spectral_ridge import SpectralRidge
 
@@ -26,7 +26,8 @@ def solve_nuclear_regression(
     ADMM alternates a ridge fit with shrinking the error's singular values. What the shrinking
     takes away, over its threshold, has a spectral norm of at most 1, and so bounds the optimum.
     """
-    count, rows = len(samples), np.arange(len(samples))
+    count = len(samples)
+    rows: IntArray = np.arange(count)
     gaps, iterations = np.zeros(count), np.zeros(count, np.int64)
     inside = problems.coordinates(samples)
     thresholds = _thresholds(problems, samples, inside, height, alpha)
@@ -54,10 +55,11 @@ def solve_nuclear_regression(
         iterations[rows] = iteration
         if not len(left := np.flatnonzero(gaps[rows] > tol)):
             break
-        state = rows, samples, inside, thresholds, total, taken, total_inside, taken_inside
-        rows, samples, inside, thresholds, total, taken, total_inside, taken_inside = (
+        state = samples, inside, thresholds, total, taken, total_inside, taken_inside
+        samples, inside, thresholds, total, taken, total_inside, taken_inside = (
             array[left] for array in state
         )
+        rows = rows[left]
     return DenseSolution(problems.codes(duals), gaps, iterations, gaps <= tol)
 
 
