@@ -331,7 +331,7 @@ class SubspaceClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     def _classify(
         self, measure: Measure, X: Any, settings: Grid, leave_out: ArrayLike | None
     ) -> list[Verdict]:
-        if is_chunked(X) and np.size(X):
+        if is_chunked(X) and X.size:
             return self._classify_slabs(measure, X, settings, leave_out)
         rows = self._rows(X)
         complete = [self._usable(overrides) for overrides in settings]

@@ -21,8 +21,8 @@ from dasksub.execution.diagnostics.progress import Progress
 from dasksub.execution.scheduling.previews import Previews
 
 CORRUPTED = {
-    "protocol": {"name": "predefined", "max_test": 4000},
-    "corruptions": [{"name": "pixels", "fraction": [0, 0.1, 0.3, 0.5]}],
+    "protocol": {"name": "predefined", "max_test": 10_000},
+    "corruptions": [{"name": "pixels", "fraction": [0, 0.1, 0.2, 0.3, 0.4, 0.5]}],
     "methods": [{"name": ["nsc", "crc", "knn", "robust_nsc", "src"]}],
 }
 CASES: dict[str, dict[str, Any]] = {

@@ -235,7 +235,9 @@ def test_labels_are_in_the_manifest_and_in_no_key(sweep_of, digits_path):
 
 def test_a_corruption_that_hangs_times_out_for_every_method_that_waits_on_it(run, sweep_of):
     def stuck(x, rng):
-        threading.Event().wait()
+        # Not one endless wait: an exception left pending on a thread hangs Python 3.11's profilers.
+        while True:
+            threading.Event().wait(0.01)
 
     corruptions = [{"name": stuck, "on": "train", "timeout": 0.2}, {"name": "none"}]
     frame = run(sweep_of(corruptions=corruptions, methods=[{"name": ["knn", "svm"]}])).to_frame()

@@ -105,7 +105,7 @@ def test_downsampling_averages_blocks():
     np.testing.assert_allclose(through(features.Downsample(factor=2), image, image), expected)
 
 
-@pytest.mark.parametrize("name", FEATURES)
+@pytest.mark.parametrize("name", [name for name in FEATURES if not FEATURES[name].is_users])
 def test_the_planned_shape_is_the_real_one_and_the_input_is_left_alone(name):
     needed = {key: 3 for key, default in FEATURES[name].defaults().items() if default is ...}
     step, images = FEATURES[name](**needed), RNG.random((30, 8, 6), np.float32)

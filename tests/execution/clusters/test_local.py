@@ -13,7 +13,6 @@ from distributed import Client, Security
 import dasksub
 from tests.execution.runs import (
     ADDRESS,
-    DASKSUB,
     SAMPLES,
     Visitor,
     assert_hidden,
@@ -75,9 +74,11 @@ def test_a_local_run_is_private_and_reports_on_standard_error(study_of):
 def test_a_finished_sweep_shows_its_table_without_dask(study_of, work_of):
     study = study_of().hurry()
     work_of(study.sweep)
-    command = [DASKSUB[0], "-X", "importtime", *DASKSUB[1:], "run", study.sweep]
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    command = [sys.executable, "-c", f"{report}; import dasksub.cli as cli; cli.main()"]
+    command += ["run", study.sweep]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert "dasksub.api" in done.stderr and "distributed" not in done.stderr
+    assert {"dasksub.api", "distributed"} & set(done.stderr.split()) == {"dasksub.api"}
     assert "knn" in done.stdout and "Computed 0 test samples and reused 4,200." in done.stdout
 
 
