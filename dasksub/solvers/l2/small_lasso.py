@@ -21,7 +21,7 @@ from dasksub.solvers.tiles import flagged
 
 _GRAM_ATOMS = 1500  # 18 MB; a larger Gram matrix is slow to form, and to read
 _BRIEF = 2**16  # products in a round that take less time than the calls to price a block
-_WIDE = 256  # features, from which the products start in single precision
+_WIDE = 600  # features, from which single precision saves more than the extra round costs
 _SINGLE_RANGE = 1e15  # of the lengths that it can multiply
 
 
