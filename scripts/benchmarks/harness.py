@@ -18,6 +18,7 @@ Result = TypeVar("Result")
 def timed(job: Callable[[], Result], repeats: int = 3) -> tuple[float, Result]:
     """The least CPU seconds that ``job`` takes on one thread, and its result."""
     seconds = []
+    time.sleep(0.3)  # after a product, idle BLAS threads spin for a while, which would be counted
     with threadpool_limits(1):
         for _ in range(repeats):
             start = time.process_time()
