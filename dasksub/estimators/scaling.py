@@ -3,11 +3,10 @@
 import numpy as np
 
 from dasksub.arrays import Array, FloatArray
-from dasksub.solvers.atoms import Atoms, read_only
+from dasksub.solvers.atoms import SINGLE_RANGE, Atoms, read_only
 from dasksub.solvers.jit import kernel, subroutine
 
 _MOST_DENSE = 2**22  # cells; up to 32 MB, a scaled copy is worth its memory in speed
-_SINGLE_RANGE = 1e15  # rows this long or short could leave single precision's range in a product
 _NOT_FINITE = "X contains NaN or infinity. Impute or drop those values first."
 
 
@@ -31,7 +30,7 @@ def scaled_atoms(rows: Array, normalize: bool, *, copy: bool) -> Atoms:
     if not _measure(values, bool(normalize), factors):
         raise ValueError(_NOT_FINITE)
     used = factors[factors > 0]
-    if (used > _SINGLE_RANGE).any() or (used < 1 / _SINGLE_RANGE).any():
+    if (used > SINGLE_RANGE).any() or (used < 1 / SINGLE_RANGE).any():
         return Atoms(scaled(rows, normalize)[0])
     return Atoms(values, factors)
 

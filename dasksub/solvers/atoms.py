@@ -13,6 +13,7 @@ from dasksub.arrays import Array, FloatArray, IntArray
 from dasksub.solvers.jit import kernel, subroutine
 from dasksub.solvers.row_products import correlate
 
+SINGLE_RANGE = 1e15  # rows this long or short could leave single precision's range in a product
 _TILE_CELLS = 2**18  # converted at a time, to be used while they are in the cache
 _FEW = 6  # up to this many vectors, converting on the fly beats converting for BLAS
 

@@ -12,6 +12,7 @@ from sys import maxsize
 import numpy as np
 
 from dasksub.arrays import Array, BoolArray, FloatArray, IntArray
+from dasksub.solvers.atoms import SINGLE_RANGE
 from dasksub.solvers.dictionary import Dictionary
 from dasksub.solvers.jit import kernel, subroutine
 from dasksub.solvers.l2.active_set import LARGEST_BATCH, PATIENCE, choose, duality_gap, solve_batch
@@ -22,7 +23,6 @@ from dasksub.solvers.tiles import flagged
 _GRAM_ATOMS = 1500  # 18 MB; a larger Gram matrix is slow to form, and to read
 _BRIEF = 2**16  # products in a round that take less time than the calls to price a block
 _WIDE = 600  # features, from which single precision saves more than the extra round costs
-_SINGLE_RANGE = 1e15  # of the lengths that it can multiply
 
 
 def suits(dictionary: Dictionary, n_samples: int) -> bool:
@@ -64,7 +64,7 @@ def _products(dictionary: Dictionary, samples: FloatArray) -> tuple[FloatArray, 
     """The samples' products with the atoms, and how far those of a unit vector can be off."""
     if samples.shape[1] >= _WIDE:
         lengths = np.append(np.sqrt(np.vecdot(samples, samples)), dictionary.longest)
-        if np.all((lengths < _SINGLE_RANGE) & (lengths > 1 / _SINGLE_RANGE) | (lengths == 0)):
+        if np.all((lengths < SINGLE_RANGE) & (lengths > 1 / SINGLE_RANGE) | (lengths == 0)):
             rough = dictionary.single.correlate(samples.astype(np.float32))
             return rough.astype(np.float64), dictionary.rounding
     return samples @ dictionary.dense.T, 0.0
